@@ -1,0 +1,66 @@
+"""Image and volume resampling with exact gradients, on NumPy and CuPy arrays."""
+
+from ._blocks import assemble_2d, assemble_2d_backward, shift, shift_backward
+from ._check import InvalidType
+from ._grid_sample import grid_sample, grid_sample_backward, grid_sample_backward_grid
+from ._regions import (
+    roi_align,
+    roi_align_backward,
+    roi_align_backward_rois,
+    roi_warping,
+    roi_warping_backward,
+    roi_warping_backward_rois,
+)
+from ._resize import resize, resize_backward, resize_images, resize_images_backward
+from ._sample import sample, sample_backward, sample_backward_coords
+from ._sample_2d import (
+    sample_bilinear,
+    sample_bilinear_backward,
+    sample_bilinear_backward_coords,
+    sample_lanczos,
+    sample_lanczos_backward,
+    sample_lanczos_backward_coords,
+    sample_nearest,
+    sample_nearest_backward,
+)
+from ._settings import __version__, get_num_threads, set_num_threads, show_config
+from ._warp import warp, warp_backward, warp_backward_matrix
+
+__all__ = [
+    "InvalidType",
+    "__version__",
+    "assemble_2d",
+    "assemble_2d_backward",
+    "get_num_threads",
+    "grid_sample",
+    "grid_sample_backward",
+    "grid_sample_backward_grid",
+    "resize",
+    "resize_backward",
+    "resize_images",
+    "resize_images_backward",
+    "roi_align",
+    "roi_align_backward",
+    "roi_align_backward_rois",
+    "roi_warping",
+    "roi_warping_backward",
+    "roi_warping_backward_rois",
+    "sample",
+    "sample_backward",
+    "sample_backward_coords",
+    "sample_bilinear",
+    "sample_bilinear_backward",
+    "sample_bilinear_backward_coords",
+    "sample_lanczos",
+    "sample_lanczos_backward",
+    "sample_lanczos_backward_coords",
+    "sample_nearest",
+    "sample_nearest_backward",
+    "set_num_threads",
+    "shift",
+    "shift_backward",
+    "show_config",
+    "warp",
+    "warp_backward",
+    "warp_backward_matrix",
+]

@@ -1,0 +1,210 @@
+"""InvalidType, and the expectations on arguments that are not arrays."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+Shape = tuple[int, ...]
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+MAX_LENGTH = 2**31 - 1
+_COMPARISONS = {
+    "==": (operator.eq, "!="),
+    "<=": (operator.le, ">"),
+    ">=": (operator.ge, "<"),
+    ">": (operator.gt, "<="),
+    "in": (lambda value, choices: value in choices, "not in"),
+}
+
+
+class InvalidType(TypeError, ValueError):
+    """An argument was refused, before anything was written.
+
+    Examples
+    --------
+    >>> import numpy as np, pywarp
+    >>> try:
+    ...     pywarp.resize_images(np.ones((3, 4, 4)), (8, 8))
+    ... except pywarp.InvalidType as error:
+    ...     print(error)
+    Invalid operation is performed in: resize_images
+    <BLANKLINE>
+    Expect: x.ndim == 4
+    Actual: 3 != 4
+    """
+
+    __module__ = "pywarp"
+
+
+class Unmet(Exception):
+    """A failed expectation, on its way up to the public function that will name itself."""
+
+    def __init__(self, expected: str, actual: object, hint: str = "") -> None:
+        super().__init__(f"Expect: {expected}\nActual: {actual}" + (hint and f"\nHint: {hint}"))
+
+
+def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Report the unmet expectations of `function` as InvalidType."""
+
+    @functools.wraps(function)
+    def checked(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        try:
+            return function(*args, **kwargs)
+        except Unmet as unmet:
+            raise InvalidType(
+                f"Invalid operation is performed in: {function.__name__}\n\n{unmet}"
+            ) from None
+
+    return checked
+
+
+def expect(name: str, value: Any, relation: str, bound: Any, bound_name: str = "") -> None:
+    holds, opposite = _COMPARISONS[relation]
+    if not holds(value, bound):
+        raise Unmet(
+            f"{name} {relation} {bound_name or repr(bound)}", f"{value!r} {opposite} {bound!r}"
+        )
+
+
+def choice(name: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise Unmet(f"{name} in {tuple(choices)}", repr(value))
+    return value
+
+
+def flag(name: str, value: object) -> bool:
+    if value is True or value is False or isinstance(value, np.bool_):
+        return bool(value)
+    raise Unmet(f"{name} is True or False", repr(value))
+
+
+def _scalar(value: Any) -> Any:
+    """Unwrap a NumPy scalar or 0-d array of numbers; leave anything else as it is."""
+    if isinstance(value, np.generic | np.ndarray) and not value.ndim:
+        convert = {"b": bool, "i": int, "u": int, "f": float, "c": complex}.get(value.dtype.kind)
+        return convert(value) if convert else None
+    return value
+
+
+def integer(name: str, value: object) -> int:
+    if type(value) is int:
+        return value
+    plain = _scalar(value)
+    if isinstance(plain, bool) or not isinstance(plain, int):
+        raise Unmet(f"{name} is an integer", repr(value))
+    return int(plain)
+
+
+def number(name: str, value: object) -> complex:
+    plain = _scalar(value)
+    if not isinstance(plain, int | float | complex):
+        raise Unmet(f"{name} is a number", repr(value))
+    return plain
+
+
+def positive_real(name: str, value: object) -> float:
+    plain = number(name, value)
+    if isinstance(plain, bool | complex) or not 0 < plain < 2**1023:
+        raise Unmet(f"{name} is positive and finite", repr(value))
+    return float(plain)
+
+
+def is_sequence(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def integers(name: str, value: Any) -> Shape:
+    """A sequence of integers, where one alone stands for a sequence of one."""
+    if type(value) is tuple:
+        for item in value:
+            if type(item) is not int:
+                break
+        else:
+            return value
+    if not is_sequence(value):
+        return (integer(name, value),)
+    return tuple(integer(f"{name}[{k}]", item) for k, item in enumerate(value))
+
+
+def pair(name: str, value: object) -> Shape:
+    """Two integers, where one alone stands for both."""
+    items = integers(name, value)
+    if not is_sequence(value):
+        return items * 2
+    expect(f"len({name})", len(items), "==", 2)
+    return items
+
+
+def spatial_lengths(name: str, shape: Shape, axes: Collection[int]) -> None:
+    for axis in axes:
+        if not 1 <= shape[axis] <= MAX_LENGTH:
+            expect(f"{name}[{axis}]", shape[axis], ">=", 1)
+            expect(f"{name}[{axis}]", shape[axis], "<=", MAX_LENGTH)
+
+
+def spatial_shape(name: str, value: object, count: int) -> Shape:
+    shape = integers(name, value)
+    if len(shape) != count:
+        expect(f"len({name})", len(shape), "==", count)
+    spatial_lengths(name, shape, range(count))
+    return shape
+
+
+def input_shape(value: object) -> Shape:
+    shape = integers("input_shape", value)
+    for axis, length in enumerate(shape):
+        expect(f"input_shape[{axis}]", length, ">=", 0)
+    return shape
+
+
+def spatial_axes(value: object, ndim: int, count: int) -> Shape:
+    """The `count` spatial axes of an array of `ndim` axes, as non-negative numbers."""
+    expect("the number of spatial axes", count, ">=", 1)
+    expect("the number of spatial axes", count, "<=", ndim, "x.ndim")
+    if value is None:
+        if count != ndim:
+            raise Unmet(
+                "axes is given, unless every axis is spatial",
+                f"{count} spatial axes of {ndim}",
+                f"use axes={tuple(range(count))} for channels last, "
+                f"axes={tuple(range(-count, 0))} for channels first",
+            )
+        return tuple(range(ndim))
+    given = integers("axes", value)
+    expect("len(axes)", len(given), "==", count)
+    if not all(-ndim <= axis < ndim for axis in given):
+        raise Unmet(f"axes are from {-ndim} to {ndim - 1}", given)
+    axes = tuple(axis % ndim for axis in given)
+    if sorted(set(axes)) != list(axes):
+        raise Unmet("axes are distinct and ascending", given)
+    return axes
+
+
+def with_lengths(shape: Shape, axes: Shape, lengths: Shape) -> Shape:
+    changed = list(shape)
+    for axis, length in zip(axes, lengths, strict=True):
+        changed[axis] = length
+    return tuple(changed)
+
+
+def fill_for(value: object, dtype: np.dtype[Any]) -> complex:
+    """`fill` as a Python number that `dtype` can hold."""
+    fill = number("fill", value)
+    if dtype.kind in "fc":
+        largest = float(np.finfo(dtype).max)
+        fits = not any(largest < abs(part) < math.inf for part in (fill.real, fill.imag))
+    else:
+        limits = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        fits = limits[0] <= fill.real <= limits[1] and fill.real % 1 == 0
+    if not fits or (fill.imag != 0 and dtype.kind != "c"):
+        raise Unmet(f"fill is a value of {dtype.name}", repr(value))
+    return {"c": complex, "f": float}.get(dtype.kind, int)(fill if fill.imag else fill.real)

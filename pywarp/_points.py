@@ -1,0 +1,221 @@
+"""The three passes of the points engine, as every sampler calls them."""
+
+from __future__ import annotations
+
+import cmath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _check, _dtypes, _separable, _spline
+from ._arrays import Layout, layout
+from ._backend import (
+    BOUNDARIES,
+    Array,
+    Backend,
+    Coordinates,
+    Dim,
+    Points,
+    Positions,
+    Sampling,
+)
+from ._cache import bounded
+from ._check import Shape, Unmet
+from ._dtypes import DType
+from ._methods import NEAREST, SAMPLING_METHODS, SPLINE3
+from ._result import Result
+
+
+class Geometry(NamedTuple):
+    """Where the points lie in the image, and where their axes stand in the values."""
+
+    axes: Shape
+    point_axes: Shape
+    values_shape: Shape
+    per_item: bool  # axis 0 of both arrays has positions of its own
+    positions: Positions
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        positions = self.positions
+        return positions.arrays if isinstance(positions, Coordinates) else (positions.array,)
+
+
+def geometry(
+    image_shape: Shape, axes: Shape, points: Shape, positions: Positions, per_item: bool = False
+) -> Geometry:
+    if len(points) == len(axes):
+        shape = _check.with_lengths(image_shape, axes, points)
+        return Geometry(axes, axes, shape, per_item, positions)
+    start = axes[0]
+    rest = [length for a, length in enumerate(image_shape) if a > start and a not in axes]
+    shape = (*image_shape[:start], *points, *rest)
+    return Geometry(axes, tuple(range(start, start + len(points))), shape, per_item, positions)
+
+
+def sampling(method: object, boundary: object, rank: int, derivative: object = None) -> Sampling:
+    orders = (0,) * rank if derivative is None else _check.integers("derivative", derivative)
+    if len(orders) != rank or min(orders) < 0 or max(orders) > 2:
+        raise Unmet(f"derivative has an order from 0 to 2 for each of {rank} axes", orders)
+    return Sampling(
+        SAMPLING_METHODS[_check.choice("method", method, SAMPLING_METHODS)],
+        _check.choice("boundary", boundary, BOUNDARIES),
+        orders,
+    )
+
+
+def _merged(dims: list[Dim], otherwise: Dim) -> tuple[Dim, ...]:
+    merged: list[Dim] = []
+    for dim in dims:
+        if dim.length == 1:
+            continue
+        n = dim.length
+        whole = (dim.image * n, dim.values * n, tuple(stride * n for stride in dim.coords))
+        if merged and merged[-1][1:] == whole:
+            dim = dim._replace(length=n * merged.pop().length)
+        merged.append(dim)
+    return tuple(merged) or (otherwise,)
+
+
+def _broadcast_strides(array: Layout, ndim: int) -> Shape:
+    strides = (stride * (length > 1) for length, stride in zip(array[0], array[1], strict=True))
+    return (0,) * (ndim - len(array[0])) + tuple(strides)
+
+
+@bounded
+def _plan(
+    image: Layout,
+    values: Layout,
+    coords: tuple[Layout, ...],
+    axes: Shape,
+    point_axes: Shape,
+    per_item: bool,
+    rule: Sampling,
+) -> Points:
+    own_axes = (0,) * per_item + point_axes
+    strides = [_broadcast_strides(array, len(own_axes)) for array in coords]
+    points = [
+        Dim(values[0][a], 0, values[1][a], tuple(row[k] for row in strides))
+        for k, a in enumerate(own_axes)
+    ]
+    single = Dim(1, 0, 0, (0,) * len(coords))
+    items = points.pop(0)._replace(image=image[1][0]) if per_item else single
+    channels = [
+        Dim(image[0][a], image[1][a], values[1][b])
+        for a, b in zip(
+            (a for a in range(per_item, len(image[0])) if a not in axes),
+            (b for b in range(len(values[0])) if b not in own_axes),
+            strict=True,
+        )
+    ]
+    channels.sort(key=lambda dim: -abs(dim.image))
+    image_dtype, values_dtype = _dtypes.component(image[2]), _dtypes.component(values[2])
+    is_complex = image[2].kind == "c"
+    if is_complex:
+        channels.append(Dim(2, image_dtype.itemsize, values_dtype.itemsize))
+    return Points(
+        spatial=tuple(Dim(image[0][a], image[1][a], 0) for a in axes),
+        items=items,
+        points=_merged(points, single) if coords else tuple(points),
+        channels=_merged(channels, Dim(1, 0, 0)),
+        is_complex=is_complex,
+        image_dtype=image_dtype,
+        values_dtype=values_dtype,
+        coords_dtypes=tuple(array[2] for array in coords),
+        arithmetic=_dtypes.arithmetic(image_dtype, values_dtype),
+        sampling=rule,
+    )
+
+
+def _plan_for(image: Array, values: Array, where: Geometry, rule: Sampling) -> Points:
+    coords = tuple(map(layout, where.arrays)) if isinstance(where.positions, Coordinates) else ()
+    return _plan(
+        layout(image), layout(values), coords, where.axes, where.point_axes, where.per_item, rule
+    )
+
+
+def _checked_fill(value: object, dtype: DType, rule: Sampling) -> complex:
+    fill = _check.fill_for(value, dtype)
+    if rule.method is SPLINE3 and not cmath.isfinite(fill):
+        raise Unmet("a finite fill for 'spline3'", fill, "the prefilter would spread it everywhere")
+    return fill
+
+
+def _operands(
+    backend: Backend, image: Array, values: Array, axes: Shape, rule: Sampling, fill: complex
+) -> tuple[Array, Array]:
+    """The arrays as the engine needs them: both real or both complex, and a spline prefiltered."""
+    if values.dtype.kind != "c":
+        image = image.real if image.dtype.kind == "c" else image
+    elif image.dtype.kind != "c" and not fill.imag:
+        values = values.real
+    if rule.method is not SPLINE3 and (image.dtype.kind == "c") == (values.dtype.kind == "c"):
+        return image, values
+    dtype = _dtypes.arithmetic(image.dtype, values.dtype)
+    if values.dtype.kind == "c":
+        dtype = np.promote_types(dtype, np.complex64)
+    converted = backend.empty(image.shape, dtype)
+    _separable.copy(backend, image, converted)
+    if rule.method is SPLINE3:
+        _spline.prefilter(backend, converted, axes, rule.boundary, fill)
+    return converted, values
+
+
+def gather(
+    backend: Backend,
+    x: Array,
+    where: Geometry,
+    rule: Sampling,
+    fill: object,
+    dtype: DType,
+    out: Any,
+) -> Array:
+    outside = _checked_fill(fill, dtype, rule)
+    result = Result(backend, where.values_shape, dtype, out, (x, *where.arrays))
+    if result.target.size:
+        image, values = _operands(backend, x, result.target, where.axes, rule, outside)
+        if values is not result.target:  # the imaginary part of a real image
+            backend.zero(result.target)
+        plan = _plan_for(image, values, where, rule)
+        backend.gather_points(plan, image, where.positions, values, outside)
+    return result.deliver()
+
+
+def scatter(
+    backend: Backend, gy: Array, input_shape: Shape, where: Geometry, rule: Sampling, out: Any
+) -> Array:
+    _check.expect("gy.shape", gy.shape, "==", where.values_shape)
+    result = Result(backend, input_shape, gy.dtype, out, (gy, *where.arrays), dense=True)
+    if not gy.size:
+        return result.zeros()
+    image = result.target
+    backend.scatter_points(_plan_for(image, gy, where, rule), image, where.positions, gy)
+    if rule.method is SPLINE3:
+        _spline.prefilter(backend, image, where.axes, rule.boundary, transposed=True)
+    return result.deliver()
+
+
+def differentiate(
+    backend: Backend,
+    gy: Array,
+    x: Array,
+    where: Geometry,
+    rule: Sampling,
+    fill: object,
+    shape: Shape,
+    out: Any,
+) -> Array:
+    """The gradient by whatever gave the positions, which has `shape`."""
+    _check.expect("gy.shape", gy.shape, "==", where.values_shape)
+    widest = np.result_type(_dtypes.arithmetic(x.dtype, gy.dtype), x.dtype, gy.dtype)
+    outside = _checked_fill(fill, widest, rule)
+    dtype = _dtypes.gradient_by(*where.arrays)
+    result = Result(backend, shape, dtype, out, (gy, x, *where.arrays), dense=True)
+    if not gy.size or rule.method is NEAREST:
+        return result.zeros()
+    if gy.dtype.kind != "c":
+        outside = outside.real
+    image, values = _operands(backend, x, gy, where.axes, rule, outside)
+    plan = _plan_for(image, values, where, rule)
+    backend.differentiate_points(plan, image, where.positions, values, outside, result.target)
+    return result.deliver()

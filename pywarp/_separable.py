@@ -1,0 +1,113 @@
+"""Plans for the separable engine: resizing, its adjoint, and copies that convert."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+from . import _dtypes, _taps
+from ._arrays import Layout, layout
+from ._backend import Array, Axis, Backend, Separable
+from ._cache import bounded
+from ._check import Shape
+from ._taps import Scaling, Taps
+
+# Longer float32 sums drift: by half a unit of a 16-bit integer, or past 1e-5 of a float.
+_MOST_FLOAT32_TAPS = 1024
+_MOST_FLOAT32_TAPS_FOR_16_BITS = 128
+
+Rule = tuple[str, bool, bool, bool]  # the fields of a Scaling after its two lengths
+COPY: Rule = ("nearest", False, False, False)
+
+
+def scalings(source: Shape, target: Shape, rule: Rule) -> dict[int, Scaling]:
+    """The axes whose length changes."""
+    old, new = (target, source) if rule[3] else (source, target)
+    return {a: Scaling(old[a], new[a], *rule) for a in range(len(old)) if old[a] != new[a]}
+
+
+def _merged(axes: list[Axis]) -> tuple[Axis, ...]:
+    merged: list[Axis] = []
+    for axis in axes:
+        if not axis.taps and axis.target_length == 1:
+            continue
+        if merged and not merged[-1].taps and not axis.taps:
+            outer, length = merged[-1], axis.target_length
+            if outer[2:4] == (axis.source_stride * length, axis.target_stride * length):
+                length *= merged.pop().target_length
+                axis = axis._replace(source_length=length, target_length=length)
+        merged.append(axis)
+    return tuple(merged) or (Axis(1, 1, 0, 0, None),)
+
+
+def _plan(source: Layout, target: Layout, tables: dict[int, Taps]) -> Separable:
+    axes = [
+        Axis(*dim, tables.get(a))
+        for a, dim in enumerate(zip(source[0], target[0], source[1], target[1], strict=True))
+    ]
+    # Follow the target's memory, so that its rows are written whole.
+    axes.sort(key=lambda axis: -abs(axis.target_stride))
+    source_dtype, target_dtype = _dtypes.component(source[2]), _dtypes.component(target[2])
+    if source[2].kind == "c":
+        axes.append(Axis(2, 2, source_dtype.itemsize, target_dtype.itemsize, None))
+    arithmetic = _dtypes.arithmetic(source_dtype, target_dtype)
+    limit = _MOST_FLOAT32_TAPS_FOR_16_BITS if target_dtype.char in "hH" else _MOST_FLOAT32_TAPS
+    if sum(table.widest for table in tables.values()) > limit:
+        arithmetic = _dtypes.FLOAT64
+    picks = all(table.key[0].picks for table in tables.values())
+    return Separable(_merged(axes), source_dtype, target_dtype, arithmetic, picks)
+
+
+@bounded
+def _whole_plan(source: Layout, target: Layout, rule: Rule) -> Separable | bool:
+    """The plan for these arrays, or False if an axis is too long for one table."""
+    tables = {}
+    for axis, scaling in scalings(source[0], target[0], rule).items():
+        if len(_taps.pieces(scaling, 0, scaling.target_length)) > 1:
+            return False
+        tables[axis] = _taps.taps(scaling, 0, scaling.target_length)
+    return _plan(source, target, tables)
+
+
+def apply(backend: Backend, source: Array, target: Array, rule: Rule) -> None:
+    """Resample every axis on which the two arrays differ in length."""
+    if not target.size:
+        return
+    if target.dtype.kind == "c" and source.dtype.kind != "c":
+        backend.zero(target)
+        target = target.real
+    plan = _whole_plan(layout(source), layout(target), rule)
+    if isinstance(plan, Separable):
+        backend.resample(plan, source, target)
+    else:
+        origin = (0,) * target.ndim
+        changes = scalings(source.shape, target.shape, rule)
+        apply_to_part(backend, source, origin, target, origin, changes)
+
+
+def apply_to_part(
+    backend: Backend,
+    source: Array,
+    source_origin: Sequence[int],
+    target: Array,
+    target_origin: Sequence[int],
+    changes: dict[int, Scaling],
+) -> None:
+    """Fill `target` table by table. Both arrays may be parts, whose corners lie at the origins."""
+    ranges = [
+        _taps.pieces(scaling, target_origin[a], target_origin[a] + target.shape[a])
+        for a, scaling in changes.items()
+    ]
+    for piece in itertools.product(*ranges):
+        reads, writes, tables = [slice(None)] * source.ndim, [slice(None)] * source.ndim, {}
+        for (a, scaling), (start, stop) in zip(changes.items(), piece, strict=True):
+            table = tables[a] = _taps.taps(scaling, start, stop)
+            first = max(table.source_start - source_origin[a], 0)
+            reads[a] = slice(first, first + table.source_length)
+            writes[a] = slice(start - target_origin[a], stop - target_origin[a])
+        part, result = source[tuple(reads)], target[tuple(writes)]
+        backend.resample(_plan(layout(part), layout(result), tables), part, result)
+
+
+def copy(backend: Backend, source: Array, target: Array) -> None:
+    apply(backend, source, target, COPY)
