@@ -1,0 +1,16 @@
+"""Every operator and gradient against the reference, on random shapes, dtypes and layouts."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from .calls import OPERATORS
+from .random_calls import Maker
+
+
+@pytest.mark.parametrize("operator", OPERATORS)
+@given(random=st.randoms(use_true_random=False), hazard=st.sampled_from([None, "wild", "poison"]))
+def test_matches_the_reference(pw, operator, random, hazard):
+    maker = Maker(random, wild=hazard == "wild", poison=hazard == "poison")
+    for call, expected in maker.family(operator):
+        maker.check(pw, call, expected)
