@@ -12,7 +12,9 @@ _HELD_BY_FLOAT32 = "?bBhHefF"
 
 
 def _dtypes_of(value):
-    return [np.asarray(item).dtype for item in (value if isinstance(value, tuple) else [value])]
+    return [
+        np.asarray(item).dtype for item in (value if isinstance(value, tuple | list) else [value])
+    ]
 
 
 def result_dtype(call):
@@ -55,7 +57,8 @@ def _lever(call):
     if call.operator != "warp":
         return arguments.get("spatial_scale", 1)
     shape, matrix = call.first.shape, reference.algebra.wide(arguments["matrix"])
-    lengths = [shape[a] for a in arguments.get("axes") or range(len(shape))]
+    axes = arguments.get("axes")
+    lengths = [shape[a] for a in (range(len(shape)) if axes is None else axes)]
     if matrix.shape[-2] == len(lengths):
         return max(lengths)
     levers = [0]

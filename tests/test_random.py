@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from . import fuzz
 from .calls import OPERATORS
 from .random_calls import Maker
 
@@ -14,3 +15,9 @@ def test_matches_the_reference(pw, operator, random, hazard):
     maker = Maker(random, wild=hazard == "wild", poison=hazard == "poison")
     for call, expected in maker.family(operator):
         maker.check(pw, call, expected)
+
+
+@pytest.mark.large
+def test_a_slice_of_the_fuzzer(pw):
+    outcomes = {outcome for number in range(300) for outcome in fuzz.run_round(pw, 0, number)}
+    assert outcomes == {"matched", "refused"}

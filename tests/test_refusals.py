@@ -169,7 +169,7 @@ REFUSALS = [
     ),
     ("warp_backward warp_backward_matrix", {"gy": zeros(7, 19)}, "gy.ndim == 4", "2 != 4"),
     (
-        "sample_backward sample_backward_coords warp_backward warp_backward_matrix grid_sample_backward grid_sample_backward_grid",
+        " ".join(name for name in f"{SAMPLES} {WARPS} {GRIDS}".split() if "_backward" in name),
         {"gy": zeros(2, 1, 7, 19)},
         "gy.shape == (2, 3, 7, 19)",
         "(2, 1, 7, 19) != ",

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import ndimage
 
 from ..arrays import BOUNDARIES, noise, scattered, turn
+from ..test_interface import assert_examples_run
 
 ORDERS = {"nearest": 0, "linear": 1, "spline3": 3}
 MODES = dict(
@@ -51,3 +52,7 @@ def test_spline_on_short_axes_is_that_of_the_padded_array(both, boundary):
         for module in both:
             y = module.sample(x, coords, method="spline3", boundary=boundary, fill=0.4)
             assert_allclose(y, expected, 0, 1e-12)
+
+
+def test_the_docstring_example_of_linear_operator():
+    assert_examples_run("linear_operator")

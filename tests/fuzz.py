@@ -1,0 +1,115 @@
+"""Random calls across the whole API: each matches the reference or raises InvalidType.
+
+python -m tests.fuzz --calls 100000 --seed 1
+"""
+
+import argparse
+import collections
+import itertools
+import random
+import sys
+import warnings
+
+import numpy as np
+
+import pywarp
+
+from . import reference
+from .calls import OPERATORS
+from .compare import assert_matches
+from .random_calls import Maker
+
+_JUNK = (
+    *(
+        None,
+        True,
+        -1,
+        0,
+        1,
+        2,
+        0.5,
+        1j,
+        2**31,
+        -(2**70),
+        "",
+        "nearest",
+        "wrap",
+        b"f4",
+        object(),
+        {},
+    ),
+    *((), (1,), (2, 1), (0, 1), (1, 2, 3), (1.0, 2.0), (None, 1), (2**31, 1), [[1, 2], [3]]),
+    *(np.int64(3), np.array(1), np.array([1, 2]), np.float32(2), np.zeros((2, 2))),
+)
+_DAMAGE = (
+    lambda array: array[None],
+    lambda array: np.atleast_1d(array)[1:],
+    lambda array: np.atleast_1d(array)[..., 1:],
+    lambda array: array.T,
+    lambda array: array.ravel(),
+    lambda array: array.astype(object),
+    lambda array: array.astype("c16"),
+    lambda array: np.asarray(array != 0),
+    lambda array: np.ma.array(array),
+    lambda array: array.tolist(),
+)
+_ARRAYS = ("gy", "x", "im", "xs", "ys", "matrix", "grid", "rois")
+
+
+def _check_damaged(pw, maker, call):
+    """Whether the call was refused, once one argument is replaced by something unlikely."""
+    key = maker.pick(list(call.arguments))
+    value = call.arguments[key]
+    damage = isinstance(value, np.ndarray) and not maker.sometimes()
+    call = call.replace(**{key: maker.pick(_DAMAGE)(value) if damage else maker.pick(_JUNK)})
+    try:
+        actual = call.run(pw)
+    except pywarp.InvalidType:
+        return True
+    except Exception as error:
+        error.add_note(repr(call))
+        raise
+    if key in _ARRAYS:
+        call = call.replace(**{key: np.asarray(call.arguments[key])})
+    if call.arguments.get("derivative", 0) is None:
+        call = call.without("derivative")
+    assert_matches(call, actual, call.run(reference))
+    return False
+
+
+def run_round(pw, seed, number):
+    """Check one operator and its backward calls. Yields how each call ended."""
+    source = random.Random(f"{seed}/{number}")
+    hazard = source.choice([None, "wild", "wild", "poison"])
+    maker = Maker(source, wild=hazard == "wild", poison=hazard == "poison")
+    for call, expected in maker.family(source.choice(list(OPERATORS))):
+        maker.check(pw, call, expected)
+        yield "matched"
+        if not maker.poison and maker.flag():
+            yield "refused" if _check_damaged(pw, maker, call) else "matched"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--calls", type=int, default=100_000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--start", type=int, default=0, help="the first round, to repeat a failure")
+    options = parser.parse_args()
+    warnings.simplefilter("error")
+    isas, counts = pywarp._cpu.available_isas(), collections.Counter()
+    for number in itertools.count(options.start):
+        if counts.total() >= options.calls:
+            break
+        pywarp._cpu.use_isa(isa := isas[number % len(isas)])
+        try:
+            counts.update(run_round(pywarp, options.seed, number))
+        except Exception as error:
+            counts["failed"] += 1
+            where = f"--seed {options.seed} --start {number} --calls 1 ({isa})"
+            print(f"{where}: {type(error).__name__}: {error}", *getattr(error, "__notes__", ()))
+    print(", ".join(f"{count} {outcome}" for outcome, count in counts.items()))
+    return int("failed" in counts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
