@@ -71,6 +71,10 @@ def _check_damaged(pw, maker, call):
         raise
     if key in _ARRAYS:
         call = call.replace(**{key: np.asarray(call.arguments[key])})
+    if key == "input_shape":
+        call = call.replace(input_shape=tuple(np.atleast_1d(call.arguments[key]).tolist()))
+    if key == "fill":
+        call = call.replace(fill=np.real_if_close(complex(call.arguments[key]))[()])
     if call.arguments.get("derivative", 0) is None:
         call = call.without("derivative")
     assert_matches(call, actual, call.run(reference))

@@ -29,10 +29,21 @@ class _Samples(NamedTuple):
     weight: np.ndarray  # zero outside the image
     share: np.ndarray  # the derivative of the position by the box's end
 
+    @property
+    def window(self):
+        """The pixels that the matrices' columns stand for: all that the samples can touch."""
+        n, pixels = self.shape[1], np.clip(self.position, 0, self.shape[1] - 1)
+        return (
+            slice(int(pixels.min()), min(int(pixels.max()) + 2, n)) if len(pixels) else slice(0, 1)
+        )
+
     def _matrix(self, left, right):
-        n = self.shape[1]
-        pixel = np.minimum(np.floor(np.clip(self.position, 0, n - 1)) + np.c_[0, 1].T, n - 1)
-        return Sparse.of(self.shape, self.output, pixel, np.array([left, right]) * self.weight)
+        n, window = self.shape[1], self.window
+        pixel = np.minimum(np.floor(np.clip(self.position, 0, n - 1)) + np.array([[0], [1]]), n - 1)
+        shape = (self.shape[0], window.stop - window.start)
+        return Sparse.of(
+            shape, self.output, pixel - window.start, np.array([left, right]) * self.weight
+        )
 
     def values(self):
         fraction = np.clip(self.position, 0, self.shape[1] - 1) % 1
@@ -76,7 +87,7 @@ def _boxes(rule, input_shape, rois, lengths, spatial_scale=1.0, *args, **options
     for box in np.asarray(rois):
         down = rule(box[2::2], input_shape[2], lengths[0], spatial_scale, *args, **options)
         across = rule(box[1::2], input_shape[3], lengths[1], spatial_scale, *args, **options)
-        yield int(box[0]), down, across
+        yield (int(box[0]), ..., down.window, across.window), down, across
 
 
 def _crop(down, across, planes):
@@ -86,7 +97,7 @@ def _crop(down, across, planes):
 def _forward(rule, x, rois, output_shape, *args, **options):
     x, lengths = wide(x), pair(output_shape)
     boxes = _boxes(rule, x.shape, rois, lengths, *args, **options)
-    crops = [_crop(down.values(), across.values(), x[item]) for item, down, across in boxes]
+    crops = [_crop(down.values(), across.values(), x[part]) for part, down, across in boxes]
     return np.reshape(crops, (len(rois), x.shape[1], *lengths))
 
 
@@ -94,9 +105,9 @@ def _forward(rule, x, rois, output_shape, *args, **options):
 def _backward(rule, gy, input_shape, rois, *args, **options):
     gx = np.zeros(input_shape)
     boxes = _boxes(rule, input_shape, rois, gy.shape[2:], *args, **options)
-    for own, (item, down, across) in zip(wide(gy), boxes, strict=True):
+    for own, (part, down, across) in zip(wide(gy), boxes, strict=True):
         rows = across.values().transposed().apply(own, 2)
-        gx[item] += down.values().transposed().apply(rows, 1)
+        gx[part] += down.values().transposed().apply(rows, 1)
     return gx
 
 
@@ -104,11 +115,11 @@ def _backward(rule, gy, input_shape, rois, *args, **options):
 def _backward_rois(rule, gy, x, rois, spatial_scale=1.0, *args, **options):
     x, gradient = wide(x), np.zeros(np.shape(rois))
     boxes = _boxes(rule, x.shape, rois, gy.shape[2:], spatial_scale, *args, **options)
-    for row, own, (item, down, across) in zip(gradient, wide(gy), boxes, strict=True):
-        rows = down.values().apply(x[item], 1)
+    for row, own, (part, down, across) in zip(gradient, wide(gy), boxes, strict=True):
+        rows = down.values().apply(x[part], 1)
         for end in (0, 1):
             row[1 + 2 * end] = weigh(own, across.slopes(end).apply(rows, 2)).sum()
-            row[2 + 2 * end] = weigh(own, _crop(down.slopes(end), across.values(), x[item])).sum()
+            row[2 + 2 * end] = weigh(own, _crop(down.slopes(end), across.values(), x[part])).sum()
     return gradient * spatial_scale
 
 
