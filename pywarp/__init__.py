@@ -3,6 +3,7 @@
 from ._blocks import assemble_2d, assemble_2d_backward, shift, shift_backward
 from ._check import InvalidType
 from ._grid_sample import grid_sample, grid_sample_backward, grid_sample_backward_grid
+from ._linear_operator import linear_operator
 from ._regions import (
     roi_align,
     roi_align_backward,
@@ -35,6 +36,7 @@ __all__ = [
     "grid_sample",
     "grid_sample_backward",
     "grid_sample_backward_grid",
+    "linear_operator",
     "resize",
     "resize_backward",
     "resize_images",

@@ -1,0 +1,162 @@
+"""The graph of resize and its adjoint.
+
+Both are linear, so each input chunk makes its own share of an output chunk, and the shares are
+added up. No task holds more than one input chunk, however strongly an axis shrinks.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+
+from .. import _arrays, _dtypes, _separable, _taps
+from .._backend import Array
+from .._check import Shape
+from .._dtypes import DType
+from .._separable import Rule
+from .._taps import Integers, Scaling, Taps
+from . import chunks
+
+# An input chunk then reaches about two output chunks on an axis, even with the widest kernel.
+_SHORTEST_CHUNK = 8
+# Shares that have shrunk more than this are long sums, and small enough to keep in float64.
+_MOST_FLOAT32_SHRINKAGE = 4
+
+
+class _Link(NamedTuple):
+    """Along one axis: the input chunk that starts at `origin` feeds outputs `start` to `stop`."""
+
+    chunk: int
+    origin: int
+    start: int
+    stop: int
+
+
+def _links(scaling: Scaling, edges: Integers, start: int, stop: int) -> list[_Link]:
+    spans: dict[int, tuple[int, int]] = {}
+    for first, last in _taps.pieces(scaling, start, stop):
+        table = _taps.taps(scaling, first, last)
+        outputs = np.repeat(np.arange(first, last), np.diff(table.begin))
+        held_by = chunks.holding(edges, table.index + table.source_start)
+        touched, earliest = np.unique(held_by, return_index=True)
+        _, latest = np.unique(held_by[::-1], return_index=True)
+        for chunk, low, high in zip(touched, outputs[earliest], outputs[::-1][latest], strict=True):
+            spans[int(chunk)] = spans.get(int(chunk), (int(low),))[0], int(high) + 1
+    return [_Link(chunk, int(edges[chunk]), *span) for chunk, span in spans.items()]
+
+
+def _within(table: Taps, origin: int, length: int) -> Taps:
+    """The taps that fall in a chunk, with `source_start` counted from the chunk's start."""
+    index = table.index.astype(np.int64) + (table.source_start - origin)
+    kept = np.flatnonzero((index >= 0) & (index < length))
+    index, begin = index[kept], np.searchsorted(kept, table.begin).astype(np.int64)
+    low, high = (int(index.min()), int(index.max()) + 1) if len(kept) else (0, 0)
+    return dataclasses.replace(
+        table,
+        source_start=low,
+        source_length=high - low,
+        begin=begin,
+        index=(index - low).astype(np.int32),
+        weight=table.weight[kept],
+        widest=int(np.diff(begin).max()),
+        prepared={},
+    )
+
+
+def _share(
+    changes: dict[int, Scaling], links: Sequence[_Link], dtype: DType, chunk: Array
+) -> Array:
+    chunk = np.asarray(chunk)
+    share = np.zeros([link.stop - link.start for link in links], dtype)
+    ranges = [_taps.pieces(changes[a], links[a].start, links[a].stop) for a in changes]
+    for piece in itertools.product(*ranges):
+        reads, writes, tables = [slice(None)] * chunk.ndim, [slice(None)] * chunk.ndim, {}
+        for a, (start, stop) in zip(changes, piece, strict=True):
+            table = _within(_taps.taps(changes[a], start, stop), links[a].origin, chunk.shape[a])
+            tables[a] = table
+            reads[a] = slice(table.source_start, table.source_start + table.source_length)
+            writes[a] = slice(start - links[a].start, stop - links[a].start)
+        source, target = chunk[tuple(reads)], share[tuple(writes)]
+        if source.size:
+            plan = _separable._plan(_arrays.layout(source), _arrays.layout(target), tables)
+            _arrays.HOST.resample(plan, source, target)
+    return share
+
+
+def _total(
+    shape: Shape, dtype: DType, places: Sequence[tuple[slice, ...]], picks: bool, *shares: Array
+) -> Array:
+    total = np.zeros(shape, shares[0].dtype if shares else dtype)
+    for place, share in zip(places, shares, strict=True):
+        if picks:  # the shares do not overlap, and adding would lose the sign of a zero
+            total[place] = share
+        else:
+            with np.errstate(invalid="ignore", over="ignore"):
+                total[place] += share
+    if total.dtype == dtype:
+        return total
+    result = np.empty(shape, dtype)
+    _separable.copy(_arrays.HOST, total, result)
+    return result
+
+
+def _share_dtype(source: DType, target: DType, shrinkage: float) -> DType:
+    is_long = shrinkage > _MOST_FLOAT32_SHRINKAGE
+    dtype = _dtypes.FLOAT64 if is_long else _dtypes.arithmetic(source, target)
+    return np.promote_types(dtype, np.complex64) if source.kind == "c" else dtype
+
+
+def resized(x: da.Array, shape: Shape, rule: Rule, dtype: DType) -> da.Array:
+    changes = _separable.scalings(x.shape, shape, rule)
+    wanted = {}
+    for a in changes:
+        length = max(x.chunks[a])
+        wanted[a] = max(-(-length * shape[a] // x.shape[a]), min(length, _SHORTEST_CHUNK))
+    result_chunks = chunks.regular(x.chunks, shape, wanted)
+
+    links_by_axis = []  # for each output chunk along the axis: its start, its length, its links
+    for a, lengths in enumerate(result_chunks):
+        edges = chunks.edges(x.chunks[a])
+        spans = itertools.pairwise(chunks.edges(lengths).tolist())
+        links_by_axis.append(
+            [
+                (
+                    start,
+                    stop - start,
+                    _links(changes[a], edges, start, stop)
+                    if a in changes
+                    else [_Link(k, start, start, stop)],
+                )
+                for k, (start, stop) in enumerate(spans)
+            ]
+        )
+
+    picks = all(scaling.picks for scaling in changes.values())
+    shrinkage = max((x.shape[a] / shape[a] for a in changes), default=1)
+    kept_in = _dtypes.native(x.dtype) if picks else _share_dtype(x.dtype, dtype, shrinkage)
+    name = f"resize-{tokenize(x, shape, rule, dtype)}"
+    tasks: chunks.Tasks = {}
+    for block in np.ndindex(*map(len, result_chunks)):
+        starts, lengths, links = zip(
+            *(links_by_axis[a][k] for a, k in enumerate(block)), strict=True
+        )
+        keys, places = [], []
+        for number, corner in enumerate(itertools.product(*links)):
+            keys.append((f"share-{name}", *block, number))
+            source = (x.name, *(link.chunk for link in corner))
+            tasks[keys[-1]] = functools.partial(_share, changes, corner, kept_in), source
+            places.append(
+                tuple(
+                    slice(link.start - start, link.stop - start)
+                    for link, start in zip(corner, starts, strict=True)
+                )
+            )
+        tasks[name, *block] = functools.partial(_total, lengths, dtype, places, picks), *keys
+    return chunks.array_from(tasks, name, x, result_chunks, dtype)

@@ -1,0 +1,151 @@
+"""resize, its adjoint and warp on Dask arrays, chunked along any axes.
+
+The functions have the signatures of their namesakes in `pywarp`, less `out`, and give the same
+results up to rounding. Each output chunk depends only on the input chunks that have weight in it.
+Arguments are checked at once; nothing is computed until Dask is asked to.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+try:
+    from dask.array import Array
+except ImportError as error:
+    raise ImportError(
+        "pywarp.dask needs Dask, the 'dask' extra of pywarp-ops. "
+        'In a clone of pywarp, run: pip install ".[dask]"'
+    ) from error
+
+from . import _arrays, _check, _dtypes, _points, _resize, _warp
+from ._dask import chunks as _chunks
+from ._dask import resizing as _resizing
+from ._dask import warping as _warping
+
+__all__ = ["resize", "resize_backward", "warp"]
+
+
+@_check.public
+def resize(
+    x: Array,
+    shape: int | Sequence[int],
+    *,
+    axes: int | Sequence[int] | None = None,
+    method: str = "linear",
+    antialias: bool = True,
+    align_corners: bool = False,
+    dtype: Any = None,
+) -> Array:
+    """Change the length of any axes of a Dask array.
+
+    Parameters
+    ----------
+    x : dask.array.Array
+        With NumPy chunks of known size.
+    shape, axes, method, antialias, align_corners, dtype
+        As in `pywarp.resize`.
+
+    Returns
+    -------
+    dask.array.Array
+        `x`, with `shape` on `axes`. Its chunks there are even, and scaled like the array.
+
+    Examples
+    --------
+    >>> import dask.array, pywarp.dask
+    >>> x = dask.array.from_array(np.array([0.0, 9.0, 0.0]), chunks=1)
+    >>> pywarp.dask.resize(x, (2,), method="area").compute()
+    array([3., 3.])
+    """
+    _chunks.expect_array("x", x, _dtypes.NUMERIC)
+    rule = _resize.resize_rule(method, antialias, align_corners, False)
+    _dtypes.expect_interpolable(x.dtype, method)
+    new_shape = _resize.resized_shape(x.shape, shape, axes)
+    return _resizing.resized(x, new_shape, rule, _dtypes.result(x.dtype, x.dtype, dtype, None))
+
+
+@_check.public
+def resize_backward(
+    gy: Array,
+    input_shape: Sequence[int],
+    *,
+    axes: int | Sequence[int] | None = None,
+    method: str = "linear",
+    antialias: bool = True,
+    align_corners: bool = False,
+) -> Array:
+    """Apply the exact adjoint of `resize` to a Dask array.
+
+    Parameters
+    ----------
+    gy : dask.array.Array
+        The gradient by the forward result, with NumPy chunks of known size.
+    input_shape, axes, method, antialias, align_corners
+        As in `pywarp.resize_backward`.
+
+    Returns
+    -------
+    dask.array.Array
+        The gradient by `x`, in the dtype of `gy`.
+
+    Examples
+    --------
+    >>> import dask.array, pywarp.dask
+    >>> pywarp.dask.resize_backward(dask.array.ones(4, chunks=2), (2,)).compute()
+    array([2., 2.])
+    """
+    _chunks.expect_array("gy", gy, _dtypes.INEXACT)
+    rule = _resize.resize_rule(method, antialias, align_corners, True)
+    shape = _resize.original_shape(gy.shape, input_shape, axes)
+    return _resizing.resized(gy, shape, rule, _dtypes.native(gy.dtype))
+
+
+@_check.public
+def warp(
+    x: Array,
+    matrix: Any,
+    shape: Sequence[int] | None = None,
+    *,
+    axes: Sequence[int] | None = None,
+    method: str = "linear",
+    boundary: str = "constant",
+    fill: complex = 0,
+    dtype: Any = None,
+) -> Array:
+    """Apply an affine or projective map to two or three axes of a Dask array.
+
+    Parameters
+    ----------
+    x : dask.array.Array
+        With NumPy chunks of known size.
+    matrix : numpy.ndarray
+        As in `pywarp.warp`. It shapes the graph, so it cannot be lazy.
+    shape, axes, method, boundary, fill, dtype
+        As in `pywarp.warp`, but "spline3" needs one chunk along each spatial axis.
+
+    Returns
+    -------
+    dask.array.Array
+        `x`, with `shape` on `axes`. Its chunks there are even, and about as large as those of `x`.
+
+    Examples
+    --------
+    >>> import dask.array, pywarp.dask
+    >>> x = dask.array.from_array(np.array([[2.0, 4.0, 8.0]]), chunks=1)
+    >>> pywarp.dask.warp(x, [[1, 0, 0], [0, 1, 0.5]]).compute()
+    array([[3., 6., 4.]])
+    """
+    _chunks.expect_array("x", x, _dtypes.NUMERIC)
+    if isinstance(matrix, Array):
+        raise _check.Unmet("matrix is in memory", "a Dask array", "call matrix.compute()")
+    matrix, spatial = _warp.matrix_and_axes(_arrays.HOST, "x.shape", x.shape, matrix, axes)
+    lengths = _warp.output_lengths(x.shape, spatial, shape)
+    rule = _points.sampling(method, boundary, len(spatial))
+    _dtypes.expect_interpolable(x.dtype, method)
+    dtype = _dtypes.result(x.dtype, x.dtype, dtype, None)
+    fill = _points._checked_fill(fill, dtype, rule)
+    matrix = np.array(matrix, np.float64)  # a copy, as the caller's may change before Dask runs
+    return _warping.warped(x, matrix, spatial, lengths, method, boundary, fill, dtype)

@@ -1,0 +1,410 @@
+"""Every operator on PyTorch tensors, with autograd.
+
+The functions have the signatures of their namesakes in `pywarp`, less `out`. Tensors are not
+copied, and CUDA tensors run on their own device, in PyTorch's current stream. Coordinates, grids,
+matrices and boxes get gradients if they are tensors, and may also be constants such as lists.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+try:
+    from torch import Tensor
+except ImportError as error:
+    raise ImportError(
+        "pywarp.torch needs PyTorch, the 'torch' extra of pywarp-ops. "
+        'In a clone of pywarp, run: pip install ".[torch]"'
+    ) from error
+
+from . import _blocks, _check, _grid_sample, _regions, _resize, _sample, _sample_2d, _warp
+from ._torch import autograd as _autograd
+
+__all__ = [
+    "assemble_2d",
+    "grid_sample",
+    "resize",
+    "resize_images",
+    "roi_align",
+    "roi_warping",
+    "sample",
+    "sample_bilinear",
+    "sample_lanczos",
+    "sample_nearest",
+    "shift",
+    "warp",
+]
+
+
+@_check.public
+def resize(
+    x: Tensor,
+    shape: int | Sequence[int],
+    *,
+    axes: int | Sequence[int] | None = None,
+    method: str = "linear",
+    antialias: bool = True,
+    align_corners: bool = False,
+    dtype: Any = None,
+) -> Tensor:
+    """Change the length of any axes of a tensor.
+
+    Parameters
+    ----------
+    x : Tensor
+        Floating, complex or integer.
+    shape, axes, method, antialias, align_corners
+        As in `pywarp.resize`.
+    dtype : torch.dtype or numpy.dtype, optional
+        The result's dtype.
+
+    Returns
+    -------
+    Tensor
+        `x`, with `shape` on `axes`.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> x = torch.ones(2, requires_grad=True)
+    >>> pywarp.torch.resize(x, (4,)).sum().backward()
+    >>> x.grad
+    tensor([2., 2.])
+    """
+    return _autograd.apply(_resize.resize, locals())
+
+
+@_check.public
+def resize_images(
+    x: Tensor, output_shape: Sequence[int], *, mode: str = "bilinear", align_corners: bool = True
+) -> Tensor:
+    """Resize a batch of images without antialiasing, as Chainer does.
+
+    Parameters
+    ----------
+    x : Tensor
+        Floating, of shape ``(n, c, h, w)``.
+    output_shape, mode, align_corners
+        As in `pywarp.resize_images`.
+
+    Returns
+    -------
+    Tensor
+        Of shape ``(n, c, *output_shape)``.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> pywarp.torch.resize_images(torch.tensor([[[[0.0, 4.0]]]]), (1, 5))
+    tensor([[[[0., 1., 2., 3., 4.]]]])
+    """
+    return _autograd.apply(_resize.resize_images, locals())
+
+
+@_check.public
+def shift(x: Tensor, ksize: int | Sequence[int] = 3, dilate: int | Sequence[int] = 1) -> Tensor:
+    """Move each group of channels in its own direction.
+
+    Parameters
+    ----------
+    x : Tensor
+        Floating, of shape ``(n, c, h, w)``.
+    ksize, dilate
+        As in `pywarp.shift`.
+
+    Returns
+    -------
+    Tensor
+        Like `x`, with zeros where nothing moved in.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> pywarp.torch.shift(torch.ones(1, 3, 1, 3), (1, 3))[0, 0]
+    tensor([[1., 1., 0.]])
+    """
+    return _autograd.apply(_blocks.shift, locals())
+
+
+@_check.public
+def assemble_2d(x: Tensor, ksize: int) -> Tensor:
+    """Assemble position-sensitive score maps.
+
+    Parameters
+    ----------
+    x : Tensor
+        Floating, of shape ``(n, c, h, w)``.
+    ksize
+        As in `pywarp.assemble_2d`.
+
+    Returns
+    -------
+    Tensor
+        Of shape ``(n, c // ksize**2, h, w)``.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> pywarp.torch.assemble_2d(torch.arange(16.0).reshape(1, 4, 2, 2), 2).flatten()
+    tensor([ 0.,  5., 10., 15.])
+    """
+    return _autograd.apply(_blocks.assemble_2d, locals())
+
+
+@_check.public
+def sample(
+    x: Tensor,
+    coords: Tensor | Sequence[Any],
+    *,
+    axes: int | Sequence[int] | None = None,
+    method: str = "linear",
+    boundary: str = "constant",
+    fill: complex = 0,
+    derivative: int | Sequence[int] | None = None,
+    dtype: Any = None,
+) -> Tensor:
+    """Interpolate a tensor at any positions. Twice differentiable by `coords`.
+
+    Parameters
+    ----------
+    x : Tensor
+        Floating, complex or integer.
+    coords : Tensor or sequence of Tensor
+        One ``(d, ...)`` tensor, or `d` that broadcast together.
+    axes, method, boundary, fill, derivative
+        As in `pywarp.sample`.
+    dtype : torch.dtype or numpy.dtype, optional
+        The result's dtype. An integer image needs a floating one to give gradients.
+
+    Returns
+    -------
+    Tensor
+        The values at the points. `derivative` counts towards the two derivatives by `coords`.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> at = torch.tensor([[1.5]], requires_grad=True)
+    >>> pywarp.torch.sample(torch.tensor([0.0, 1.0, 4.0]), at).sum().backward()
+    >>> at.grad
+    tensor([[3.]])
+    """
+    return _autograd.apply(_sample.sample, locals())
+
+
+@_check.public
+def warp(
+    x: Tensor,
+    matrix: Tensor | Sequence[Any],
+    shape: Sequence[int] | None = None,
+    *,
+    axes: Sequence[int] | None = None,
+    method: str = "linear",
+    boundary: str = "constant",
+    fill: complex = 0,
+    dtype: Any = None,
+) -> Tensor:
+    """Apply an affine or projective map. Twice differentiable by `matrix`.
+
+    Parameters
+    ----------
+    x : Tensor
+        Floating, complex or integer.
+    matrix : Tensor
+        From output index to input position, or a stack of such. It may stay on the host.
+    shape, axes, method, boundary, fill
+        As in `pywarp.warp`.
+    dtype : torch.dtype or numpy.dtype, optional
+        The result's dtype. An integer image needs a floating one to give gradients.
+
+    Returns
+    -------
+    Tensor
+        `x`, with `shape` on `axes`.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> pywarp.torch.warp(torch.tensor([[2.0, 4.0, 8.0]]), [[1, 0, 0], [0, 1, 0.5]])
+    tensor([[3., 6., 4.]])
+    """
+    return _autograd.apply(_warp.warp, locals())
+
+
+@_check.public
+def grid_sample(
+    x: Tensor,
+    grid: Tensor,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+) -> Tensor:
+    """Sample a batch at normalised positions. Twice differentiable by `grid`.
+
+    Parameters
+    ----------
+    x : Tensor
+        Floating, of shape ``(n, c, h, w)`` or ``(n, c, d, h, w)``.
+    grid : Tensor
+        ``(n, H, W, 2)`` or ``(n, D, H, W, 3)``.
+    mode, padding_mode, align_corners
+        As in `pywarp.grid_sample`.
+
+    Returns
+    -------
+    Tensor
+        Of shape ``(n, c, *grid.shape[1:-1])``.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> pywarp.torch.grid_sample(torch.arange(4.0).reshape(1, 1, 2, 2), torch.zeros(1, 1, 1, 2))
+    tensor([[[[1.5000]]]])
+    """
+    return _autograd.apply(_grid_sample.grid_sample, locals())
+
+
+@_check.public
+def sample_nearest(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
+    """Read the nearest pixels of an image. The gradient by `xs` and `ys` is zero.
+
+    Parameters
+    ----------
+    im : Tensor
+        Of shape ``(h, w)`` or ``(h, w, c)``.
+    xs, ys : Tensor
+        Columns and rows, of one shape.
+
+    Returns
+    -------
+    Tensor
+        Of shape ``xs.shape + im.shape[2:]``.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> pywarp.torch.sample_nearest(torch.tensor([[10, 20, 30]]), [0.5], [0])
+    tensor([20])
+    """
+    return _autograd.apply(_sample_2d.sample_nearest, locals())
+
+
+@_check.public
+def sample_bilinear(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
+    """Interpolate an image bilinearly. Once differentiable by `xs` and `ys`.
+
+    Parameters
+    ----------
+    im : Tensor
+        Of shape ``(h, w)`` or ``(h, w, c)``.
+    xs, ys : Tensor
+        Columns and rows, of one shape.
+
+    Returns
+    -------
+    Tensor
+        Of shape ``xs.shape + im.shape[2:]``.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> pywarp.torch.sample_bilinear(torch.tensor([[10, 20, 30]]), [0.5], [0])
+    tensor([15.])
+    """
+    return _autograd.apply(_sample_2d.sample_bilinear, locals())
+
+
+@_check.public
+def sample_lanczos(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
+    """Interpolate an image with Lanczos taps. Once differentiable by `xs` and `ys`.
+
+    Parameters
+    ----------
+    im : Tensor
+        Of shape ``(h, w)`` or ``(h, w, c)``.
+    xs, ys : Tensor
+        Columns and rows, of one shape.
+
+    Returns
+    -------
+    Tensor
+        Of shape ``xs.shape + im.shape[2:]``.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> pywarp.torch.sample_lanczos(torch.ones(8, 8), [3.5], [3])
+    tensor([0.9943])
+    """
+    return _autograd.apply(_sample_2d.sample_lanczos, locals())
+
+
+@_check.public
+def roi_warping(
+    x: Tensor,
+    rois: Tensor | Sequence[Any],
+    output_shape: Sequence[int],
+    spatial_scale: float = 1.0,
+    *,
+    round_corners: bool = True,
+) -> Tensor:
+    """Crop and stretch boxes bilinearly. Once differentiable by `rois`.
+
+    Parameters
+    ----------
+    x : Tensor
+        Floating, of shape ``(n, c, h, w)``.
+    rois : Tensor
+        ``(r, 5)``, with rows ``(batch index, x1, y1, x2, y2)``. It may stay on the host.
+    output_shape, spatial_scale, round_corners
+        As in `pywarp.roi_warping`.
+
+    Returns
+    -------
+    Tensor
+        Of shape ``(r, c, *output_shape)``.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> x = torch.arange(16.0).reshape(1, 1, 4, 4)
+    >>> pywarp.torch.roi_warping(x, [[0, 1, 1, 3, 3]], (1, 2))
+    tensor([[[[5., 6.]]]])
+    """
+    return _autograd.apply(_regions.roi_warping, locals())
+
+
+@_check.public
+def roi_align(
+    x: Tensor,
+    rois: Tensor | Sequence[Any],
+    output_shape: int | Sequence[int],
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+) -> Tensor:
+    """Average bilinear samples over the bins of each box. Once differentiable by `rois`.
+
+    Parameters
+    ----------
+    x : Tensor
+        Floating, of shape ``(n, c, h, w)``.
+    rois : Tensor
+        ``(r, 5)``, with rows ``(batch index, x1, y1, x2, y2)``. It may stay on the host.
+    output_shape, spatial_scale, sampling_ratio, aligned
+        As in `pywarp.roi_align`.
+
+    Returns
+    -------
+    Tensor
+        Of shape ``(r, c, *output_shape)``.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> x = torch.arange(16.0).reshape(1, 1, 4, 4)
+    >>> pywarp.torch.roi_align(x, [[0, 0, 0, 4, 4]], 1, aligned=True)
+    tensor([[[[7.5000]]]])
+    """
+    return _autograd.apply(_regions.roi_align, locals())

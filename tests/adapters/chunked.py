@@ -1,0 +1,69 @@
+"""Chunking arrays, and seeing what the graphs on them read."""
+
+import dask.array as da
+import numpy as np
+from dask.core import get, get_dependencies
+from dask.optimization import cull
+
+import pywarp
+import pywarp.dask
+
+
+def unevenly(array, rng):
+    """Cut at random, so that some chunks are one element long and some are empty."""
+    cuts = [np.sort(rng.integers(0, n + 1, rng.integers(0, 4))) for n in array.shape]
+    chunks = [np.diff([0, *cut, n]).tolist() for cut, n in zip(cuts, array.shape, strict=True)]
+    return da.from_array(array, tuple(map(tuple, chunks)))
+
+
+def assert_as_in_memory(name, lazy, *args, **options):
+    x = lazy.compute(scheduler="sync")
+    expected = getattr(pywarp, name)(x, *args, **options)
+    result = getattr(pywarp.dask, name)(lazy, *args, **options)
+    assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+    actual = result.compute(scheduler="sync")
+    assert actual.dtype == expected.dtype
+    described = f"{name}({lazy.dtype} in {lazy.chunks}, {args}, {options})"
+    if options.get("method") == "nearest" and name != "resize_backward":
+        np.testing.assert_array_equal(actual, expected, described, strict=True)
+    elif expected.dtype.kind in "iu":
+        np.testing.assert_allclose(actual, expected, 0, 1, err_msg=described)
+    else:
+        scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+        eps = np.finfo(expected.dtype).eps
+        tolerance = float(scale) * (eps if expected.dtype == "f2" else 200 * eps)
+        np.testing.assert_allclose(actual, expected, 0, tolerance, err_msg=described)
+
+
+def assert_reads_only_what_it_needs(name, shape, chunks, *args, **options):
+    """A chunk is needed where NaNs in it reach the in-memory result."""
+    lazy = da.zeros(shape, chunks=chunks)
+    result = getattr(pywarp.dask, name)(lazy, *args, **options)
+    clean = getattr(pywarp, name)(np.zeros(shape), *args, **options)
+    needed = {block: set() for block in np.ndindex(result.numblocks)}
+    for source, place in _places(lazy):
+        x = np.zeros(shape)
+        x[place] = np.nan
+        reached = np.isnan(getattr(pywarp, name)(x, *args, **options)) & ~np.isnan(clean)
+        for block, target in _places(result):
+            if reached[target].any():
+                needed[block].add(source)
+    graph = dict(result.dask)
+    for block, sources in needed.items():
+        kept, _ = cull(graph, [(result.name, *block)])
+        assert {key[1:] for key in kept if key[0] == lazy.name} == sources, block
+
+
+def _places(array):
+    return zip(np.ndindex(array.numblocks), da.core.slices_from_chunks(array.chunks), strict=True)
+
+
+def most_bytes_in_a_task(result):
+    """Run the graph, and add up what each task is handed and what it returns."""
+    graph = dict(result.dask)
+    values = dict(zip(graph, get(graph, list(graph)), strict=True))
+
+    def size(value):
+        return sum(map(size, value)) if isinstance(value, tuple) else value.nbytes
+
+    return max(sum(size(values[k]) for k in {key, *get_dependencies(graph, key)}) for key in graph)

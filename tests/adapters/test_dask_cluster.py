@@ -1,0 +1,46 @@
+"""pywarp.dask on a scheduler with worker processes, from Zarr to Zarr."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import pywarp
+import pywarp.dask
+from tests.arrays import noise
+
+pytestmark = pytest.mark.process
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    cluster = LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        dashboard_address=None,
+        local_directory=str(tmp_path_factory.mktemp("workers")),
+    )
+    with cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.mark.usefixtures("client")
+@pytest.mark.parametrize(
+    ("name", "arguments", "options"),
+    [
+        ("resize", [(9, 100, 31)], {"method": "lanczos3"}),
+        ("resize_backward", [(9, 100, 31)], {"method": "cubic"}),
+        ("warp", [[[0.5, -0.9, 0, 30], [2, 0, 0, 0.3], [0, 0, 1, 0]], (45, 60, 90)], {}),
+        ("warp", [np.eye(3, 4) * 37.1, (6, 6, 6)], {"boundary": "wrap", "method": "cubic"}),
+    ],
+    ids=["resize", "resize_backward", "warp by windows", "warp by patches"],
+)
+def test_zarr_to_zarr(tmp_path, name, arguments, options):
+    x = noise((60, 80, 90))
+    da.from_array(x, (20, 27, 45)).to_zarr(str(tmp_path / "x.zarr"))
+    lazy = getattr(pywarp.dask, name)(da.from_zarr(str(tmp_path / "x.zarr")), *arguments, **options)
+    lazy.to_zarr(str(tmp_path / "y.zarr"))
+    expected = getattr(pywarp, name)(x, *arguments, **options)
+    np.testing.assert_allclose(da.from_zarr(str(tmp_path / "y.zarr")), expected, atol=1e-11)

@@ -1,0 +1,90 @@
+"""pywarp.linear_operator, against the dense matrix of the reference."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import eye
+from scipy.sparse.linalg import aslinearoperator, cg, lsqr
+
+import pywarp
+from tests import reference
+from tests.adapters.cases import AFFINE, CALLS, random, random_complex
+
+
+def operator_and_matrix(name, dtype):
+    call = CALLS[name]
+    units = np.eye(call.first.size).reshape(-1, *call.first.shape)
+    matrix = np.array([call.on(unit).run(reference).ravel() for unit in units]).T
+    options = call.without("x", "im").arguments
+    f = getattr(pywarp, name)
+    return pywarp.linear_operator(f, call.first.shape, dtype=dtype, **options), matrix
+
+
+@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+def test_is_the_matrix_of_the_operator(name, dtype):
+    operator, matrix = operator_and_matrix(name, dtype)
+    assert (operator.shape, operator.dtype) == (matrix.shape, dtype)
+    for ours, dense in ((operator, matrix), (operator.H, matrix.T), (operator.T, matrix.T)):
+        n = dense.shape[1]
+        for vectors in (random(n).astype("f4"), random_complex(n, 2), np.arange(n) % 3):
+            product = ours @ vectors
+            assert product.dtype == np.result_type(dtype, vectors)
+            assert_allclose(product, dense @ vectors, atol=500 * np.finfo(product.dtype).eps)
+
+
+@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize(("dtype", "draw"), [(float, random), (complex, random_complex)])
+def test_lsqr_and_cg_solve_damped_least_squares(name, dtype, draw):
+    operator, matrix = operator_and_matrix(name, dtype)
+    data, identity = draw(len(matrix)), eye(matrix.shape[1])
+    expected = np.linalg.solve(matrix.T @ matrix + identity.toarray() / 4, matrix.T @ data)
+    assert_allclose(lsqr(operator, data, damp=0.5, atol=1e-12, btol=1e-12)[0], expected, atol=1e-8)
+    normal = operator.H @ operator + aslinearoperator(identity / 4)
+    assert_allclose(cg(normal, operator.H @ data)[0], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["nearest", "linear", "spline3"])
+def test_undefined_positions_are_rows_of_zeros(method):
+    coords = np.array([[1.0, np.nan, 2.0, np.inf]])
+    operator = pywarp.linear_operator(pywarp.sample, (3,), coords, method=method, boundary="wrap")
+    matrix = np.array([[0, 1, 0], [0, 0, 0], [0, 0, 1], [0, 0, 0]])
+    assert_allclose(operator @ np.eye(3), matrix, atol=1e-12)
+    assert_allclose(operator.H @ np.eye(4), matrix.T, atol=1e-12)
+
+
+def test_nan_pixels_are_not_hidden():
+    operator = pywarp.linear_operator(pywarp.sample, (2,), [[0.0, np.nan, 1.0]])
+    assert_array_equal(operator @ np.array([np.nan, 2]), [np.nan, 0, 2])
+
+
+def test_later_changes_to_an_argument_do_not_reach_it():
+    coords = np.array([[np.nan, 1.0]])
+    operator = pywarp.linear_operator(pywarp.sample, (2,), coords)
+    coords[:] = 0
+    assert_array_equal(operator @ np.array([3.0, 5.0]), [0, 5])
+
+
+def test_a_derivative_is_an_operator_too():
+    operator = pywarp.linear_operator(pywarp.sample, (2,), [[0.5]], derivative=1)
+    assert_allclose(operator @ np.eye(2), [[-1, 1]])
+    assert_allclose(operator.H @ np.ones(1), [-1, 1])
+
+
+@pytest.mark.parametrize(
+    ("f", "options", "message"),
+    [
+        (pywarp.warp, {"fill": 1}, "fill == 0"),
+        (pywarp.warp, {"fill": np.nan}, "fill == 0"),
+        (pywarp.warp, {"out": np.empty((3, 3))}, "no out"),
+        (pywarp.warp, {"dtype": np.int32}, "dtype is float16"),
+        (pywarp.warp, {"dtype": "nonsense"}, "dtype is a NumPy dtype"),
+        (pywarp.warp, {"method": "area"}, "method in"),
+        (pywarp.warp, {"order": 1}, "the arguments that warp takes"),
+        (pywarp.warp_backward, {}, "forward functions"),
+        (np.sin, {}, "forward functions"),
+    ],
+)
+def test_refusals(f, options, message):
+    with pytest.raises(pywarp.InvalidType, match=message):
+        pywarp.linear_operator(f, (3, 3), AFFINE, **options)

@@ -1,0 +1,65 @@
+"""What the adapters export, import and promise in their docstrings."""
+
+import doctest
+import importlib
+import inspect
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import pywarp
+import pywarp.dask
+import pywarp.torch
+from tests.calls import OPERATORS
+
+ADAPTED = [
+    getattr(module, name) for module in (pywarp.torch, pywarp.dask) for name in module.__all__
+]
+
+
+def full_name(function):
+    return f"{function.__module__}.{function.__name__}"
+
+
+def test_exports():
+    assert sorted(pywarp.torch.__all__) == sorted(OPERATORS)
+    assert pywarp.dask.__all__ == ["resize", "resize_backward", "warp"]
+
+
+@pytest.mark.parametrize("function", ADAPTED, ids=full_name)
+def test_signature_is_the_original_less_out(function):
+    def parameters(f):
+        return [(p.name, p.kind, p.default) for p in inspect.signature(f).parameters.values()]
+
+    assert parameters(function) == parameters(getattr(pywarp, function.__name__))[:-1]
+
+
+@pytest.mark.parametrize("function", [*ADAPTED, pywarp.linear_operator], ids=full_name)
+def test_docstring_example(function):
+    scope = {"np": np, "pywarp": pywarp}
+    example = doctest.DocTestParser().get_doctest(function.__doc__, scope, "", None, None)
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
+    assert attempted
+    assert not failed
+
+
+@pytest.mark.process
+def test_importing_pywarp_imports_no_extra():
+    script = "import sys, pywarp; print({'scipy', 'torch', 'dask'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(("extra", "missing"), [("torch", "torch"), ("dask", "dask.array")])
+def test_missing_package_names_the_extra(monkeypatch, extra, missing):
+    monkeypatch.setitem(sys.modules, missing, None)
+    monkeypatch.delitem(sys.modules, f"pywarp.{extra}")
+    with pytest.raises(ImportError, match=rf'pip install "\.\[{extra}\]"'):
+        importlib.import_module(f"pywarp.{extra}")
+
+
+def test_missing_scipy_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "scipy.sparse.linalg", None)
+    with pytest.raises(ImportError, match=r'pip install "\.\[scipy\]"'):
+        pywarp.linear_operator(pywarp.resize, (2,), (4,))
