@@ -1,0 +1,48 @@
+"""The CUDA back end. CuPy is imported only when a GPU array arrives."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+from .._backend import Array, Backend
+from .._check import Unmet
+
+_INSTALL = "install pywarp-ops with the extra cuda12 or cuda13, to match the driver"
+_backends: dict[int, Backend] = {}
+
+
+def adopt(value: Any) -> tuple[Backend, Array]:
+    """The back end of the device that `value` is on, and `value` as a CuPy array."""
+    try:
+        from . import _cupy
+    except ImportError as error:
+        raise Unmet("CuPy is installed, for an array on a GPU", error, _INSTALL) from None
+    try:
+        index, array = _cupy.adopt(value)
+    except (BufferError, TypeError, ValueError, RuntimeError) as error:
+        raise Unmet("an array that DLPack can share", f"{type(value).__name__} ({error})") from None
+    if index not in _backends:
+        from ._backend import CudaBackend
+
+        _backends.setdefault(index, CudaBackend(index))
+    return _backends[index], array
+
+
+def external_stream(device_index: int, stream_pointer: int) -> AbstractContextManager[None]:
+    """Make another library's stream, and its device, current for CuPy."""
+    from . import _cupy
+
+    return _cupy.external_stream(device_index, stream_pointer)
+
+
+def status() -> str:
+    try:
+        from . import _cupy
+
+        return _cupy.describe()
+    except Exception as error:  # a broken driver or installation can raise anything
+        if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
+            return f"CuPy is not installed ({_INSTALL})"
+        reason = str(error).strip().partition("\n")[0]
+        return f"not usable ({type(error).__name__}: {reason})"

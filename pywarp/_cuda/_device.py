@@ -1,0 +1,119 @@
+"""One GPU: its memory, the tables kept on it, and launches in the order of the current stream."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array, Axis
+from .._check import Shape
+from .._dtypes import FLOAT64, DType
+from . import _cupy, _layout
+from ._kernels import THREADS, WARP, Kernel, Record, constant, record, struct
+from ._layout import ceil_div
+
+_FILE = "support.cu"
+UNPACK = Kernel(_FILE, "unpack")
+CLEAR = Kernel(_FILE, "clear")
+SUM_PARTS = Kernel(_FILE, "sum_parts")
+
+_MOST_BYTES = 2**48  # past any GPU, and short of where CuPy's arithmetic on sizes wraps round
+_MOST_STREAMS = 8  # on which one table is kept
+_WORD = np.dtype(np.uint64)
+
+
+class Table:
+    """Constant host data, with a copy for each stream that uses it.
+
+    A copy is written, read and freed in the order of its own stream, so none needs an event.
+    """
+
+    def __init__(self, data: np.ndarray[Any, Any]) -> None:
+        self.data = data
+        self.copies: dict[Hashable, Array] = {}
+
+
+class Device:
+    def __init__(self, index: int) -> None:
+        self.index = index
+        # A graph may be replayed at any time, and CuPy does not say when it is destroyed.
+        self._used_by_graphs: dict[int, Array] = {}
+
+    def __str__(self) -> str:
+        return f"CUDA device {self.index}"
+
+    def address(self, array: Array) -> int:
+        return _cupy.address(array)
+
+    def empty(self, shape: Shape, dtype: DType) -> Array:
+        size = math.prod(shape) * dtype.itemsize
+        if size > _MOST_BYTES or math.prod(filter(None, shape)) * dtype.itemsize >= 2**63:
+            raise MemoryError(f"cannot allocate an array of shape {shape} and {dtype} on {self}")
+        array = _cupy.empty(self.index, shape, dtype)
+        if _cupy.current_stream(self.index)[1]:
+            self._used_by_graphs[id(array)] = array
+        return array
+
+    def launch(self, kernel: Kernel, variant: str, blocks: int, *arguments: Record | Array) -> None:
+        """Arguments are structs, integers, device arrays, or None for a null pointer."""
+        values = tuple(
+            value if isinstance(value, int | np.ndarray) else _address_or_null(value)
+            for value in arguments
+        )
+        _cupy.launch(self.index, kernel.file, kernel.expression(variant), blocks, values)
+
+    def upload(self, data: np.ndarray[Any, Any]) -> Array:
+        """A copy of host data in C order, which never waits for the stream and can be captured."""
+        parcel, words = struct(_FILE, "Parcel"), constant(_FILE, "kParcelWords")
+        count = ceil_div(data.nbytes, _WORD.itemsize)
+        copy = self.empty((max(count, 1),), _WORD)
+        parcels = np.zeros(ceil_div(count, words), parcel)
+        parcels.view(np.uint8)[: data.nbytes] = np.frombuffer(data.tobytes(), np.uint8)
+        for k in range(len(parcels)):
+            target = self.address(copy) + k * parcel.itemsize
+            self.launch(UNPACK, "", 1, parcels[k : k + 1], target, min(count - k * words, words))
+        return copy
+
+    def resident(self, table: Table | None) -> Array:
+        """The table on this device, ready for the current stream. Hold it until the launch."""
+        if table is None:
+            return None
+        stream, is_capturing = _cupy.current_stream(self.index)
+        copy = table.copies.get((self.index, stream))
+        if copy is None:
+            copy = self.upload(table.data)
+            if not is_capturing:  # else it is written only when the graph runs
+                if len(table.copies) >= _MOST_STREAMS:
+                    table.copies.clear()
+                table.copies[self.index, stream] = copy
+        elif is_capturing:
+            self._used_by_graphs[id(copy)] = copy
+        return copy
+
+    def zero(self, target: Array) -> None:
+        itemsize, address = target.dtype.itemsize, self.address(target)
+        outward = sorted(zip(target.shape, target.strides, strict=True), key=lambda d: -abs(d[1]))
+        *outer, run = _layout.merged(Axis(n, n, 0, s, None) for n, s in (*outward, (itemsize, 1)))
+        size = _layout.alignment_of(address, run.target_length, *(a.target_stride for a in outer))
+        size = size if run.target_stride == 1 else 1
+        pieces = [(axis.target_length, 0, axis.target_stride) for axis in outer]
+        pieces.append((run.target_length // size, 0, run.target_stride * size))
+        count = target.size * itemsize // size
+        plan = record(_FILE, "Dims", **_layout.dims(pieces))
+        self.launch(CLEAR, "", ceil_div(count, THREADS), plan, address, count, size)
+
+    def partial_sums(self, items: int, parts: int, width: int) -> Array:
+        return self.empty((items, parts, width), FLOAT64)
+
+    def sum_parts(self, partial: Array, target: Array) -> None:
+        items, parts, width = partial.shape
+        sums, form = items * width, _layout.format_of(target.dtype)
+        blocks = ceil_div(sums * WARP, THREADS)
+        self.launch(SUM_PARTS, "", blocks, partial, target, form, sums, parts, width)
+
+
+def _address_or_null(array: Array) -> int:
+    return 0 if array is None else _cupy.address(array)

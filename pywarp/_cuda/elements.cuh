@@ -1,0 +1,189 @@
+// Reading and writing elements. A hot kernel names its element type, and gets aligned, native
+// memory. `Any` stands for every other case, and follows a `format` known at run time.
+
+// A format is the size in bytes, plus these flags. Bool is an unsigned byte.
+constexpr int kSizeMask = 15;
+constexpr int kSigned = 16;
+constexpr int kFloating = 32;
+constexpr int kSwapped = 64;
+
+struct Any {};
+
+struct Half {
+  u16 bits;
+};
+
+template <class A, class B>
+constexpr bool kSame = false;
+template <class A>
+constexpr bool kSame<A, A> = true;
+
+template <class T, int Count>
+struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) Vector {
+  T at[Count];
+};
+
+// Three instructions spare every compilation the parsing of cuda_fp16.h.
+#ifdef __CUDACC__
+INLINE float half_to_float(u16 bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+
+INLINE u16 to_half(float value) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+
+INLINE u16 to_half(double value) {
+  u16 bits;
+  asm("cvt.rn.f16.f64 %0, %1;" : "=h"(bits) : "d"(value));
+  return bits;
+}
+#endif
+
+INLINE double not_a_number() { return __longlong_as_double(0x7ff8000000000000); }
+INLINE double infinity() { return __longlong_as_double(0x7ff0000000000000); }
+INLINE bool is_finite(double value) { return fabs(value) < infinity(); }
+
+template <class T>
+INLINE T read(const char* address) {
+  return *reinterpret_cast<const T*>(address);
+}
+
+template <class T>
+INLINE void write(char* address, T value) {
+  *reinterpret_cast<T*>(address) = value;
+}
+
+INLINE bool is_plain(const char* address, int format) {
+  return !(format & kSwapped) && !(u64(address) & ((format & kSizeMask) - 1));
+}
+
+INLINE u64 load_bits(const char* address, int format) {
+  const int size = format & kSizeMask;
+  if (is_plain(address, format)) {
+    if (size == 4) return read<u32>(address);
+    if (size == 8) return read<u64>(address);
+    return size == 2 ? read<u16>(address) : read<u8>(address);
+  }
+  u64 bits = 0;
+#pragma unroll 1
+  for (int k = 0; k < size; ++k) {
+    bits = bits << 8 | u8(address[format & kSwapped ? k : size - 1 - k]);
+  }
+  return bits;
+}
+
+INLINE void store_bits(char* address, int format, u64 bits) {
+  const int size = format & kSizeMask;
+  if (is_plain(address, format)) {
+    if (size == 4) return write(address, u32(bits));
+    if (size == 8) return write(address, bits);
+    return size == 2 ? write(address, u16(bits)) : write(address, u8(bits));
+  }
+#pragma unroll 1
+  for (int k = 0; k < size; ++k, bits >>= 8) {
+    address[format & kSwapped ? size - 1 - k : k] = char(bits);
+  }
+}
+
+INLINE int unused_bits(int format) { return 64 - 8 * (format & kSizeMask); }
+INLINE u64 largest_integer(int format) {
+  return ~0ull >> (unused_bits(format) + (format & kSigned ? 1 : 0));
+}
+INLINE i64 sign_extended(u64 bits, int format) {
+  return i64(bits << unused_bits(format)) >> unused_bits(format);
+}
+
+INLINE double decode(u64 bits, int format) {
+  const int size = format & kSizeMask;
+  if (format & kFloating) {
+    if (size == 4) return __uint_as_float(u32(bits));
+    return size == 8 ? __longlong_as_double(i64(bits)) : half_to_float(u16(bits));
+  }
+  return format & kSigned ? double(sign_extended(bits, format)) : double(bits);
+}
+
+// Integers round half to even and saturate, and NaN becomes 0.
+INLINE u64 encode(double value, int format) {
+  const int size = format & kSizeMask;
+  if (format & kFloating) {
+    if (size == 4) return __float_as_uint(float(value));
+    return size == 8 ? u64(__double_as_longlong(value)) : to_half(value);
+  }
+  const u64 largest = largest_integer(format);
+  value = rint(value);
+  if (value >= double(largest)) return largest;
+  if (value >= 0) return u64(value);
+  if (!(format & kSigned) || value != value) return 0;
+  return value < -double(largest) ? ~largest : u64(i64(value));
+}
+
+// Integers never pass through a double, which would round those beyond 2**53.
+INLINE u64 convert_bits(u64 bits, int from, int to) {
+  if ((from | kSwapped) == (to | kSwapped)) return bits;
+  if ((from | to) & kFloating) return encode(decode(bits, from), to);
+  const u64 largest = largest_integer(to);
+  const i64 value = sign_extended(bits, from);
+  if (!(from & kSigned) || value >= 0) return least(bits, largest);
+  return to & kSigned ? clamped<i64>(value, i64(~largest), 0) : 0;
+}
+
+template <class Real, class T>
+INLINE Real widened(T element) {
+  if constexpr (kSame<T, Half>) {
+    return half_to_float(element.bits);
+  } else {
+    return Real(element);
+  }
+}
+
+template <class T, class Real>
+INLINE Real load(const char* address, int format) {
+  if constexpr (kSame<T, Any>) {
+    return Real(decode(load_bits(address, format), format));
+  } else {
+    return widened<Real>(read<T>(address));
+  }
+}
+
+template <class T, class Real>
+INLINE void store(char* address, int format, Real value) {
+  if constexpr (kSame<T, Any>) {
+    store_bits(address, format, encode(value, format));
+  } else if constexpr (kSame<T, Half>) {
+    write(address, to_half(value));
+  } else if constexpr (kSame<T, u8> || kSame<T, u16>) {
+    write(address, T(__float2int_rn(fminf(fmaxf(value, 0), T(-1)))));
+  } else {
+    write(address, T(value));
+  }
+}
+
+// Exact copies. `Bits` is Any, or the unsigned type as wide as both elements.
+template <class Bits>
+INLINE u64 fetch(const char* address, int from, int to) {
+  if constexpr (kSame<Bits, Any>) {
+    return convert_bits(load_bits(address, from), from, to);
+  } else {
+    return read<Bits>(address);
+  }
+}
+
+template <class Bits>
+INLINE void deposit(char* address, int format, u64 bits) {
+  if constexpr (kSame<Bits, Any>) {
+    store_bits(address, format, bits);
+  } else {
+    write(address, Bits(bits));
+  }
+}
+
+// The one way in which an adjoint scatters.
+template <class Real>
+INLINE void accumulate(char* address, Real value) {
+  atomicAdd(reinterpret_cast<Real*>(address), value);
+}

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Everything that can be checked of the CUDA back end without a GPU, in two lanes.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+python=${PYTHON:-python}
+export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+
+run() { "$python" -m pytest -q -p no:cacheprovider --backend=emulated "$@"; }
+
+plain() {
+  PYWARP_EMULATOR= run tests tests/cuda/test_*.py
+}
+
+# The other thread order, under AddressSanitizer and UBSan. A report ends the process, so pytest
+# must leave the real stderr alone. Python itself leaks, and the fibers have their own stacks.
+sanitized() {
+  LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" \
+    ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16 \
+    PYWARP_EMULATOR="reversed sanitize" \
+    run --capture=sys --ignore=tests/peers --ignore=tests/adapters \
+    tests tests/cuda/test_launches.py tests/cuda/test_device_arguments.py
+}
+
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+sanitized >"$log" 2>&1 &
+lane=$!
+status=0
+plain || status=$?
+wait "$lane" || status=$?
+echo "== in reverse order, under AddressSanitizer and UBSan"
+cat "$log"
+exit "$status"

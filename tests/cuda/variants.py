@@ -1,0 +1,105 @@
+"""Every kernel of the CUDA back end, and a small call that launches each of its variants."""
+
+import importlib
+import pkgutil
+
+import numpy as np
+
+import pywarp._cuda
+from pywarp._cuda._kernels import Kernel
+
+from .. import reference
+from ..calls import call
+
+_DTYPES = {"float": "f4", "double": "f8", "Half": "f2", "u8": "u1", "u16": "u2"}
+_BITS = {"u8": "u1", "u16": "f2", "u32": "f4", "u64": "f8", "Any": ">f4"}
+_ANY = {"float": ">f4", "double": ">f8"}
+_METHODS = {0: "lanczos3", 1: "nearest", 2: "linear", 4: "cubic", 6: "lanczos3"}
+_SHAPE = (2, 11, 13, 20)
+
+
+def kernels():
+    """Call harness.library first, since the launch code imports CuPy."""
+    names = [module.name for module in pkgutil.iter_modules(pywarp._cuda.__path__)]
+    modules = [importlib.import_module(f"pywarp._cuda.{name}") for name in names]
+    found = {v for module in modules for v in vars(module).values() if isinstance(v, Kernel)}
+    return sorted(found)
+
+
+def noise(shape, dtype="f4", seed=0):
+    return np.random.default_rng(seed).uniform(0, 100, shape).astype(dtype)
+
+
+def _pixel(name, real):
+    return _ANY[real] if name == "Any" else _DTYPES[name]
+
+
+def _filter_lines(source, target, real):
+    dtype = "i2" if (source, target) == ("float", "Any") else _pixel(target, real)
+    x = noise(_SHAPE, _pixel(source, real))
+    return call("resize", x=x, shape=(17, 9), axes=(2, 3), method="cubic", dtype=dtype)
+
+
+def _warp(pixel, real, rank, taps):
+    rank = int(rank) or 2
+    matrix = np.eye(rank, rank + 1) + (noise((rank, rank + 1), "f8") - 50) / 200
+    x, axes = noise(_SHAPE, _pixel(pixel, real)), tuple(range(4 - rank, 4))
+    return call("warp", x=x, matrix=matrix, axes=axes, method=_METHODS[int(taps)], fill=3)
+
+
+def _sample(*variant):
+    warp = _warp(*variant)
+    coords = noise((len(warp.arguments["axes"]), 300)) / 4 - 3
+    return warp.without("matrix").replace(coords=coords)._replace(name="sample")
+
+
+def _align(pixel, real):
+    rois = np.array([[1, 1.3, 2.2, 15.1, 9.7], [0, -4.2, 5.5, 30.3, 8.1]])
+    return call("roi_align", x=noise(_SHAPE, _pixel(pixel, real)), rois=rois, output_shape=(3, 4))
+
+
+def _spline(shape, real):
+    x, coords = noise(shape, _DTYPES[real]), noise((1, 50)) - 10
+    return call("sample", x=x, coords=coords, axes=(0,), method="spline3", boundary="wrap")
+
+
+def cotangent(forward):
+    return noise(forward.run(reference).shape, forward.first.dtype, seed=1) / 100
+
+
+def _adjoint(forward):
+    return forward.adjoint(cotangent(forward))
+
+
+def _gradient(forward):
+    return forward.gradient(cotangent(forward))
+
+
+def _resize(x, **options):
+    return call("resize", x=x, shape=(17, 9), axes=(2, 3), **options)
+
+
+CALLS = {
+    "unpack": lambda: _align("float", "float"),
+    "clear": lambda: _adjoint(_align("float", "float")),
+    "sum_parts": lambda: _gradient(_align("float", "float")),
+    "filter_lines": _filter_lines,
+    "filter_axis": lambda real: _resize(noise((1, 2, 17, 3000), _DTYPES[real])),
+    "pick": lambda bits: _resize(noise(_SHAPE, _BITS[bits]), method="nearest"),
+    "move_vectors": lambda bits: call("shift", x=noise((2, 11, 5, 7), _BITS[bits]), ksize=3),
+    "move_elements": lambda: call("assemble_2d", x=noise(_SHAPE, ">f4"), ksize=3),
+    "prefilter_across": lambda real: _spline((70, 9), real),
+    "prefilter_along": lambda real: _spline((70, 3), real),
+    "pick_points": lambda bits: _warp("float", "float", 2, 1).on(noise(_SHAPE, _BITS[bits])),
+    "gather_points": _warp,
+    "scatter_points": lambda *variant: _adjoint(_sample(*variant)),
+    "differentiate_coords": lambda *variant: _gradient(_sample(*variant)),
+    "differentiate_matrix": lambda *variant: _gradient(_warp(*variant)),
+    "gather_regions": _align,
+    "scatter_regions": lambda *variant: _adjoint(_align(*variant)),
+    "differentiate_regions": lambda *variant: _gradient(_align(*variant)),
+}
+
+
+def call_for(kernel, variant):
+    return CALLS[kernel.name](*(variant.split(", ") if variant else ()))
