@@ -60,7 +60,7 @@ def show_config() -> None:
     """
     from . import _cuda
 
-    openmp = _cpu.kernels.openmp_version()
+    openmp = _cpu.machine.openmp_version()
     print(f"pywarp {__version__}, NumPy {np.__version__}")
     print(f"instruction set: {_cpu.current_isa()} (of {', '.join(_cpu.available_isas())})")
     print(f"threads: {get_num_threads()}")

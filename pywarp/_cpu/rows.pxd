@@ -1,0 +1,50 @@
+from libc.stdint cimport int64_t
+
+from .vector cimport Kernels, Sparse
+
+
+cdef enum:
+    MAX_ROWS = 32  # transposed at once: four AVX2 vectors of floats make a tap worth its index
+
+
+cdef struct Row:
+    char* data
+    int64_t stride
+    int item
+
+
+cdef void load_row(
+    const Kernels* kernels, Row source, int64_t n, char* reals, int64_t step
+) noexcept nogil
+cdef void store_row(
+    const Kernels* kernels, Row target, int64_t n, const char* reals, int64_t step
+) noexcept nogil
+cdef void move_columns(
+    const Kernels* kernels, char** rows, int count, Row like, int64_t n, char* columns, int width,
+    bint stores,
+) noexcept nogil
+cdef void filter_rows(
+    const Kernels* kernels, const Sparse* taps, int item, const char* source,
+    int64_t source_stride, char* target, int64_t target_stride, int64_t n,
+) noexcept nogil
+cdef void spread_rows(
+    const Kernels* kernels, const Sparse* taps, const char* source, int64_t source_stride,
+    char* target, int64_t target_stride, int64_t n,
+) noexcept nogil
+cdef void add_products(
+    const Kernels* kernels, const char* gy, const char* y, int64_t n, int64_t width, double* sums
+) noexcept nogil
+cdef void pick_row(
+    const char* source, const int64_t* offset, int64_t stride, int64_t n, char* target,
+    int64_t target_stride, int64_t size,
+) noexcept nogil
+cdef void retype_row(Row row, int64_t n, int old_item) noexcept nogil
+
+
+cdef inline void move_row(
+    const Kernels* kernels, Row row, int64_t n, char* reals, int64_t step, bint stores
+) noexcept nogil:
+    if stores:
+        store_row(kernels, row, n, reals, step)
+    else:
+        load_row(kernels, row, n, reals, step)

@@ -1,0 +1,310 @@
+"""Operations on rows. Each gives the vector kernel what it can take, and does the rest itself."""
+
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from .items cimport copy_item, item_size, read_item, real, write_item
+from .vector cimport F32, F64, I32, I64, SWAPPED, U8, Kernels, Sparse, is_readable, real_item
+
+
+cdef enum:
+    STAGED = 64  # columns of each row converted at a time around a transposition
+
+
+cdef inline void convert(Row source, Row target, int64_t n) noexcept nogil:
+    cdef int64_t i
+    for i in range(n):
+        write_item(
+            target.item, target.data + i * target.stride,
+            read_item(source.item, source.data + i * source.stride),
+        )
+
+
+cdef inline Row typed(Row row, int item) noexcept nogil:
+    """With a literal `item`, this lets the compiler drop the branches on it."""
+    row.item = item
+    return row
+
+
+cdef inline void load_as(Row source, Row reals, int64_t n) noexcept nogil:
+    if source.item == F32:
+        convert(typed(source, F32), reals, n)
+    elif source.item == F64:
+        convert(typed(source, F64), reals, n)
+    elif source.item == U8:
+        convert(typed(source, U8), reals, n)
+    elif source.item == I32:
+        convert(typed(source, I32), reals, n)
+    else:
+        convert(source, reals, n)
+
+
+cdef void load_row(
+    const Kernels* kernels, Row source, int64_t n, char* reals, int64_t step
+) noexcept nogil:
+    """Convert `n` items to reals, which lie `step` reals apart."""
+    cdef int64_t done = 0, size = kernels.real_size
+    if source.item == real_item(kernels):
+        pick_row(source.data, NULL, source.stride, n, reals, step * size, size)
+        return
+    if kernels.lanes and step == 1 and source.stride == item_size(source.item):
+        done = kernels.load(source.item, source.data, n, reals)
+    source.data += done * source.stride
+    if size == 4:
+        load_as(source, Row(reals + done * 4, step * 4, F32), n - done)
+    else:
+        load_as(source, Row(reals + done * 8, step * 8, F64), n - done)
+
+
+cdef void store_row(
+    const Kernels* kernels, Row target, int64_t n, const char* reals, int64_t step
+) noexcept nogil:
+    cdef int64_t done = 0, size = kernels.real_size
+    if target.item == real_item(kernels):
+        pick_row(reals, NULL, step * size, n, target.data, target.stride, size)
+        return
+    if kernels.lanes and step == 1 and target.stride == item_size(target.item):
+        done = kernels.store(target.item, reals, n, target.data)
+    target.data += done * target.stride
+    if size == 8:
+        convert(Row(<char*>reals + done * 8, step * 8, F64), target, n - done)
+    elif target.item == U8:
+        convert(Row(<char*>reals + done * 4, step * 4, F32), typed(target, U8), n - done)
+    else:
+        convert(Row(<char*>reals + done * 4, step * 4, F32), target, n - done)
+
+
+cdef void move_columns(
+    const Kernels* kernels, char** rows, int count, Row like, int64_t n, char* columns, int width,
+    bint stores,
+) noexcept nogil:
+    """Load `count` rows into ``columns[n][width]``, or store them from there.
+
+    The rows have the stride and item of `like`, and room for `width` pointers. Spare columns
+    repeat the last row, and must still equal it when they are stored.
+    """
+    cdef int64_t size = kernels.real_size, x = 0, part
+    cdef int r
+    cdef double[MAX_ROWS][STAGED] stage
+    cdef char* staged[MAX_ROWS]
+    for r in range(count, width):
+        rows[r] = rows[count - 1]
+    if not kernels.lanes or width % kernels.lanes or n * size < 16:
+        for r in range(count if stores else width):
+            like.data = rows[r]
+            move_row(kernels, like, n, columns + r * size, width, stores)
+        return
+    if like.item == real_item(kernels) and like.stride == size:
+        if stores:
+            kernels.untranspose(columns, rows, width, n)
+        else:
+            kernels.transpose(rows, width, n, columns)
+        return
+    for r in range(width):
+        staged[r] = <char*>stage[min(r, count - 1)]
+    while x < n:
+        x = min(x, n - 16 // size)  # a transposition moves 16 bytes at least
+        part = min(n - x, STAGED * 8 // size)
+        if stores:
+            kernels.untranspose(columns + x * width * size, staged, width, part)
+        for r in range(count):
+            like.data = rows[r] + x * like.stride
+            move_row(kernels, like, part, staged[r], 1, stores)
+        if not stores:
+            kernels.transpose(staged, width, part, columns + x * width * size)
+        x += part
+
+
+cdef inline real peek(const char* source, real like) noexcept nogil:
+    memcpy(&like, source, sizeof(real))
+    return like
+
+
+cdef inline void poke(char* target, real value) noexcept nogil:
+    memcpy(target, &value, sizeof(real))
+
+
+cdef inline void add_scaled(
+    real weight, const char* source, char* target, int64_t n
+) noexcept nogil:
+    cdef int64_t x, at
+    for x in range(n):
+        at = x * sizeof(real)
+        poke(target + at, peek(target + at, weight) + weight * peek(source + at, weight))
+
+
+cdef inline void filter_items(
+    const Sparse* taps, const real* weight, Row source, char* target, int64_t target_stride,
+    int64_t n,
+) noexcept nogil:
+    cdef int64_t i, p, x, begin, end, size = item_size(source.item), origin = taps.origin
+    cdef const int64_t* index = taps.index
+    cdef const char* column
+    cdef real total
+    for i in range(taps.count):
+        begin, end = taps.begin[i], taps.begin[i + 1]
+        for x in range(n):
+            column = source.data + x * size
+            total = -0.0 if begin < end else 0.0  # adding to -0 changes nothing, not even a sign
+            for p in range(begin, end):
+                total += weight[p] * <real>read_item(
+                    source.item, column + (index[p] - origin) * source.stride
+                )
+            poke(target + i * target_stride + x * <int64_t>sizeof(real), total)
+
+
+cdef void filter_generic(
+    const Sparse* taps, const real* weight, Row source, char* target, int64_t target_stride,
+    int64_t n,
+) noexcept nogil:
+    cdef int own = F32 if real is float else F64
+    cdef int64_t i, p
+    if source.item == own and n >= 8:
+        for i in range(taps.count):
+            memset(target + i * target_stride, 0, n * sizeof(real))
+            for p in range(taps.begin[i], taps.begin[i + 1]):
+                add_scaled(
+                    weight[p], source.data + (taps.index[p] - taps.origin) * source.stride,
+                    target + i * target_stride, n,
+                )
+    elif source.item == own and n == 1:
+        filter_items(taps, weight, typed(source, own), target, target_stride, 1)
+    elif source.item == own:
+        filter_items(taps, weight, typed(source, own), target, target_stride, n)
+    else:
+        filter_items(taps, weight, source, target, target_stride, n)
+
+
+cdef void filter_rows(
+    const Kernels* kernels, const Sparse* taps, int item, const char* source,
+    int64_t source_stride, char* target, int64_t target_stride, int64_t n,
+) noexcept nogil:
+    """Make each target row of `n` reals a weighted sum of source rows of `n` adjacent items."""
+    cdef Row rows = Row(<char*>source, source_stride, item)
+    if is_readable(kernels, item) and n >= kernels.lanes:
+        kernels.filter(taps, item, source, source_stride, target, target_stride, n)
+    elif kernels.real_size == 4:
+        filter_generic(taps, <const float*>taps.weight, rows, target, target_stride, n)
+    else:
+        filter_generic(taps, <const double*>taps.weight, rows, target, target_stride, n)
+
+
+cdef inline void spread_generic(
+    const Sparse* taps, const real* weight, const char* source, int64_t source_stride,
+    char* target, int64_t target_stride, int64_t n,
+) noexcept nogil:
+    cdef int64_t i, p
+    cdef char* row
+    for i in range(taps.count):
+        for p in range(taps.begin[i], taps.begin[i + 1]):
+            row = target + (taps.index[p] - taps.origin) * target_stride
+            if n == 1:
+                add_scaled(weight[p], source + i * source_stride, row, 1)
+            else:
+                add_scaled(weight[p], source + i * source_stride, row, n)
+
+
+cdef void spread_rows(
+    const Kernels* kernels, const Sparse* taps, const char* source, int64_t source_stride,
+    char* target, int64_t target_stride, int64_t n,
+) noexcept nogil:
+    """Add the adjoint of filter_rows to the target. Both sides are reals."""
+    cdef int64_t done = n - n % kernels.lanes if kernels.lanes else 0
+    if done:
+        kernels.spread(taps, source, source_stride, target, target_stride, done)
+    if done == n:
+        return
+    source += done * kernels.real_size
+    target += done * kernels.real_size
+    if kernels.real_size == 4:
+        spread_generic(
+            taps, <const float*>taps.weight, source, source_stride, target, target_stride, n - done
+        )
+    else:
+        spread_generic(
+            taps, <const double*>taps.weight, source, source_stride, target, target_stride, n - done
+        )
+
+
+cdef inline void add_products_generic(
+    const char* gy, const char* y, int64_t first, int64_t n, int64_t width, double* sums, real like
+) noexcept nogil:
+    cdef int64_t i, x
+    cdef double total, factor
+    for i in range(first, n):
+        total = 0
+        for x in range(i * width, (i + 1) * width):
+            factor = peek(gy + x * sizeof(real), like)
+            if factor != 0:
+                total += factor * peek(y + x * sizeof(real), like)
+        sums[i] += total
+
+
+cdef void add_products(
+    const Kernels* kernels, const char* gy, const char* y, int64_t n, int64_t width, double* sums
+) noexcept nogil:
+    """Add to each of `n` sums the dot product of `width` reals, less the terms whose gy is 0."""
+    cdef int64_t done = kernels.add_products(gy, y, n, sums) if kernels.lanes and width == 1 else 0
+    if kernels.real_size == 4:
+        add_products_generic(gy, y, done, n, width, sums, <float>0)
+    else:
+        add_products_generic(gy, y, done, n, width, sums, <double>0)
+
+
+cdef inline void pick_sized(
+    const char* source, const int64_t* offset, int64_t stride, int64_t n, char* target,
+    int64_t target_stride, int64_t size,
+) noexcept nogil:
+    cdef int64_t i
+    if offset == NULL:
+        for i in range(n):
+            memcpy(target + i * target_stride, source + i * stride, size)
+    else:
+        for i in range(n):
+            memcpy(target + i * target_stride, source + offset[i], size)
+
+
+cdef void pick_row(
+    const char* source, const int64_t* offset, int64_t stride, int64_t n, char* target,
+    int64_t target_stride, int64_t size,
+) noexcept nogil:
+    """Copy `n` pieces of `size` bytes, from their offsets or else `stride` apart."""
+    if offset == NULL and stride == size and target_stride == size:
+        memcpy(target, source, n * size)
+    elif size == 4:
+        pick_sized(source, offset, stride, n, target, target_stride, 4)
+    elif size == 1:
+        pick_sized(source, offset, stride, n, target, target_stride, 1)
+    elif size == 2:
+        pick_sized(source, offset, stride, n, target, target_stride, 2)
+    elif size == 3:
+        pick_sized(source, offset, stride, n, target, target_stride, 3)
+    elif size == 6:
+        pick_sized(source, offset, stride, n, target, target_stride, 6)
+    elif size == 8:
+        pick_sized(source, offset, stride, n, target, target_stride, 8)
+    elif size == 12:
+        pick_sized(source, offset, stride, n, target, target_stride, 12)
+    elif size == 16:
+        pick_sized(source, offset, stride, n, target, target_stride, 16)
+    else:
+        pick_sized(source, offset, stride, n, target, target_stride, size)
+
+
+cdef void retype_row(Row row, int64_t n, int old_item) noexcept nogil:
+    """Mend items that were copied raw from another byte order, or the other 64-bit integer."""
+    cdef int size = item_size(row.item)
+    cdef int64_t i
+    cdef uint64_t value
+    cdef char* at
+    if row.item == old_item:
+        return
+    for i in range(n):
+        at = row.data + i * row.stride
+        if (row.item ^ old_item) == SWAPPED:
+            copy_item(at, at, size, True)
+        else:
+            copy_item(<char*>&value, at, 8, old_item >= SWAPPED)
+            if value > <uint64_t>INT64_MAX:
+                value = INT64_MAX if row.item % SWAPPED == I64 else 0
+            copy_item(at, <char*>&value, 8, row.item >= SWAPPED)

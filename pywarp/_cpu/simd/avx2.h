@@ -1,0 +1,112 @@
+// The vector layer for AVX2 with FMA and F16C. layer.h says what a layer offers.
+#pragma once
+
+#include "x86.h"
+
+#define FILL_KERNELS pywarp_avx2
+
+namespace {
+
+constexpr int kVectorBytes = 32;
+
+struct Floats {
+  __m256 v;
+};
+struct Doubles {
+  __m256d v;
+};
+struct Words {
+  __m256i v;
+};
+
+INLINE Words load_words(const char* p) { return {load_256(p)}; }
+INLINE void store_words(char* p, Words a) { store_256(p, a.v); }
+INLINE Words as_words(Floats a) { return {_mm256_castps_si256(a.v)}; }
+INLINE Words as_words(Doubles a) { return {_mm256_castpd_si256(a.v)}; }
+INLINE Floats as_floats(Words a) { return {_mm256_castsi256_ps(a.v)}; }
+INLINE Doubles as_doubles(Words a) { return {_mm256_castsi256_pd(a.v)}; }
+
+#define REAL_OPERATIONS(V, T, s)                                                      \
+  INLINE V splat(T x) { return {_mm256_set1_##s(x)}; }                                \
+  INLINE V operator+(V a, V b) { return {_mm256_add_##s(a.v, b.v)}; }                 \
+  INLINE V operator-(V a, V b) { return {_mm256_sub_##s(a.v, b.v)}; }                 \
+  INLINE V operator*(V a, V b) { return {_mm256_mul_##s(a.v, b.v)}; }                 \
+  INLINE V operator/(V a, V b) { return {_mm256_div_##s(a.v, b.v)}; }                 \
+  INLINE V fma(V a, V b, V c) { return {_mm256_fmadd_##s(a.v, b.v, c.v)}; }           \
+  INLINE V round_down(V a) { return {_mm256_floor_##s(a.v)}; }                        \
+  INLINE V round_even(V a) { return {_mm256_round_##s(a.v, 8)}; }                     \
+  INLINE V less(V a, V b) { return {_mm256_cmp_##s(a.v, b.v, _CMP_LT_OQ)}; }          \
+  INLINE V less_equal(V a, V b) { return {_mm256_cmp_##s(a.v, b.v, _CMP_LE_OQ)}; }    \
+  INLINE V differ(V a, V b) { return {_mm256_cmp_##s(a.v, b.v, _CMP_NEQ_UQ)}; }       \
+  INLINE V both(V a, V b) { return {_mm256_and_##s(a.v, b.v)}; }                      \
+  INLINE V keep(V mask, V a) { return {_mm256_and_##s(mask.v, a.v)}; }                \
+  INLINE V select(V mask, V a, V b) { return {_mm256_blendv_##s(b.v, a.v, mask.v)}; } \
+  INLINE unsigned bits(V mask) { return unsigned(_mm256_movemask_##s(mask.v)); }      \
+  INLINE V zip_low(V a, V b) { return {_mm256_unpacklo_##s(a.v, b.v)}; }              \
+  INLINE V zip_high(V a, V b) { return {_mm256_unpackhi_##s(a.v, b.v)}; }
+REAL_OPERATIONS(Floats, float, ps)
+REAL_OPERATIONS(Doubles, double, pd)
+
+INLINE Floats evens(Floats a, Floats b) { return {_mm256_shuffle_ps(a.v, b.v, 0x88)}; }
+INLINE Floats odds(Floats a, Floats b) { return {_mm256_shuffle_ps(a.v, b.v, 0xdd)}; }
+INLINE Floats clamp(Floats a, Floats low, Floats high) {
+  return {_mm256_min_ps(_mm256_max_ps(a.v, low.v), high.v)};
+}
+
+INLINE Words splat(int32_t x) { return {_mm256_set1_epi32(x)}; }
+INLINE Words operator+(Words a, Words b) { return {_mm256_add_epi32(a.v, b.v)}; }
+INLINE Words operator*(Words a, Words b) { return {_mm256_mullo_epi32(a.v, b.v)}; }
+INLINE Words operator&(Words a, Words b) { return {_mm256_and_si256(a.v, b.v)}; }
+INLINE Words larger(Words a, Words b) { return {_mm256_max_epi32(a.v, b.v)}; }
+INLINE Words shift_left(Words a, int n) { return {_mm256_slli_epi32(a.v, n)}; }
+INLINE Words shift_right(Words a, int n) { return {_mm256_srli_epi32(a.v, n)}; }
+INLINE Words shift_right_signed(Words a, int n) { return {_mm256_srai_epi32(a.v, n)}; }
+INLINE Words swap_bytes(Words a, int size) {
+  return {_mm256_shuffle_epi8(a.v, reversed_bytes(size))};
+}
+
+INLINE Floats to_floats(Words a) { return {_mm256_cvtepi32_ps(a.v)}; }
+INLINE Words to_words(Floats a) { return {_mm256_cvtps_epi32(a.v)}; }
+INLINE Doubles load_floats_as_doubles(const char* p) {
+  return {_mm256_cvtps_pd(_mm_castsi128_ps(load_128(p)))};
+}
+INLINE void store_as_floats(char* p, Doubles a) {
+  store_128(p, _mm_castps_si128(_mm256_cvtpd_ps(a.v)));
+}
+INLINE void store_as_words(char* p, Doubles a) { store_128(p, _mm256_cvtpd_epi32(a.v)); }
+INLINE void store_as_int64(int64_t* p, Words a) {
+  store_256((char*)p, _mm256_cvtepi32_epi64(_mm256_castsi256_si128(a.v)));
+  store_256((char*)(p + 4), _mm256_cvtepi32_epi64(_mm256_extracti128_si256(a.v, 1)));
+}
+
+INLINE __m128i low_halves(Words a) {
+  __m256i low = (a & splat(0xffff)).v;
+  return _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));
+}
+INLINE Words load_8_bit(const char* p) { return {_mm256_cvtepu8_epi32(load_64(p))}; }
+INLINE Words load_16_bit(const char* p) { return {_mm256_cvtepu16_epi32(load_128(p))}; }
+INLINE Floats load_float16(const char* p) { return {_mm256_cvtph_ps(load_128(p))}; }
+INLINE Floats from_float16(Words a) { return {_mm256_cvtph_ps(low_halves(a))}; }
+INLINE void store_16_bit(char* p, Words a) { store_128(p, low_halves(a)); }
+INLINE void store_float16(char* p, Floats a) { store_128(p, _mm256_cvtps_ph(a.v, 0)); }
+INLINE void store_saturated_bytes(char* p, const Floats* a) {
+  auto words = [a](int k) { return _mm256_cvtps_epi32(_mm256_min_ps(splat(255.f).v, a[k].v)); };
+  __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(words(0), words(1)),
+                                      _mm256_packs_epi32(words(2), words(3)));
+  store_256(p, _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+}
+
+template <class At>
+INLINE Words load_lanes(At at) {
+  return {join(load_128(at(0)), load_128(at(1)))};
+}
+template <class At>
+INLINE Words load_half_lanes(At at) {
+  return {join_64(at(0, 0), at(0, 1), at(1, 0), at(1, 1))};
+}
+template <int Lane>
+INLINE void store_lane(char* p, Words a) {
+  store_128(p, Lane ? _mm256_extracti128_si256(a.v, 1) : _mm256_castsi256_si128(a.v));
+}
+
+}  // namespace

@@ -1,0 +1,33 @@
+// Compiled once per instruction set, with PYWARP_AVX2, PYWARP_AVX512 or PYWARP_NEON defined.
+#include "locate.h"
+#include "rows.h"
+#include "stencil.h"
+
+namespace {
+
+template <class T>
+void fill(Kernels& kernels) {
+  kernels.lanes = kLanes<T>;
+  for (int item = 0; item < 2 * SWAPPED; ++item) {
+    kernels.readable |= uint32_t(with_readable<T>(item, [](auto) {})) << item;
+  }
+  kernels.load = load_row<T>;
+  kernels.store = sizeof(T) == 4 ? store_floats : store_doubles;
+  kernels.transpose = transpose<T>;
+  kernels.untranspose = untranspose<T>;
+  kernels.add_products = add_products<T>;
+  kernels.filter = filter<T>;
+  kernels.spread = spread<T>;
+  kernels.locate = locate<T>;
+  kernels.weigh = weigh<T>;
+  kernels.offsets = offsets;
+  kernels.gather = gather<T>;
+  kernels.scatter = scatter<T>;
+}
+
+}  // namespace
+
+void FILL_KERNELS(Kernels* kernels) {
+  fill<float>(kernels[0]);
+  fill<double>(kernels[1]);
+}

@@ -1,0 +1,121 @@
+// Picks the vector layer, and builds on it what is the same for every instruction set.
+//
+// A layer offers Floats, Doubles and Words (32-bit integers) of kVectorBytes each, with:
+//  - arithmetic, rounding, and comparisons that give a mask for both, keep, select and bits;
+//  - zip_low, zip_high, evens and odds, which shuffle within each 128-bit lane;
+//  - conversions, and loads and stores that widen or narrow;
+//  - load_lanes, load_half_lanes and store_lane, which give each 128-bit lane its own address.
+//
+// Everything is in an anonymous namespace and free of std:: templates. Otherwise the linker could
+// merge copies built for different instruction sets, and run AVX code on a CPU without it.
+#pragma once
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels.h"
+
+#ifdef _MSC_VER
+#include <intrin.h>
+#define INLINE __forceinline
+#define NOINLINE __declspec(noinline)
+#define UNROLL
+#else
+#define INLINE inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+#define UNROLL _Pragma("GCC unroll 16")
+#endif
+
+namespace {
+
+template <class T>
+INLINE T peek(const char* p) {
+  T value;
+  memcpy(&value, p, sizeof value);
+  return value;
+}
+
+}  // namespace
+
+#if defined(PYWARP_AVX512)
+#include "avx512.h"
+#elif defined(PYWARP_AVX2)
+#include "avx2.h"
+#elif defined(PYWARP_NEON)
+#include "neon.h"
+#endif
+
+namespace {
+
+template <class T>
+using Vec = decltype(splat(T()));
+template <class T>
+constexpr int kLanes = kVectorBytes / sizeof(T);
+template <class T>
+constexpr int kQuad = 16 / sizeof(T);  // the elements of one 128-bit lane
+
+template <class T>
+INLINE Vec<T> as(Words a) {
+  if constexpr (sizeof(T) == 4) {
+    return as_floats(a);
+  } else {
+    return as_doubles(a);
+  }
+}
+
+template <class T>
+INLINE Vec<T> load(const void* p) {
+  return as<T>(load_words((const char*)p));
+}
+
+template <class V>
+INLINE void store(void* p, V a) {
+  store_words((char*)p, as_words(a));
+}
+
+// A zero weight gives zero, even with a value that is not finite.
+template <class T>
+INLINE Vec<T> unless_zero(Vec<T> weight, Vec<T> value) {
+  return keep(differ(weight, splat(T(0))), value);
+}
+
+INLINE void transpose_lanes(Doubles* v) {
+  Doubles low = zip_low(v[0], v[1]);
+  v[1] = zip_high(v[0], v[1]);
+  v[0] = low;
+}
+
+INLINE void transpose_lanes(Floats* v) {
+  Floats a = evens(v[0], v[1]), b = odds(v[0], v[1]);
+  Floats c = evens(v[2], v[3]), d = odds(v[2], v[3]);
+  v[0] = evens(a, c), v[1] = evens(b, d), v[2] = odds(a, c), v[3] = odds(b, d);
+}
+
+// Reads 16 bytes at each at(i). Element i of columns[k] is the k-th value there.
+template <class T, class At>
+INLINE void load_columns(At at, Vec<T>* columns) {
+  UNROLL for (int k = 0; k < kQuad<T>; ++k) {
+    columns[k] = as<T>(load_lanes([&](int lane) { return at(lane * kQuad<T> + k); }));
+  }
+  transpose_lanes(columns);
+}
+
+// The same for 8 bytes.
+template <class At>
+INLINE void load_two_columns(At at, Floats* columns) {
+  Floats a = as_floats(load_half_lanes([&](int lane, int k) { return at(4 * lane + k); }));
+  Floats b = as_floats(load_half_lanes([&](int lane, int k) { return at(4 * lane + 2 + k); }));
+  columns[0] = evens(a, b), columns[1] = odds(a, b);
+}
+
+// The reverse of load_columns. It writes in ascending i, so each may overwrite the one before.
+template <class T, int Lane = 0, class At>
+INLINE void store_columns(At at, Vec<T>* columns) {
+  if (Lane == 0) transpose_lanes(columns);
+  UNROLL for (int k = 0; k < kQuad<T>; ++k) {
+    store_lane<Lane>(at(Lane * kQuad<T> + k), as_words(columns[k]));
+  }
+  if constexpr (16 * (Lane + 1) < kVectorBytes) store_columns<T, Lane + 1>(at, columns);
+}
+
+}  // namespace

@@ -1,0 +1,195 @@
+"""Cuts a separable plan into tiles, and orders their passes. Nothing here depends on the threads."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backend import Axis, Separable
+from .._dtypes import DType
+from .._taps import Integers, Taps
+from . import machine
+from .panels import PANEL_BUDGET, even_parts, panel_lines
+
+_SHORT_RUN = 24  # with fewer items to a pixel, filtering pays for a transposition
+_ROWS = 32  # what a transposition takes at once
+_LINE = 2048  # elements; a panel of _ROWS such lines, and its source, fit the budget
+_STRIP = 128  # elements of a row transposed at once, so that 32 rows in and out stay in L1
+_SLAB = 8  # source planes that a tile of a volume spans, against those it shares with the next
+_MOST_ELEMENTS = 2**18  # in a buffer, however extreme the ratios
+
+
+class Table(NamedTuple):
+    """Taps as the kernels take them. Outputs `i` to `j` read inputs ``low[i]`` to ``high[j]``."""
+
+    begin: Integers
+    index: Integers
+    weight: np.ndarray[Any, Any]
+    low: Integers
+    high: Integers
+
+    def window(self, outputs: int) -> int:
+        """The most inputs that so many consecutive outputs read."""
+        return max(
+            int((self.high[outputs - 1 :] - self.low[: len(self.low) - outputs + 1]).max()), 1
+        )
+
+
+class Tiling(NamedTuple):
+    tables: list[Table | None]
+    order: list[int]
+    tiles: list[int]
+    segments: list[int]
+    strips: list[int]
+    stages_source: bool
+    stages_target: bool
+    buffer: int  # elements
+    strip: int  # elements of one row
+    work: float
+
+
+def _table(taps: Taps, arithmetic: DType) -> Table:
+    if arithmetic not in taps.prepared:
+        index, begin = taps.index.astype(np.int64), taps.begin
+        used = begin[1:] > begin[:-1]
+        low, high = np.full(len(used), taps.source_length - 1), np.zeros(len(used), np.int64)
+        low[used], high[used] = index[begin[:-1][used]], index[begin[1:][used] - 1] + 1
+        low = np.minimum.accumulate(low[::-1])[::-1].astype(np.int64)
+        weight = taps.weight.astype(arithmetic, copy=False)
+        taps.prepared[arithmetic] = Table(begin, index, weight, low, np.maximum.accumulate(high))
+    table: Table = taps.prepared[arithmetic]
+    return table
+
+
+def _ratio(axis: Axis) -> float:
+    return axis.taps.source_length / axis.target_length if axis.taps else 1.0
+
+
+def _order(axes: tuple[Axis, ...]) -> list[int]:
+    """Shrink first and grow last. The innermost axis costs most, so it goes when there is least."""
+    tapped = [d for d, axis in enumerate(axes) if axis.taps]
+    return [d for d in tapped if _ratio(axes[d]) > 1] + [
+        d for d in reversed(tapped) if _ratio(axes[d]) <= 1
+    ]
+
+
+def _widths(axes: tuple[Axis, ...]) -> list[int]:
+    return [max(axis.source_length, axis.target_length) for axis in axes]
+
+
+def _panel_axis(axes: tuple[Axis, ...]) -> int:
+    """The axis whose steps are the lines of a panel."""
+    tapped = [d for d, axis in enumerate(axes) if axis.taps] or [len(axes) - 1]
+    if math.prod(_widths(axes[tapped[-1] + 1 :])) >= _ROWS:
+        return tapped[-1]
+    return tapped[-2] if len(tapped) > 1 else max(tapped[-1] - 1, 0)
+
+
+def _tiles(axes: tuple[Axis, ...], streamed: int | None) -> list[int]:
+    """Outputs per tile. The source of axis `streamed` is read in place, and never held."""
+    panel, tiles = _panel_axis(axes), [1] * len(axes)
+    source_line = target_line = 1
+    for d in range(len(axes) - 1, panel, -1):
+        axis, ratio = axes[d], _ratio(axes[d])
+        most = int(_LINE / max(source_line * ratio, target_line))
+        # A narrow tile would spend its time on the inputs that it shares with its neighbours.
+        tiles[d] = even_parts(axis.target_length, max(most, 16 if axis.taps else 1), 16)
+        source_line *= math.ceil(tiles[d] * ratio)
+        target_line *= tiles[d]
+    planes = 1
+    for d in range(panel):
+        if axes[d].taps:
+            ratio = _ratio(axes[d])
+            tiles[d] = even_parts(axes[d].target_length, math.ceil(_SLAB / ratio))
+            planes *= tiles[d] if d == streamed else math.ceil(tiles[d] * max(ratio, 1))
+    height = axes[panel].target_length
+    held = height if panel == streamed else math.ceil(height * _ratio(axes[panel]))
+    # A separable pass keeps one value an output, however many taps it has.
+    tiles[panel] = panel_lines(planes, (held, source_line), (height, target_line), (1, 1))
+    if axes[panel].taps:
+        tiles[panel] = max(tiles[panel], min(height, 8))
+    used = planes * (held * source_line + height * target_line)
+    for d in range(panel - 1, -1, -1):  # small planes go several to a task
+        if not axes[d].taps:
+            tiles[d] = even_parts(axes[d].target_length, PANEL_BUDGET // 8 // used)
+            used *= tiles[d]
+    return tiles
+
+
+def _is_short(axes: tuple[Axis, ...], d: int) -> bool:
+    return math.prod(_widths(axes[d + 1 :])) < _SHORT_RUN
+
+
+def _has_adjacent_rows(axes: tuple[Axis, ...], d: int, side: int, dtype: DType) -> bool:
+    """Whether a pass on `d` finds runs of adjacent items in the source (0) or the target (1)."""
+    run = 1
+    for axis in reversed(axes[d + (not _is_short(axes, d)) :]):
+        if axis[2 + side] != run * dtype.itemsize:
+            return False
+        run *= axis[side]
+        if run >= _SHORT_RUN:
+            break
+    return True
+
+
+def tile(plan: Separable) -> Tiling:
+    axes, order = plan.axes, _order(plan.axes)
+    tables = [axis.taps and _table(axis.taps, plan.arithmetic) for axis in axes]
+    reads = plan.source_dtype == plan.arithmetic or machine.reads_directly(
+        plan.arithmetic, plan.source_dtype
+    )
+    stages_source = not (
+        order and reads and _has_adjacent_rows(axes, order[0], 0, plan.source_dtype)
+    )
+    stages_target = not (
+        order
+        and plan.target_dtype == plan.arithmetic
+        and _has_adjacent_rows(axes, order[-1], 1, plan.target_dtype)
+    )
+    tiles, segments = _tiles(axes, None if stages_source else order[0]), [0] * len(axes)
+    windows = [table.window(n) if table else n for table, n in zip(tables, tiles, strict=True)]
+
+    def sizes() -> list[int]:
+        """The elements of a tile before the first pass, and after each."""
+        lengths, counts = list(windows), [math.prod(windows)]
+        for d in order:
+            lengths[d] = tiles[d]
+            counts.append(math.prod(lengths))
+        return counts
+
+    def largest() -> int:
+        rows = [windows[d] * math.prod(windows[d + 1 :]) for d in order if _is_short(axes, d)]
+        return max(*sizes()[not stages_source :], _ROWS * max(rows, default=0) // 2, 1)
+
+    while largest() > _MOST_ELEMENTS:
+        d = max(range(len(axes)), key=lambda d: max(windows[d], tiles[d]))
+        if tiles[d] > 1:
+            tiles[d] = (tiles[d] + 1) // 2
+            windows[d] = table.window(tiles[d]) if (table := tables[d]) else tiles[d]
+        else:
+            windows[d] = segments[d] = (windows[d] + 1) // 2
+
+    strips, strip = [0] * len(axes), 0
+    for d in order:
+        if _is_short(axes, d) and (table := tables[d]) and axes[d].taps:
+            run = math.prod(_widths(axes[d + 1 :]))
+            most = max(int(_STRIP / run / max(_ratio(axes[d]), 1)), 32)
+            strips[d] = even_parts(tiles[d], most, 4)
+            strip = max(strip, run * max(strips[d], min(table.window(strips[d]), windows[d])))
+    counts = sizes()
+    tasks = math.prod(-(-axis.target_length // n) for axis, n in zip(axes, tiles, strict=True))
+    work = tasks * sum(counts) / 8 * (1 + bool(any(segments)))
+    return Tiling(
+        tables,
+        order,
+        tiles,
+        segments,
+        strips,
+        stages_source,
+        stages_target or any(segments),
+        max(counts[not stages_source :]),
+        strip,
+        work,
+    )

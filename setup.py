@@ -1,0 +1,147 @@
+"""Builds the Cython passes, and the vector kernels once per instruction set.
+
+PYWARP_OPENMP=0 builds without OpenMP, and =1 insists on it. PYWARP_SANITIZE=1 adds
+AddressSanitizer, UBSan and Cython's bounds checks. OPENMP_PREFIX is where libomp lies on macOS.
+"""
+
+import os
+import platform
+import sysconfig
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
+
+CPU = Path("pywarp/_cpu")
+HEADERS = sorted(str(path) for path in CPU.rglob("*.h"))
+SANITIZE = os.environ.get("PYWARP_SANITIZE") == "1"
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
+
+# The flags of each instruction set: for GCC and Clang, then for MSVC.
+AVX2 = ["-mavx2", "-mfma", "-mf16c"]
+AVX512 = ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"]
+X86 = {
+    "avx2": (AVX2, ["/arch:AVX2"]),
+    # GCC 12 warns of its own AVX-512 header thousands of times.
+    "avx512": (
+        [*AVX2, *AVX512, "-Wno-uninitialized", "-Wno-maybe-uninitialized"],
+        ["/arch:AVX512"],
+    ),
+}
+ARM: dict[str, tuple[list[str], list[str]]] = {"neon": ([], [])}
+
+
+def instruction_sets() -> dict[str, tuple[list[str], list[str]]]:
+    target = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
+    if "universal" in target:
+        target = platform.machine()
+    is_x86 = "x86_64" in target or "amd64" in target
+    is_arm = "aarch64" in target or "arm64" in target
+    return {} if is_x86 == is_arm else X86 if is_x86 else ARM
+
+
+class BuildExtensions(build_ext):
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.parallel = self.parallel or os.cpu_count()
+
+    def build_extensions(self) -> None:
+        msvc = self.compiler.compiler_type == "msvc"
+        # Positions must round alike in every kernel, so the compiler may not fuse on its own.
+        flags = ["/std:c++17", "/O2"] if msvc else ["-std=c++17", "-O3", "-ffp-contract=off", "-g0"]
+        link = ["-fsanitize=address,undefined"] if SANITIZE else []
+        if SANITIZE:
+            flags += [*link, "-fno-sanitize-recover=all", "-fno-wrapv", "-O1", "-g1"]
+        for extension in self.extensions:
+            extension.extra_compile_args += flags
+            extension.extra_link_args += link
+        machine = next(e for e in self.extensions if e.name.endswith(".machine"))
+        compile_openmp, link_openmp = self.openmp_flags(msvc)
+        machine.extra_compile_args += compile_openmp
+        machine.extra_link_args += link_openmp
+        sets = instruction_sets()
+        machine.define_macros += [(f"PYWARP_HAS_{name.upper()}", None) for name in sets]
+        with ThreadPoolExecutor(self.parallel) as pool:
+            objects = pool.map(lambda name: self.kernels(name, flags + sets[name][msvc]), sets)
+        machine.extra_objects += objects
+        super().build_extensions()
+
+    def kernels(self, name: str, flags: list[str]) -> str:
+        source, folder = str(CPU / "simd/kernels.cpp"), os.path.join(self.build_temp, name)
+        (built,) = self.compiler.object_filenames([source], output_dir=folder)
+        newest = max(map(os.path.getmtime, [source, __file__, *HEADERS]))
+        if self.force or not os.path.exists(built) or os.path.getmtime(built) < newest:
+            macros = [(f"PYWARP_{name.upper()}", None)]
+            self.compiler.compile([source], folder, macros, extra_postargs=flags)
+        return built
+
+    def openmp_flags(self, msvc: bool) -> tuple[list[str], list[str]]:
+        wanted = os.environ.get("PYWARP_OPENMP")
+        if wanted == "0":
+            return [], []
+        if msvc:
+            return ["/openmp"], []
+        candidates = [(["-fopenmp"], ["-fopenmp"])]
+        prefixes = (
+            os.environ.get("OPENMP_PREFIX"),
+            "/opt/homebrew/opt/libomp",
+            "/usr/local/opt/libomp",
+        )
+        for prefix in filter(None, prefixes if platform.system() == "Darwin" else ()):
+            link = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lomp"]
+            candidates.append((["-Xpreprocessor", "-fopenmp", f"-I{prefix}/include"], link))
+        for candidate in candidates:
+            if self.links_openmp(*candidate):
+                return candidate
+        if wanted == "1":
+            raise CompileError("PYWARP_OPENMP=1, but the compiler has no OpenMP")
+        self.warn("the compiler has no OpenMP, so pywarp will run on one thread")
+        return [], []
+
+    def links_openmp(self, compile_flags: list[str], link_flags: list[str]) -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "probe.cpp")
+            source.write_text("#include <omp.h>\nint main() { return !omp_get_max_threads(); }\n")
+            try:
+                objects = self.compiler.compile([str(source)], folder, extra_postargs=compile_flags)
+                self.compiler.link_executable(
+                    objects, "probe", folder, extra_postargs=link_flags, target_lang="c++"
+                )
+            except (CompileError, LinkError):
+                return False
+        return True
+
+
+extensions = [
+    Extension(
+        f"pywarp._cpu.{source.stem}",
+        [source.as_posix()],
+        language="c++",
+        include_dirs=[str(CPU)],
+        depends=HEADERS,
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+        py_limited_api=STABLE_ABI,
+    )
+    for source in sorted(CPU.glob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython-checked" if SANITIZE else "build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "annotation_typing": False,
+            "auto_pickle": False,
+            "boundscheck": SANITIZE,
+            "cdivision": True,
+            "cpow": True,
+        },
+    ),
+    cmdclass={"build_ext": BuildExtensions},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
+)
