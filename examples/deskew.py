@@ -18,7 +18,7 @@ import pywarp
 import pywarp.dask
 
 TILT = np.radians(30)  # of the light sheet against the stage
-STEP = 1.5  # of the stage between frames, in camera pixels
+STEP = 0.8  # of the stage between frames, in camera pixels
 
 
 def specimen(stain: np.ndarray, depth: int, z: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -45,8 +45,8 @@ def scan(stain: np.ndarray, depth: int) -> da.Array:
 
 
 def main(size: int = 512, output: Path = Path("deskew.png")) -> float:
-    section = pywarp.resize(skimage.data.immunohistochemistry().mean(2), (size, size))
-    stain, depth = 1 - section / 255, size // 4
+    photo = pywarp.resize(skimage.data.immunohistochemistry().mean(2), (size, size))
+    stain, depth = 1 - photo / 255, size // 4
 
     with tempfile.TemporaryDirectory() as folder:
         print("Scanning")

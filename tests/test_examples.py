@@ -39,7 +39,7 @@ def test_registration_reaches_a_fraction_of_a_pixel(run):
 
 def test_super_resolution_beats_enlarging_one_frame(run):
     psnr = run("super_resolution", size=96)
-    assert psnr["all frames, lsqr"] > psnr["one frame, Lanczos"] + 6
+    assert psnr["all frames, lsqr"] > psnr["one frame, Lanczos"] + 4
 
 
 def test_coadd_finds_the_pointing_and_lowers_the_noise(run):

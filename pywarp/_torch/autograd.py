@@ -119,10 +119,15 @@ class _FusedGeometryGradient(torch.autograd.Function):
         )
 
 
+def _uncompiled(function: Any) -> Any:
+    """Keep torch.compile from tracing into pywarp's use of NumPy."""
+    if torch.compiler.is_compiling():  # not a decorator, which would import the whole compiler
+        return torch.compiler.disable(function)  # type: ignore[no-untyped-call]
+    return function
+
+
 def _record(function: Any, call: _Call, *inputs: Tensor) -> Any:
-    if torch.compiler.is_compiling():  # or the compiler would trace into pywarp's use of NumPy
-        return torch.compiler.disable(function.apply)(call, *inputs)  # type: ignore[no-untyped-call]
-    return function.apply(call, *inputs)
+    return _uncompiled(function.apply)(call, *inputs)
 
 
 def _undefined(call: _Call, x: Tensor, geometry: Sequence[Tensor]) -> Any:
@@ -212,6 +217,11 @@ def _by_positions(
 
 def apply(operator: Function, arguments: dict[str, Any]) -> Tensor:
     """Check the tensors, then run `operator` under autograd on its arguments, given by name."""
+    y: Tensor = _uncompiled(_apply)(operator, arguments)
+    return y
+
+
+def _apply(operator: Function, arguments: dict[str, Any]) -> Tensor:
     image_name = "im" if "im" in arguments else "x"
     options = taken_by(operator, arguments)
     x = tensors.checked(image_name, options.pop(image_name))

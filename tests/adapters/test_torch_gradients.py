@@ -145,6 +145,16 @@ def test_torch_func_grad():
     torch.testing.assert_close(found, grad(function(*leaves).sum(), leaves))
 
 
+@pytest.mark.filterwarnings("ignore")  # the compiler's own
+def test_torch_compile():
+    def loss(x, matrix):
+        return pywarp.torch.warp(2 * x, matrix, method="cubic").sin().sum()
+
+    _, leaves = as_function(_WARP)
+    compiled = torch.compile(loss, backend="eager")
+    torch.testing.assert_close(grad(compiled(*leaves), leaves), grad(loss(*leaves), leaves))
+
+
 @pytest.mark.parametrize("create_graph", [False, True])
 def test_an_empty_batch(create_graph):
     case = _GRID.replace(x=np.ones((0, 2, 3, 3)), grid=np.ones((0, 1, 1, 2)))
