@@ -68,13 +68,11 @@ def _prepare(
     device: Device, rule: Regions, image: Array, rois: Array, values: Array
 ) -> tuple[_Plan, Array]:
     """The plan, and the boxes on the device."""
-    is_float32 = rois.dtype.char == "f"
+    is_float32, boxes = rois.dtype.char == "f", layout(rois)
     if isinstance(rois, np.ndarray):
         itemsize = rois.dtype.itemsize
         boxes = rois.shape, (_COLUMNS * itemsize, itemsize), rois.dtype
         rois = device.upload(rois)
-    else:
-        boxes = layout(rois)
     return _plan(rule, layout(image), layout(values), boxes, is_float32), rois
 
 

@@ -211,7 +211,9 @@ def _lines_pass(axes: Sequence[Axis], dtypes: _Dtypes) -> _Pass | None:
 
 def _step(plan: Separable, axes: Sequence[Axis], group: Shape, is_last: bool) -> list[Axis]:
     """`axes` with only `group` resampled, into the target or else a C-ordered intermediate."""
-    shape = [axis.target_length if a in group else axis.source_length for a, axis in enumerate(axes)]
+    shape = [
+        axis.target_length if a in group else axis.source_length for a, axis in enumerate(axes)
+    ]
     strides = _layout.contiguous_strides(shape, plan.arithmetic.itemsize)
     return [
         axis._replace(

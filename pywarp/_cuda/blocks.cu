@@ -14,7 +14,7 @@ struct BlockPlan {
   Divisor width;
   i64 source[4];  // strides
   i64 target[4];
-  Divisor group;  // the channels of a group
+  Divisor group;   // the channels of a group
   Divisor across;  // the groups in a row of the kernel
   i64 down;
   Divisor tile[2];  // assemble only
@@ -74,8 +74,8 @@ INLINE u64 pixel_of(const BlockPlan& plan, const char* __restrict__ source, cons
 // For a C-ordered target: a thread writes 16 aligned bytes, which may span rows and planes, so
 // odd widths and odd shifts cost nothing more.
 template <class Bits>
-KERNEL_FITTING(4) move_vectors(ARGUMENT BlockPlan plan, const char* __restrict__ source,
-                    Bits* __restrict__ target) {
+KERNEL_FITTING(4)
+move_vectors(ARGUMENT BlockPlan plan, const char* __restrict__ source, Bits* __restrict__ target) {
   constexpr int kRun = 16 / sizeof(Bits);
   const i64 first = thread_number() * kRun;
   if (first >= plan.count) return;

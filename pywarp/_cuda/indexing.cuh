@@ -57,8 +57,8 @@ struct Dim {
 };
 
 struct Dims {
-  int count;   // at least 1
-  int tapped;  // the dimension whose source index comes from a table, or -1
+  int count;          // at least 1
+  int tapped;         // the dimension whose source index comes from a table, or -1
   Dim dim[kMaxDims];  // innermost first
 };
 

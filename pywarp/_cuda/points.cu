@@ -36,9 +36,11 @@ KERNEL pick_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char*
 }
 
 template <class Pixel, class Real, int Rank, int Taps>
-KERNEL_FITTING(Rank * Taps == 4 ? 4 : Rank * Taps == 12 ? 1 : 2) gather_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call,
-                     const char* __restrict__ image, char* __restrict__ values,
-                     const Real* __restrict__ table) {
+KERNEL_FITTING(Rank* Taps == 4     ? 4
+               : Rank * Taps == 12 ? 1
+                                   : 2)
+gather_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char* __restrict__ image,
+              char* __restrict__ values, const Real* __restrict__ table) {
   using V = Variant<Pixel, Real, Rank, Taps>;
   const Share<V> share(plan, call);
   image += share.item * plan.item_stride;
@@ -109,10 +111,11 @@ INLINE void add_slopes(const Share<V>& share, const Point& point, const char* __
 }
 
 template <class Pixel, class Real, int Rank, int Taps>
-KERNEL_FITTING(Rank * Taps == 4 ? 2 : 1) differentiate_coords(ARGUMENT PointPlan plan, ARGUMENT PointCall call,
-                            const char* __restrict__ image, const char* __restrict__ values,
-                            const Real* __restrict__ table, char* __restrict__ gradient,
-                            i64 gradient_size) {
+KERNEL_FITTING(Rank* Taps == 4 ? 2 : 1)
+differentiate_coords(ARGUMENT PointPlan plan, ARGUMENT PointCall call,
+                     const char* __restrict__ image, const char* __restrict__ values,
+                     const Real* __restrict__ table, char* __restrict__ gradient,
+                     i64 gradient_size) {
   using V = Variant<Pixel, Real, Rank, Taps>;
   const Share<V> share(plan, call);
   const int rank = V::rank(plan.rule);
@@ -140,9 +143,10 @@ KERNEL_FITTING(Rank * Taps == 4 ? 2 : 1) differentiate_coords(ARGUMENT PointPlan
 
 // Each block writes one matrix of partial sums.
 template <class Pixel, class Real, int Rank, int Taps>
-KERNEL_FITTING(1) differentiate_matrix(ARGUMENT PointPlan plan, ARGUMENT PointCall call,
-                            const char* __restrict__ image, const char* __restrict__ values,
-                            const Real* __restrict__ table, double* __restrict__ partial) {
+KERNEL_FITTING(1)
+differentiate_matrix(ARGUMENT PointPlan plan, ARGUMENT PointCall call,
+                     const char* __restrict__ image, const char* __restrict__ values,
+                     const Real* __restrict__ table, double* __restrict__ partial) {
   using V = Variant<Pixel, Real, Rank, Taps>;
   constexpr int kSide = V::kAxes + 1;  // the last row and column are the projective and constant
   const Share<V> share(plan, call);

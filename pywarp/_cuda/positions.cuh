@@ -36,7 +36,7 @@ struct PointCall {
   double grid_scale[3];
   double grid_offset[3];
   double fill[2];
-  u64 fill_bits[2];  // as an element of the values
+  u64 fill_bits[2];   // as an element of the values
   u64 blank_bits[2];  // likewise, for a position that is not defined
   double host_matrix[16];
   u64 matrix;  // on the device, or 0 for host_matrix

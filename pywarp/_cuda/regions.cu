@@ -80,9 +80,9 @@ struct Walk {
   double origin;  // sample k lies at origin + (k + 0.5) * extent / count
   double extent;
   double count;
-  double share;  // 1 / count
-  double margin;  // how far outside the image a sample still counts
-  double last;    // the last pixel
+  double share;           // 1 / count
+  double margin;          // how far outside the image a sample still counts
+  double last;            // the last pixel
   double first_fraction;  // how far along the box the bin starts, and how much of it it covers
   double bin_fraction;
   double k;
@@ -258,9 +258,10 @@ KERNEL scatter_regions(ARGUMENT RegionPlan plan, char* __restrict__ image,
 
 // Each block writes one row of five partial sums.
 template <class Pixel, class Real>
-KERNEL_FITTING(1) differentiate_regions(ARGUMENT RegionPlan plan, const char* __restrict__ image,
-                             const char* __restrict__ rois, const char* __restrict__ values,
-                             double* __restrict__ partial) {
+KERNEL_FITTING(1)
+differentiate_regions(ARGUMENT RegionPlan plan, const char* __restrict__ image,
+                      const char* __restrict__ rois, const char* __restrict__ values,
+                      double* __restrict__ partial) {
   const Division block = divide(blockIdx.x, plan.parts);
   const Box box = box_of(plan, rois, block.quotient);
   const i64 end = box.is_valid ? plan.tasks.value : 0, step = plan.parts.value * kThreads;

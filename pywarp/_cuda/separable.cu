@@ -74,11 +74,11 @@ INLINE Vector<Real, 4> filter_down(const LinePlan& plan, const char* __restrict_
 // Two passes in one: down the rows into shared memory, then along them. Either table may be null,
 // for an axis that is carried through. `windows` has the source columns that each tile reads.
 template <class Source, class Target, class Real>
-KERNEL_FITTING(4) filter_lines(ARGUMENT LinePlan plan, const char* __restrict__ source,
-                    char* __restrict__ target, const Tap<Real>* __restrict__ row_taps,
-                    const int* __restrict__ row_begin, const Tap<Real>* __restrict__ column_taps,
-                    const int* __restrict__ column_begin, const int* __restrict__ windows,
-                    i64 vectors) {
+KERNEL_FITTING(4)
+filter_lines(ARGUMENT LinePlan plan, const char* __restrict__ source, char* __restrict__ target,
+             const Tap<Real>* __restrict__ row_taps, const int* __restrict__ row_begin,
+             const Tap<Real>* __restrict__ column_taps, const int* __restrict__ column_begin,
+             const int* __restrict__ windows, i64 vectors) {
   __shared__ Vector<Real, 4> tile[kTileBytes / sizeof(Vector<Real, 4>)];
   __shared__ Line lines[kMostLines];
 
@@ -151,7 +151,8 @@ KERNEL filter_axis(ARGUMENT AxisPlan plan, const char* __restrict__ source,
   Real sum = 0;
   for (int p = begin[at.row] + lane; p < end; p += lanes) {
     const Tap<Real> tap = taps[p];
-    sum += tap.weight * load<Any, Real>(source + at.source + tap.index * stride, plan.source_format);
+    sum +=
+        tap.weight * load<Any, Real>(source + at.source + tap.index * stride, plan.source_format);
   }
   sum = sum_lanes(sum, lanes);
   if (active && lane == 0) store<Any>(target + at.target, plan.target_format, sum);
@@ -188,8 +189,9 @@ INLINE Location locate_pick(const PickPlan& plan, const int* __restrict__ indice
 
 // Copies exactly. A thread finds its place along the line once, and takes it from many lines.
 template <class Bits>
-KERNEL_FITTING(4) pick(ARGUMENT PickPlan plan, const char* __restrict__ source, char* __restrict__ target,
-            const int* __restrict__ indices) {
+KERNEL_FITTING(4)
+pick(ARGUMENT PickPlan plan, const char* __restrict__ source, char* __restrict__ target,
+     const int* __restrict__ indices) {
   __shared__ Location lines[kMostLines];
   const Division block = divide(blockIdx.x, plan.tiles);
   const i64 first_line = block.quotient * plan.tile_lines;

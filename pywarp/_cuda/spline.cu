@@ -3,7 +3,7 @@
 #include "indexing.cuh"
 
 constexpr int kMostFactors = 260;  // 65 rows of Factors
-constexpr int kBatch = 8;  // loads in flight before the recurrence needs the first
+constexpr int kBatch = 8;          // loads in flight before the recurrence needs the first
 
 struct Factors {
   double scale;

@@ -117,7 +117,9 @@ INLINE Place<typename V::Real> place_of(const Sampling& rule, int a, double posi
   return place;
 }
 
-INLINE bool extends_spline(const Sampling& rule) { return rule.is_spline && rule.boundary <= kEdge; }
+INLINE bool extends_spline(const Sampling& rule) {
+  return rule.is_spline && rule.boundary <= kEdge;
+}
 
 // Coefficients outside are mixtures of the last two, so the spline's taps slide inside instead.
 INLINE i64 spline_start(const ImageAxis& axis, i64 first) {

@@ -46,7 +46,13 @@ def scheduler():
     pointer, size = ctypes.c_void_p, ctypes.c_size_t
     library.emulator_allocate.argtypes, library.emulator_allocate.restype = [size], pointer
     library.emulator_free.argtypes, library.emulator_free.restype = [pointer, size], None
-    library.emulator_launch.argtypes = [pointer, pointer, ctypes.c_uint, ctypes.c_int, ctypes.c_bool]
+    library.emulator_launch.argtypes = [
+        pointer,
+        pointer,
+        ctypes.c_uint,
+        ctypes.c_int,
+        ctypes.c_bool,
+    ]
     library.emulator_launch.restype = ctypes.c_bool
     return library
 

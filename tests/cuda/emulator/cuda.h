@@ -20,8 +20,8 @@ unsigned long long emulator_exchange(unsigned long long bits, int from_lane);
 #define __grid_constant__
 // One block runs at a time. compiler.py follows each declaration with POISON_SHARED.
 #define __shared__ static
-#define POISON_SHARED(name) \
-  static long name##_block = -1; \
+#define POISON_SHARED(name)                                                             \
+  static long name##_block = -1;                                                        \
   if (name##_block != emulator_block_serial) __builtin_memset(name, 0xff, sizeof name); \
   name##_block = emulator_block_serial
 
@@ -104,6 +104,6 @@ static int size_of_parameter(void (*)(Parameters...), int k) {
   return sizes[k];
 }
 
-#define EXPORT_KERNEL(...)                                                          \
+#define EXPORT_KERNEL(...)                                                            \
   extern "C" void run_thread(void** arguments) { call_with(__VA_ARGS__, arguments); } \
   extern "C" int parameter_size(int k) { return size_of_parameter(__VA_ARGS__, k); }

@@ -1,0 +1,196 @@
+"""Time pywarp on a GPU beside PyTorch, torchvision and cupyx.scipy.ndimage, with device events.
+
+Run ``python benchmarks/gpu.py [words]``; the words pick rows. It prints a Markdown table, leaves
+out a peer that is not installed, and stops if a peer's result differs from pywarp's.
+"""
+
+import importlib
+import statistics
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cupy as cp
+import numpy as np
+from cupyx.scipy import ndimage
+
+import pywarp
+
+REPEATS = 15
+
+
+def optional(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return None
+
+
+torch = optional("torch")
+if torch and not torch.cuda.is_available():
+    torch = None
+vision = optional("torchvision.ops") if torch else None
+
+
+class Row(NamedTuple):
+    name: str
+    source: cp.ndarray  # it and the result are the bytes that must move
+    ours: Callable
+    peers: dict[str, Callable]
+
+
+def milliseconds(function):
+    """The median. CuPy and PyTorch both run on the default stream here."""
+    function()
+    events = [(cp.cuda.Event(), cp.cuda.Event()) for _ in range(REPEATS)]
+    for start, stop in events:
+        start.record()
+        function()
+        stop.record()
+    events[-1][1].synchronize()
+    return statistics.median(cp.cuda.get_elapsed_time(*pair) for pair in events)
+
+
+def noise(*shape):
+    return cp.random.default_rng(0).random(shape, cp.float32)
+
+
+def with_gradients(name, arrays, forward, gradients, peer):
+    """A forward row, and one for each gradient. `peer` is a name and a function of tensors."""
+    gy = noise(*forward().shape)
+    peers = [{} for _ in range(1 + len(gradients))]
+    if peer:
+        label, function = peer
+        tensors = [torch.from_dlpack(array) for array in arrays]
+        peers[0][label] = lambda: function(*tensors)
+        for k in range(len(arrays)):
+            leaves = [t.detach().requires_grad_(j == k) for j, t in enumerate(tensors)]
+            graph = function(*leaves), leaves[k], torch.from_dlpack(gy)
+            peers[1 + k][label] = lambda g=graph: torch.autograd.grad(*g, retain_graph=True)[0]
+    yield Row(name, arrays[0], forward, peers[0])
+    for (suffix, gradient), others in zip(gradients.items(), peers[1:], strict=True):
+        yield Row(f"{name}, {suffix}", gy, lambda f=gradient: f(gy), others)
+
+
+def resize_rows(name, shape, new, antialias=False):
+    x, axes = noise(*shape), tuple(range(2, len(shape)))
+    mode, options = ("bilinear" if len(new) == 2 else "trilinear"), {"antialias": antialias}
+    peer = torch and (
+        "PyTorch",
+        lambda t: torch.nn.functional.interpolate(t, new, mode=mode, **options),
+    )
+    return with_gradients(
+        f"resize {name}",
+        [x],
+        lambda: pywarp.resize(x, new, axes=axes, **options),
+        {"backward": lambda gy: pywarp.resize_backward(gy, shape, **options)},
+        peer,
+    )
+
+
+def block_rows():
+    x = noise(64, 288, 56, 56)
+    shift = {"backward": pywarp.shift_backward}
+    yield from with_gradients("shift", [x], lambda: pywarp.shift(x), shift, None)
+    assemble = {"backward": lambda gy: pywarp.assemble_2d_backward(gy, x.shape, 3)}
+    yield from with_gradients("assemble_2d", [x], lambda: pywarp.assemble_2d(x, 3), assemble, None)
+
+
+def grid_rows(name, shape):
+    x, lengths = noise(*shape), shape[2:]
+    ramps = cp.meshgrid(*(cp.linspace(-1, 1, n, dtype="f4") for n in lengths), indexing="ij")
+    grid = cp.stack(ramps[::-1], -1) + (noise(shape[0], *lengths, len(lengths)) - 0.5) / 50
+    gradients = {
+        "backward": lambda gy: pywarp.grid_sample_backward(gy, shape, grid),
+        "by grid": lambda gy: pywarp.grid_sample_backward_grid(gy, x, grid),
+    }
+    peer = torch and (
+        "PyTorch",
+        lambda *t: torch.nn.functional.grid_sample(*t, align_corners=False),
+    )
+    forward = lambda: pywarp.grid_sample(x, grid)  # noqa: E731
+    return with_gradients(f"grid_sample {name}", [x, grid], forward, gradients, peer)
+
+
+def warp_rows():
+    x, matrix = noise(8192, 8192), np.array([[0.96, -0.26, 1200], [0.26, 0.96, -900]])
+    on_device = cp.asarray(matrix)
+    coords = cp.indices(x.shape, "f4") + noise(2, *x.shape) * 4
+    for method, order in (("linear", 1), ("spline3", 3)):
+        theirs = {"order": order, "mode": "grid-constant"}
+        yield Row(
+            f"warp {method}",
+            x,
+            lambda m=method: pywarp.warp(x, matrix, method=m),
+            {"cupyx": lambda o=theirs: ndimage.affine_transform(x, on_device, **o)},
+        )
+        yield Row(
+            f"sample {method}",
+            x,
+            lambda m=method: pywarp.sample(x, coords, method=m),
+            {"cupyx": lambda o=theirs: ndimage.map_coordinates(x, coords, **o)},
+        )
+    yield Row("warp, backward", x, lambda: pywarp.warp_backward(x, x.shape, matrix), {})
+    yield Row("warp, by matrix", x, lambda: pywarp.warp_backward_matrix(x, x, matrix), {})
+    yield Row("sample_lanczos", x, lambda: pywarp.sample_lanczos(x, coords[1], coords[0]), {})
+
+
+def region_rows():
+    x, rois = noise(8, 256, 200, 200), noise(4096, 5) * 150
+    rois[:, 0], rois[:, 3:] = cp.arange(len(rois)) % len(x), rois[:, 1:3] + rois[:, 3:] / 4 + 4
+    peer = vision and ("torchvision", lambda t: vision.roi_align(t, torch.from_dlpack(rois), 7))
+    for name, other in (("roi_align", peer), ("roi_warping", None)):
+        forward, backward, by_rois = (
+            getattr(pywarp, name + suffix) for suffix in ("", "_backward", "_backward_rois")
+        )
+        gradients = {
+            "backward": lambda gy, f=backward: f(gy, x.shape, rois),
+            "by boxes": lambda gy, f=by_rois: f(gy, x, rois),
+        }
+        yield from with_gradients(name, [x], lambda f=forward: f(x, rois, (7, 7)), gradients, other)
+
+
+def rows():
+    """Each moves several times the 50 MB of an H100's second-level cache."""
+    yield from resize_rows("up", (16, 64, 128, 128), (256, 256))
+    yield from resize_rows("down, antialiased", (16, 3, 1080, 1920), (360, 640), antialias=True)
+    yield from resize_rows("one plane", (1, 1, 8192, 8192), (10000, 10000))
+    yield from resize_rows("small planes", (256, 512, 14, 14), (28, 28))
+    yield from resize_rows("volume", (1, 2, 192, 192, 192), (320, 320, 320))
+    yield from block_rows()
+    yield from grid_rows("2-D", (16, 16, 512, 512))
+    yield from grid_rows("3-D", (2, 2, 256, 256, 256))
+    yield from warp_rows()
+    yield from region_rows()
+
+
+def expect_close(name, ours, theirs):
+    """Peers keep positions in float32, so compare on average."""
+    theirs = theirs if isinstance(theirs, cp.ndarray) else cp.from_dlpack(theirs.detach())
+    error = float(abs(ours - theirs).mean() / abs(ours).mean())
+    if not error < 0.01:
+        sys.exit(f"{name}: the results differ by {error:.2%}")
+
+
+def main(words):
+    source = noise(2**27)
+    target = cp.empty_like(source)
+    copy_rate = 2 * source.nbytes / milliseconds(lambda: cp.copyto(target, source))
+    pywarp.show_config()
+    print(f"\nCopy bandwidth: {copy_rate / 1e6:.0f} GB/s\n")
+    print("| workload | pywarp, ms | of copy bandwidth | fastest peer, ms | lead |")
+    print("| --- | --- | --- | --- | --- |")
+    for row in rows():
+        if not all(word in row.name for word in words):
+            continue
+        result, ours = row.ours(), milliseconds(row.ours)
+        share = (row.source.nbytes + result.nbytes) / ours / copy_rate
+        for label, peer in row.peers.items():
+            expect_close(f"{row.name}, {label}", result, peer())
+        times = sorted((milliseconds(peer), label) for label, peer in row.peers.items())
+        versus = f"{times[0][0]:.3f} ({times[0][1]}) | {times[0][0] / ours:.2f}x" if times else "|"
+        print(f"| {row.name} | {ours:.3f} | {share:.0%} | {versus} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
