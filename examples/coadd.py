@@ -17,11 +17,11 @@ FRAMES = 12
 NOISE = 0.04
 
 
-def rigid(pose: np.ndarray, size: int) -> np.ndarray:
-    """From sky to frame. A pose is a turn, in pixels at the frame's edge, and a shift."""
+def rigid(pose: np.ndarray, size: int, shape: tuple[int, ...]) -> np.ndarray:
+    """From a sky of `shape` to a frame. A pose is a turn, in pixels at the edge, and a shift."""
     angle = pose[0] / (size / 2)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    return np.column_stack([turn, size / 2 + pose[1:] - turn @ [0.75 * size, 0.75 * size]])
+    return np.column_stack([turn, size / 2 + pose[1:] - turn @ shape / 2])
 
 
 def observe(sky: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -32,7 +32,7 @@ def observe(sky: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndar
     poses[0] = reported[0] = 0
     frames = np.empty((FRAMES, size, size), ">f4")
     for frame, pose in zip(frames, poses, strict=True):
-        to_sky = np.linalg.inv(np.vstack([rigid(pose, size), [0, 0, 1]]))
+        to_sky = np.linalg.inv(np.vstack([rigid(pose, size, sky.shape), [0, 0, 1]]))
         frame[:] = ndimage.affine_transform(sky, to_sky, output_shape=frame.shape)
     frames += rng.normal(0, NOISE, frames.shape)
     frames[rng.random(frames.shape) < 0.003] = np.nan
@@ -42,46 +42,48 @@ def observe(sky: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 def mismatch(pose: np.ndarray, frame: np.ndarray, target: np.ndarray) -> tuple[float, np.ndarray]:
     size, options = len(frame), {"method": "lanczos3", "fill": np.nan}
-    matrix = rigid(pose, size)
-    residual = pywarp.warp(frame, matrix, target.shape, dtype=float, **options) - target
+    matrix = rigid(pose, size, target.shape)
+    residual = pywarp.warp(frame, matrix, **options) - target
     count = np.isfinite(residual).sum()
     # An output whose gy is zero adds nothing to the gradient, even though it is NaN.
     residual = np.nan_to_num(residual)
     by_matrix = pywarp.warp_backward_matrix(2 * residual / count, frame, matrix, **options)
-    slopes = [(rigid(pose + step, size) - rigid(pose - step, size)) / 2 for step in np.eye(3)]
-    return np.sum(residual**2) / count, np.tensordot(slopes, by_matrix)
+    ahead, behind = ([rigid(pose + s * e, size, target.shape) for e in np.eye(3)] for s in (1, -1))
+    return np.sum(residual**2, dtype=float) / count, np.tensordot(
+        np.subtract(ahead, behind) / 2, by_matrix
+    )
 
 
 def coadd(frames: np.ndarray, poses: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
     """The mean of the frames on the sky, and how many of them reach each pixel."""
-    matrices = np.array([rigid(pose, frames.shape[1]) for pose in poses])
+    matrices = np.array([rigid(pose, frames.shape[1], shape) for pose in poses])
     # A NaN reaches only the outputs that it has weight in: four, with linear interpolation.
     layers = pywarp.warp(frames, matrices, shape, axes=(1, 2), fill=np.nan)
     coverage = np.isfinite(layers).sum(0)
     return np.nansum(layers, 0) / np.where(coverage, coverage, np.nan), coverage
 
 
-def main(size: int = 400, output: Path = Path("coadd.png")) -> dict[str, float]:
-    """`size` is the side of a frame: even, and up to 580."""
+def main(size: int = 320, output: Path = Path("coadd.png")) -> dict[str, float]:
+    """`size` is the side of a frame: a multiple of 4, up to 580."""
     field = skimage.data.hubble_deep_field()[: 3 * size // 2, : 3 * size // 2].mean(2) / 255
     sky = ndimage.gaussian_filter(field, 1)  # the seeing
     frames, true_poses, poses = observe(sky, size)
     before = float(np.abs(poses - true_poses)[1:].mean())
 
-    first, _ = coadd(frames[:1], poses[:1], sky.shape)
     for k in range(1, FRAMES):
         fit = optimize.minimize(
             mismatch,
             poses[k],
-            (frames[k], first),
+            (frames[k], frames[0]),
             "L-BFGS-B",
             True,
             tol=1e-9,
-            options={"maxfun": 20},
+            options={"maxfun": 12},
         )
         poses[k] = fit.x
     stacked, coverage = coadd(frames, poses, sky.shape)
 
+    first, _ = coadd(frames[:1], poses[:1], sky.shape)
     shared = np.isfinite(first)
     merit = {
         "pointing error as reported, pixels": before,

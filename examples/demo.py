@@ -17,20 +17,21 @@ import pywarp
 # Batch index, x1, y1, x2, y2: the face, the shuttle, the mission patch and the helmet.
 BOXES = np.array(
     [
-        [0, 150, 40, 300, 190],
+        [0, 140, 10, 315, 190],
         [0, 350, 0, 470, 290],
-        [0, 120, 305, 215, 400],
+        [0, 122, 338, 218, 432],
         [0, 275, 335, 510, 510],
     ]
 )
 
 
 def swirl(size: int) -> tuple[np.ndarray, np.ndarray]:
-    centre = (size - 1) / 2
-    ys, xs = np.indices((size, size), np.float32) - np.float32(centre)
-    angle = 2.5 * np.exp(-(xs**2 + ys**2) / (0.25 * size) ** 2)
+    row, column = 0.72 * size, 0.45 * size
+    ys, xs = np.indices((size, size), np.float32)
+    ys, xs = ys - row, xs - column
+    angle = 4 * np.exp(-(xs**2 + ys**2) / (0.18 * size) ** 2)
     cos, sin = np.cos(angle), np.sin(angle)
-    return centre + cos * xs - sin * ys, centre + sin * xs + cos * ys
+    return column + cos * xs - sin * ys, row + sin * xs + cos * ys
 
 
 def milliseconds(call: Callable[[], object], repeats: int) -> float:

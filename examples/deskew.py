@@ -25,7 +25,7 @@ def specimen(stain: np.ndarray, depth: int, z: np.ndarray, x: np.ndarray) -> np.
     """The brightness at heights `z` and stage positions `x`, with a last axis along y."""
     x = x - depth / np.tan(TILT)  # start where the sheet has fully entered the scan
     y = np.arange(len(stain))
-    lines = pywarp.sample(stain, [x], axes=0, method="spline3")
+    lines = pywarp.sample(stain, [x], axes=0, method="spline3").clip(0)
     middle = depth * (0.5 + 0.25 * np.sin(12 * x[..., None] / len(y)) * np.cos(5 * y / len(y)))
     return (1000 + 50000 * lines * np.exp(-(((z[..., None] - middle) / (depth / 12)) ** 2))).round()
 
@@ -44,7 +44,7 @@ def scan(stain: np.ndarray, depth: int) -> da.Array:
     return frames.map_blocks(expose, new_axis=(1, 2), chunks=chunks, meta=np.empty((0, 0, 0), "u2"))
 
 
-def main(size: int = 512, output: Path = Path("deskew.png")) -> float:
+def main(size: int = 320, output: Path = Path("deskew.png")) -> float:
     photo = pywarp.resize(skimage.data.immunohistochemistry().mean(2), (size, size))
     stain, depth = 1 - photo / 255, size // 4
 

@@ -83,7 +83,7 @@ def deformable_cost(
     return np.mean(residual**2) + np.sum(controls * tension), (by_controls + 2 * tension).ravel()
 
 
-def main(size: int = 512, output: Path = Path("registration.png")) -> dict[str, float]:
+def main(size: int = 256, output: Path = Path("registration.png")) -> dict[str, float]:
     fixed, moving, truth = make_pair(size)
     levels = pyramid(fixed, moving)
     solver = {"jac": True, "method": "L-BFGS-B", "tol": 1e-10, "options": {"maxiter": 60}}

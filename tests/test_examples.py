@@ -43,7 +43,7 @@ def test_super_resolution_beats_enlarging_one_frame(run):
 
 
 def test_coadd_finds_the_pointing_and_lowers_the_noise(run):
-    reported, fitted, one_frame, coadded = run("coadd", size=120).values()
+    reported, fitted, one_frame, coadded = run("coadd", size=100).values()
     assert fitted < reported / 4
     assert coadded < one_frame / 3
 
