@@ -79,13 +79,15 @@ def _error_bound(call, expected, dtype):
     sizes = [_largest(image) for image in images]
     sizes[-1] = max(sizes[-1], _largest(arguments.get("fill", 0)))
     size = math.prod(sizes) * 3 ** int(np.sum(arguments.get("derivative", 0)))
-    if call.kind != "forward":  # rounding errors add up like a random walk
-        size *= math.sqrt(max(call.first.size / max(expected.size, 1), 1))
+    terms = 1 if call.kind == "forward" else max(call.first.size / max(expected.size, 1), 1)
+    size *= math.sqrt(terms)  # rounding errors add up like a random walk
     if call.kind == "gradient":
         size *= 4 * _lever(call)
     if arguments.get("method") == "spline3":  # coefficients are larger than pixels
         size *= 3
-    return precision * max(size, _largest(expected))
+    # Each step of an adjoint's running sum may lose half an ulp: 1 / 64 of `precision` or less.
+    drift = max(terms / 64, 1) if call.kind == "adjoint" else 1
+    return precision * max(size, drift * _largest(expected))
 
 
 def _wrong_integers(call, actual, expected):

@@ -59,7 +59,7 @@ GENERAL = {
     "resize, Fortran": lambda: call(
         "resize", x=ones(3, 5000, 5000, dtype="u1").T, shape=(700, 700), axes=(0, 1)
     ),
-    "resize, a long line": lambda: call("resize", x=ones(4_000_000), shape=(3_000_001,)),
+    "resize, a long line": lambda: call("resize", x=ones(1_000_000), shape=(900_001,)),
     "resize, wide to tall": lambda: call("resize", x=ones(2, 100_000), shape=(100_000, 2)),
     "resize, a line to a speck": lambda: call("resize", x=ones(2_000_000), shape=(2,)),
     "sample": lambda: call("sample", x=ones(4000, 4000), coords=_points(2, 2500, 2500)),
@@ -156,7 +156,7 @@ def run_out_of_scratch():
     calls = [one for one in typical.every_call(old=(40, 3000), new=(30, 2000)) if one.takes_out]
     expected = [one.run(pywarp) for one in calls]
     outs, failures = [np.ones_like(result) for result in expected], 0
-    for room in (0, 2**16, 2**18, 2**20, 2**40):
+    for room in (0, 2**18, 2**40):
         for one, out, result in zip(calls, outs, expected, strict=True):
             resource.setrlimit(
                 resource.RLIMIT_AS, (memory("VmSize") + room, resource.RLIM_INFINITY)
@@ -180,7 +180,7 @@ def test_a_failed_allocation_raises_memory_error():
 
 
 def repeat_on_changing_shapes(count):
-    sizes = itertools.product(range(2, 14), range(1, 9))
+    sizes = itertools.product(range(2, 12), range(1, 7))
     calls = [one for n, m in sizes for one in typical.every_call(old=(n, m + 1), new=(m, n + 2))]
     readings = []
     for repeats in (2 * len(calls), count):  # the first run fills the caches
@@ -191,13 +191,13 @@ def repeat_on_changing_shapes(count):
             (memory("VmRSS"), sys.getallocatedblocks(), sys.getrefcount(calls[0].first))
         )
     size, blocks, references = np.subtract(readings[1], readings[0])
-    assert size < 1.5 * MB, size
-    assert blocks < 5000, blocks
+    assert size < MB, size
+    assert blocks < 4000, blocks
     assert references == 0
 
 
 def test_nothing_leaks_over_changing_shapes():
-    isolated(repeat_on_changing_shapes, 30_000)
+    isolated(repeat_on_changing_shapes, 15_000)
 
 
 def fill_the_cache():

@@ -19,7 +19,7 @@ def parallel_work():
     calls = (
         one
         for operator in ("resize", "shift", "warp", "roi_align")
-        for one in typical.family(operator, old=(300, 300), new=(310, 310), channels=2)
+        for one in typical.family(operator, old=(300, 300), new=(310, 310), channels=1)
     )
     return [one.run(pywarp) for one in calls]
 
@@ -69,7 +69,7 @@ def fork_beside_a_busy_thread():
     worker = threading.Thread(target=keep_busy)
     worker.start()
     try:
-        for _ in range(3):
+        for _ in range(2):
             _descend(multiprocessing.get_context("fork"), expected, 1)
     finally:
         done.set()

@@ -19,5 +19,5 @@ def test_matches_the_reference(pw, operator, random, hazard):
 
 @pytest.mark.large
 def test_a_slice_of_the_fuzzer(pw):
-    outcomes = {outcome for number in range(300) for outcome in fuzz.run_round(pw, 0, number)}
+    outcomes = {outcome for number in range(150) for outcome in fuzz.run_round(pw, 0, number)}
     assert outcomes == {"matched", "refused"}

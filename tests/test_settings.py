@@ -16,7 +16,7 @@ ISA = "import pywarp; print(pywarp._cpu.current_isa())"
 
 def _granted(count):
     """A build without OpenMP always has one thread."""
-    return count if pywarp._cpu.kernels.openmp_version() else 1
+    return count if pywarp._cpu.machine.openmp_version() else 1
 
 
 def test_set_num_threads(set_threads):

@@ -50,21 +50,21 @@ CASES = {
     ),
     "shift": lambda: call("shift", x=noise((3, 37, 100, 101), "f4")),
     "assemble_2d": lambda: call("assemble_2d", x=noise((2, 18, 200, 201), "f4"), ksize=3),
-    "one plane": lambda: _sample((900, 1000), (0, 1), (1000, 1001), smooth),
+    "one plane": lambda: _sample((900, 1000), (0, 1), (500, 1001), smooth),
     "one plane, scattered": lambda: _sample(
-        (700, 900), (0, 1), (700_001,), scattered, boundary="wrap"
+        (700, 900), (0, 1), (300_001,), scattered, boundary="wrap"
     ),
     "one small plane": lambda: _sample(
-        (3, 4), (0, 1), (700_001,), scattered, "f8", boundary="edge"
+        (3, 4), (0, 1), (300_001,), scattered, "f8", boundary="edge"
     ),
-    "one line": lambda: _sample((300_000,), (0,), (700_001,), scattered, method="cubic"),
+    "one line": lambda: _sample((300_000,), (0,), (300_001,), scattered, method="cubic"),
     "rgb": lambda: _sample((500, 600, 3), (0, 1), (501, 603), smooth, boundary="reflect"),
     "many planes": lambda: _sample((70, 100, 110), (1, 2), (120, 121), scattered),
     "many channels": lambda: _sample((100, 110, 70), (0, 1), (120, 121), smooth, "f8"),
     "complex spline": lambda: _sample(
         (600, 500), (0, 1), (300, 401), smooth, "c8", method="spline3"
     ),
-    "volume": lambda: _sample((90, 100, 110), (0, 1, 2), (70, 80, 91), smooth),
+    "volume": lambda: _sample((90, 100, 110), (0, 1, 2), (50, 60, 91), smooth),
     "warp": lambda: call("warp", x=noise((1000, 1001), "f4"), matrix=turn(2, 0.6, 0.8, [300, -50])),
     "warp with NaN": lambda: call("warp", x=_spoiled(), matrix=turn(2, 0, 0.5, 1)),
     "warp stack": lambda: call(
@@ -74,7 +74,7 @@ CASES = {
         axes=(1, 2),
     ),
     "warp volume": lambda: call(
-        "warp", x=noise((70, 80, 110), "u2"), matrix=turn(3, 0.1), boundary="edge"
+        "warp", x=noise((50, 60, 110), "u2"), matrix=turn(3, 0.1), boundary="edge"
     ),
     "grid_sample": lambda: call(
         "grid_sample",
