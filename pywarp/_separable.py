@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
+import numpy as np
+
 from . import _dtypes, _taps
 from ._arrays import Layout, layout
 from ._backend import Array, Axis, Backend, Separable
 from ._cache import bounded
-from ._check import Shape
+from ._check import Shape, with_lengths
 from ._taps import Scaling, Taps
 
 # Longer float32 sums drift: by half a unit of a 16-bit integer, or past 1e-5 of a float.
@@ -17,7 +19,9 @@ _MOST_FLOAT32_TAPS = 1024
 _MOST_FLOAT32_TAPS_FOR_16_BITS = 128
 
 Rule = tuple[str, bool, bool, bool]  # the fields of a Scaling after its two lengths
-COPY: Rule = ("nearest", False, False, False)
+Origin = Sequence[int] | dict[int, int]  # an index for each axis that changes
+_COPY: Rule = ("nearest", False, False, False)
+_SUM: Rule = ("nearest", False, False, True)  # to one element
 
 
 def scalings(source: Shape, target: Shape, rule: Rule) -> dict[int, Scaling]:
@@ -54,7 +58,7 @@ def _plan(source: Layout, target: Layout, tables: dict[int, Taps]) -> Separable:
     limit = _MOST_FLOAT32_TAPS_FOR_16_BITS if target_dtype.char in "hH" else _MOST_FLOAT32_TAPS
     if sum(table.widest for table in tables.values()) > limit:
         arithmetic = _dtypes.FLOAT64
-    picks = all(table.key[0].picks for table in tables.values())
+    picks = all(table.scaling.picks for table in tables.values())
     return Separable(_merged(axes), source_dtype, target_dtype, arithmetic, picks)
 
 
@@ -63,9 +67,9 @@ def _whole_plan(source: Layout, target: Layout, rule: Rule) -> Separable | bool:
     """The plan for these arrays, or False if an axis is too long for one table."""
     tables = {}
     for axis, scaling in scalings(source[0], target[0], rule).items():
-        if len(_taps.pieces(scaling, 0, scaling.target_length)) > 1:
+        if _taps.taps_per_output(scaling) * scaling.target_length > _taps.TAPS_PER_TABLE:
             return False
-        tables[axis] = _taps.taps(scaling, 0, scaling.target_length)
+        tables[axis] = _taps.taps(scaling, range(target[0][axis]), range(source[0][axis]))
     return _plan(source, target, tables)
 
 
@@ -79,35 +83,59 @@ def apply(backend: Backend, source: Array, target: Array, rule: Rule) -> None:
     plan = _whole_plan(layout(source), layout(target), rule)
     if isinstance(plan, Separable):
         backend.resample(plan, source, target)
-    else:
-        origin = (0,) * target.ndim
-        changes = scalings(source.shape, target.shape, rule)
-        apply_to_part(backend, source, origin, target, origin, changes)
+        return
+    changes, origin = scalings(source.shape, target.shape, rule), (0,) * target.ndim
+    for axis, scaling in list(changes.items()):
+        if _taps.taps_per_output(scaling) > _taps.TAPS_PER_TABLE:
+            source = _collapsed(backend, source, axis, changes.pop(axis))
+    apply_to_part(backend, source, origin, target, origin, changes)
+
+
+def _collapsed(backend: Backend, source: Array, axis: int, scaling: Scaling) -> Array:
+    """Resample an axis on which even one output has too many taps for a table."""
+
+    def empty(length: int) -> Array:
+        shape = with_lengths(source.shape, (axis,), (length,))
+        return backend.empty(shape, np.promote_types(source.dtype, np.float64))
+
+    def part(array: Array, start: int, length: int) -> Array:
+        return array[(slice(None),) * axis + (slice(start, start + length),)]
+
+    target, size, change = empty(scaling.target_length), _taps.TAPS_PER_TABLE, {axis: scaling}
+    for i in range(scaling.target_length):
+        starts = _taps.sources_near(scaling, range(i, i + 1))[::size]
+        shares = empty(len(starts))
+        for k, start in enumerate(starts):
+            reads, writes = part(source, start, size), part(shares, k, 1)
+            apply_to_part(backend, reads, {axis: start}, writes, {axis: i}, change)
+        apply(backend, shares, part(target, i, 1), _SUM)
+    return target
 
 
 def apply_to_part(
     backend: Backend,
     source: Array,
-    source_origin: Sequence[int],
+    source_origin: Origin,
     target: Array,
-    target_origin: Sequence[int],
+    target_origin: Origin,
     changes: dict[int, Scaling],
 ) -> None:
-    """Fill `target` table by table. Both arrays may be parts, whose corners lie at the origins."""
+    """Write what part of a source adds to part of a target. Their corners lie at the origins."""
     ranges = [
-        _taps.pieces(scaling, target_origin[a], target_origin[a] + target.shape[a])
+        _taps.pieces(scaling, range(target_origin[a], target_origin[a] + target.shape[a]))
         for a, scaling in changes.items()
     ]
     for piece in itertools.product(*ranges):
         reads, writes, tables = [slice(None)] * source.ndim, [slice(None)] * source.ndim, {}
-        for (a, scaling), (start, stop) in zip(changes.items(), piece, strict=True):
-            table = tables[a] = _taps.taps(scaling, start, stop)
-            first = max(table.source_start - source_origin[a], 0)
+        for (a, scaling), targets in zip(changes.items(), piece, strict=True):
+            sources = range(source_origin[a], source_origin[a] + source.shape[a])
+            table = tables[a] = _taps.taps(scaling, targets, sources)
+            first = table.source_start - sources.start
             reads[a] = slice(first, first + table.source_length)
-            writes[a] = slice(start - target_origin[a], stop - target_origin[a])
+            writes[a] = slice(targets.start - target_origin[a], targets.stop - target_origin[a])
         part, result = source[tuple(reads)], target[tuple(writes)]
         backend.resample(_plan(layout(part), layout(result), tables), part, result)
 
 
 def copy(backend: Backend, source: Array, target: Array) -> None:
-    apply(backend, source, target, COPY)
+    apply(backend, source, target, _COPY)

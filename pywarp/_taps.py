@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,7 +15,9 @@ from ._methods import LOCAL_METHODS, Floats, kernel_at
 Integers = np.ndarray[Any, np.dtype[np.signedinteger[Any]]]
 
 # Building a table takes about 80 bytes a tap at its peak, so this keeps one under 6 MB.
-_TAPS_PER_TABLE = 2**16
+TAPS_PER_TABLE = 2**16
+# Outputs with more taps are computed only where needed, and normalised by a separate sum.
+_WIDEST_WHOLE_ROW = TAPS_PER_TABLE // 8
 
 
 class Scaling(NamedTuple):
@@ -28,6 +32,10 @@ class Scaling(NamedTuple):
     antialias: bool
     align_corners: bool
     adjoint: bool = False
+
+    @property
+    def source_length(self) -> int:
+        return self.new if self.adjoint else self.old
 
     @property
     def target_length(self) -> int:
@@ -47,7 +55,7 @@ class Taps:
     nothing. No weight is zero, so a NaN never reaches an output that it has no weight in.
     """
 
-    key: tuple[Scaling, int, int]
+    scaling: Scaling
     source_start: int  # `index` counts from here; 0 in the table of a whole axis
     source_length: int
     begin: Integers  # int64
@@ -84,30 +92,50 @@ def _reach(scaling: Scaling) -> int:
     )
 
 
-def _dense(scaling: Scaling, start: int, stop: int) -> tuple[Integers, Floats]:
-    """Each output's first input, and the weights of the inputs from there on."""
+def _weights(scaling: Scaling, position: Integers, first: Integers, width: int) -> Floats:
+    """The kernel at `width` inputs from each output's first. It is not yet normalised."""
+    (step, _, unit), reach = _line(scaling), _reach(scaling)
+    offsets = (first * unit - position)[:, None] + np.arange(width, dtype=np.float64) * unit
+    if scaling.method == "area":
+        return np.clip(reach - np.abs(offsets), 0, min(step, unit))
+    method = LOCAL_METHODS[scaling.method]
+    return kernel_at(method, offsets / (reach // (method.taps // 2)))
+
+
+@functools.lru_cache(64)
+def _total_weight(scaling: Scaling, output: int) -> float:
+    step, origin, _ = _line(scaling)
+    position, inputs = np.array([output * step + origin]), _inputs_near(scaling, output, output + 1)
+    return math.fsum(
+        _weights(
+            scaling, position, np.array([first]), min(TAPS_PER_TABLE, inputs.stop - first)
+        ).sum()
+        for first in inputs[::TAPS_PER_TABLE]
+    )
+
+
+def _dense(scaling: Scaling, outputs: range, inputs: range) -> tuple[Integers, Floats]:
+    """Each output's first input, and the weights from there on: at least those of `inputs`."""
     step, origin, unit = _line(scaling)
-    position = np.arange(start, stop, dtype=np.int64) * step + origin
+    position = np.arange(outputs.start, outputs.stop, dtype=np.int64) * step + origin
     if scaling.method in ("nearest", "floor"):
         whole, remainder = np.divmod(position, unit)
-        return whole + (2 * remainder >= unit), np.ones((stop - start, 1))
+        return whole + (2 * remainder >= unit), np.ones((len(outputs), 1))
 
     reach = _reach(scaling)
-    width = -(-2 * reach // unit)
-    first = (position - reach) // unit + 1
-    repeats_edge = not scaling.antialias and scaling.method != "area"
-    if not repeats_edge:
-        width = min(width, scaling.old)
-        first = np.minimum(np.maximum(first, 0), scaling.old - width)
-    offsets = (first * unit - position)[:, None] + np.arange(0.0, width * unit, unit)
-    if scaling.method == "area":
-        weights = np.clip(reach - np.abs(offsets), 0, min(step, unit))
-    else:
-        method = LOCAL_METHODS[scaling.method]
-        weights = kernel_at(method, offsets / (reach // (method.taps // 2)))
-    if repeats_edge:
+    first, width = (position - reach) // unit + 1, -(-2 * reach // unit)
+    if not scaling.antialias and scaling.method != "area":
+        weights = _weights(scaling, position, first, width)
         _fold_onto_edges(weights, first, scaling.old)
-    return first, weights / weights.sum(1, keepdims=True)
+        return first, weights / weights.sum(1, keepdims=True)
+    if width <= _WIDEST_WHOLE_ROW:
+        inputs = range(scaling.old)
+    width = min(width, len(inputs))
+    first = np.minimum(np.maximum(first, inputs.start), inputs.stop - width)
+    weights = _weights(scaling, position, first, width)
+    if len(inputs) == scaling.old:
+        return first, weights / weights.sum(1, keepdims=True)
+    return first, weights / np.array([_total_weight(scaling, i) for i in outputs])[:, None]
 
 
 def _fold_onto_edges(weights: Floats, first: Integers, length: int) -> None:
@@ -118,41 +146,69 @@ def _fold_onto_edges(weights: Floats, first: Integers, length: int) -> None:
     np.add.at(weights, (rows[:, None], columns), unfolded)
 
 
-def _outputs_near(scaling: Scaling, start: int, stop: int) -> tuple[int, int]:
+def _inputs_near(scaling: Scaling, start: int, stop: int) -> range:
+    """A range of inputs that holds all those which outputs `start` to `stop` read."""
+    (step, origin, unit), reach = _line(scaling), _reach(scaling)
+    first, last = (
+        (start * step + origin - reach) // unit,
+        ((stop - 1) * step + origin + reach) // unit,
+    )
+    return range(max(first, 0), min(last + 1, scaling.old))
+
+
+def _outputs_near(scaling: Scaling, start: int, stop: int) -> range:
     """A range of outputs that holds all those which read inputs `start` to `stop`."""
-    step, origin, unit = _line(scaling)
+    (step, origin, unit), reach = _line(scaling), _reach(scaling)
     if step == 0:
-        return 0, scaling.new
-    reach = _reach(scaling)
-    first = min(max((start * unit - reach - origin) // step, 0), scaling.new - 1)
-    return first, min(max(((stop - 1) * unit + reach - origin) // step, first) + 1, scaling.new)
+        return range(scaling.new)
+    first, last = (
+        (start * unit - reach - origin) // step,
+        ((stop - 1) * unit + reach - origin) // step,
+    )
+    return range(max(first, 0), min(last + 1, scaling.new))
+
+
+def sources_near(scaling: Scaling, targets: range) -> range:
+    near = _outputs_near if scaling.adjoint else _inputs_near
+    return near(scaling, targets.start, targets.stop)
 
 
 @bounded
-def taps(scaling: Scaling, start: int, stop: int) -> Taps:
-    """The table for elements `start` to `stop` of the target."""
-    outputs = _outputs_near(scaling, start, stop) if scaling.adjoint else (start, stop)
-    first, weights = _dense(scaling, *outputs)
+def taps(scaling: Scaling, targets: range, sources: range) -> Taps:
+    """The table for part of the target, with only the taps in part of the source."""
+    outputs, inputs = targets, sources
+    if scaling.adjoint:
+        near = sources_near(scaling, targets)
+        start = max(near.start, sources.start)
+        outputs, inputs = range(start, max(min(near.stop, sources.stop), start)), targets
+    first, weights = _dense(scaling, outputs, inputs)
     row, column = np.nonzero(weights)
     weight, index = weights[row, column], first[row] + column
+    if len(inputs) < scaling.old:
+        kept = (inputs.start <= index) & (index < inputs.stop)
+        row, index, weight = row[kept], index[kept], weight[kept]
     if scaling.adjoint:
         order = np.argsort(index, kind="stable")
-        order = order[slice(*np.searchsorted(index[order], (start, stop)))]
-        row, index, weight = index[order] - start, row[order] + outputs[0], weight[order]
-    counts = np.bincount(row, minlength=stop - start)
-    begin = np.zeros(stop - start + 1, np.int64)
+        row, index, weight = index[order] - inputs.start, row[order] + outputs.start, weight[order]
+    counts = np.bincount(row, minlength=len(targets))
+    begin = np.zeros(len(targets) + 1, np.int64)
     np.cumsum(counts, out=begin[1:])
-    low, high = (int(index.min()), int(index.max())) if len(index) else (0, 0)
-    if stop - start == scaling.target_length:
-        low = 0
+    low, high = (int(index.min()), int(index.max())) if len(index) else (sources.start,) * 2
+    if len(targets) == scaling.target_length:
+        low = sources.start
     index = (index - low).astype(np.int32)
-    key = scaling, start, stop
-    return Taps(key, low, high + 1 - low, begin, index, weight, int(counts.max()))
+    return Taps(scaling, low, high + 1 - low, begin, index, weight, int(counts.max()))
 
 
-def pieces(scaling: Scaling, start: int, stop: int) -> list[tuple[int, int]]:
-    """A range of the target's axis, cut so that no table is large however long the axis."""
+def taps_per_output(scaling: Scaling) -> int:
+    """A bound on the taps of each element of the target."""
     step, _, unit = _line(scaling)
-    taps_each = 2 * _reach(scaling) // (max(step, 1) if scaling.adjoint else unit) + 1
-    size = max(_TAPS_PER_TABLE // taps_each, 1)
-    return [(first, min(first + size, stop)) for first in range(start, stop, size)]
+    if scaling.adjoint:
+        return min(2 * _reach(scaling) // step + 1, scaling.new) if step else scaling.new
+    return min(2 * _reach(scaling) // unit + 1, max(scaling.old, 8))
+
+
+def pieces(scaling: Scaling, targets: range) -> list[range]:
+    """Part of the target's axis, cut so that no table is large however long the axis."""
+    size = max(TAPS_PER_TABLE // taps_per_output(scaling), 1)
+    return [targets[first : first + size] for first in range(0, len(targets), size)]

@@ -311,6 +311,8 @@ cdef void add_to_matrix(const Job* job, Scratch* scratch, double* matrix) noexce
                 slope, column = scratch.sums[a][row * block.columns + i], line.first + i
                 if geometry.kind == PROJECTIVE and slope != 0:
                     divisor = (line.divisor_origin + line.divisor_step * column) + line.divisor_shift
+                    if divisor == 0:
+                        continue
                     slope /= divisor
                     divisor = slope * ((line.origin + line.step * column) + line.shift) / divisor
                     pull -= divisor
@@ -329,7 +331,7 @@ cdef void gradient_task(const void* context, int64_t task, char* memory) noexcep
     cdef const Program* program = job.program
     cdef Scratch* scratch = <Scratch*>memory
     cdef int64_t first = task % program.tasks_per_item * program.blocks_per_task, number
-    cdef int a
+    cdef int a, k
     for number in range(first, min(first + program.blocks_per_task, program.geometry.blocks)):
         if not place(&program.geometry, &scratch.block, task // program.tasks_per_item, number):
             continue
@@ -337,6 +339,9 @@ cdef void gradient_task(const void* context, int64_t task, char* memory) noexcep
         for a in range(program.geometry.rank):
             memset(scratch.sums[a], 0, scratch.block.count * sizeof(double))
             interpolate(job, scratch, 0, a)
+            for k in range(scratch.block.specials):  # even a NaN in gy must not show there
+                if scratch.block.state[scratch.block.special[k]] & INVALID:
+                    scratch.sums[a][scratch.block.special[k]] = 0
         if job.positions.matrices == NULL:
             store_gradient(job, scratch)
         else:

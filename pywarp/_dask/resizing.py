@@ -6,7 +6,6 @@ added up. No task holds more than one input chunk, however strongly an axis shri
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import itertools
 from collections.abc import Sequence
@@ -21,7 +20,7 @@ from .._backend import Array
 from .._check import Shape
 from .._dtypes import DType
 from .._separable import Rule
-from .._taps import Integers, Scaling, Taps
+from .._taps import Integers, Scaling
 from . import chunks
 
 # An input chunk then reaches about two output chunks on an axis, even with the widest kernel.
@@ -41,9 +40,9 @@ class _Link(NamedTuple):
 
 def _links(scaling: Scaling, edges: Integers, start: int, stop: int) -> list[_Link]:
     spans: dict[int, tuple[int, int]] = {}
-    for first, last in _taps.pieces(scaling, start, stop):
-        table = _taps.taps(scaling, first, last)
-        outputs = np.repeat(np.arange(first, last), np.diff(table.begin))
+    for piece in _taps.pieces(scaling, range(start, stop)):
+        table = _taps.taps(scaling, piece, range(scaling.source_length))
+        outputs = np.repeat(np.arange(piece.start, piece.stop), np.diff(table.begin))
         held_by = chunks.holding(edges, table.index + table.source_start)
         touched, earliest = np.unique(held_by, return_index=True)
         _, latest = np.unique(held_by[::-1], return_index=True)
@@ -52,41 +51,14 @@ def _links(scaling: Scaling, edges: Integers, start: int, stop: int) -> list[_Li
     return [_Link(chunk, int(edges[chunk]), *span) for chunk, span in spans.items()]
 
 
-def _within(table: Taps, origin: int, length: int) -> Taps:
-    """The taps that fall in a chunk, with `source_start` counted from the chunk's start."""
-    index = table.index.astype(np.int64) + (table.source_start - origin)
-    kept = np.flatnonzero((index >= 0) & (index < length))
-    index, begin = index[kept], np.searchsorted(kept, table.begin).astype(np.int64)
-    low, high = (int(index.min()), int(index.max()) + 1) if len(kept) else (0, 0)
-    return dataclasses.replace(
-        table,
-        source_start=low,
-        source_length=high - low,
-        begin=begin,
-        index=(index - low).astype(np.int32),
-        weight=table.weight[kept],
-        widest=int(np.diff(begin).max()),
-        prepared={},
-    )
-
-
 def _share(
     changes: dict[int, Scaling], links: Sequence[_Link], dtype: DType, chunk: Array
 ) -> Array:
     chunk = np.asarray(chunk)
-    share = np.zeros([link.stop - link.start for link in links], dtype)
-    ranges = [_taps.pieces(changes[a], links[a].start, links[a].stop) for a in changes]
-    for piece in itertools.product(*ranges):
-        reads, writes, tables = [slice(None)] * chunk.ndim, [slice(None)] * chunk.ndim, {}
-        for a, (start, stop) in zip(changes, piece, strict=True):
-            table = _within(_taps.taps(changes[a], start, stop), links[a].origin, chunk.shape[a])
-            tables[a] = table
-            reads[a] = slice(table.source_start, table.source_start + table.source_length)
-            writes[a] = slice(start - links[a].start, stop - links[a].start)
-        source, target = chunk[tuple(reads)], share[tuple(writes)]
-        if source.size:
-            plan = _separable._plan(_arrays.layout(source), _arrays.layout(target), tables)
-            _arrays.HOST.resample(plan, source, target)
+    share = np.empty([link.stop - link.start for link in links], dtype)
+    origin, start = [link.origin for link in links], [link.start for link in links]
+    if share.size:
+        _separable.apply_to_part(_arrays.HOST, chunk, origin, share, start, changes)
     return share
 
 
