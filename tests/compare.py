@@ -76,6 +76,8 @@ def _error_bound(call, expected, dtype):
         precision = 2e-13
     else:  # positions from a matrix or a grid may be off by 1e-5 pixel
         precision = 2e-5 if call.operator in ("warp", "grid_sample") else 4e-6
+    if call.name == "warp_backward_matrix" and np.diff(arguments["matrix"].shape[-2:]) == 0:
+        precision += 1e-9  # the chain rule may use a position from before or after snapping
     sizes = [_largest(image) for image in images]
     sizes[-1] = max(sizes[-1], _largest(arguments.get("fill", 0)))
     size = math.prod(sizes) * 3 ** int(np.sum(arguments.get("derivative", 0)))
