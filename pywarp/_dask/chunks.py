@@ -59,7 +59,7 @@ def regular(source: Chunks, shape: Shape, wanted: dict[int, int]) -> Chunks:
     return tuple(chunks)
 
 
-def array_from(tasks: Tasks, name: str, source: Array, chunks: Chunks, dtype: DType) -> Array:
+def array_from(tasks: Tasks, name: str, source: Any, chunks: Chunks, dtype: DType) -> Array:
     graph = HighLevelGraph.from_collections(name, tasks, dependencies=[source])
     meta = np.empty((0,) * len(chunks), dtype)
     return Array(graph, name, chunks, meta=meta)  # type: ignore[no-untyped-call]
