@@ -1,0 +1,66 @@
+# Each target sets up all that it needs, in .venv. PYTHON chooses the interpreter, and ARGS is
+# passed on to pytest or to the benchmark.
+PYTHON ?= python3
+VENV := .venv
+RUN := $(VENV)/bin/python
+KERNELS := $(wildcard pywarp/_cpu/*.p[yx][xd] pywarp/_cpu/*.h pywarp/_cpu/simd/*)
+needs = $(foreach name,$(1),$(VENV)/.$(name))
+
+.PHONY: build demo test test-cuda sanitize fuzz lint docs benchmark sweep clean
+.NOTPARALLEL:
+.SECONDARY:
+
+build: $(VENV)/.built
+
+demo: build $(call needs,examples)
+	$(RUN) examples/demo.py
+
+test: build $(call needs,test peers adapters docs)
+	$(RUN) -m pytest -n auto --maxprocesses 4 $(ARGS)
+
+test-cuda: build $(call needs,test cuda)
+	PYTHON=$(abspath $(RUN)) bash tests/cuda/run.sh $(ARGS)
+
+sanitize: $(call needs,build test)
+	PYTHON=$(abspath $(RUN)) bash scripts/sanitize.sh $(ARGS)
+
+fuzz: build $(call needs,test)
+	$(RUN) -m tests.fuzz --calls 100000 $(ARGS)
+
+lint: build $(call needs,lint peers adapters)
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/cython-lint pywarp/_cpu/*.pyx pywarp/_cpu/*.pxd
+	find pywarp tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' \
+		| xargs $(VENV)/bin/clang-format --dry-run --Werror
+
+docs: build $(call needs,docs)
+	$(VENV)/bin/mkdocs build --strict
+
+# The peers need another PyTorch than the tests, and so an environment of their own.
+benchmark: build .venv-benchmarks/.ready
+	.venv-benchmarks/bin/python -m benchmarks.race $(ARGS)
+
+sweep: build .venv-benchmarks/.ready
+	.venv-benchmarks/bin/python -m benchmarks.sweep $(ARGS)
+
+clean:
+	rm -rf build dist site wheelhouse *.egg-info pywarp/_cpu/*.so $(VENV)/.built
+
+$(RUN):
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.%: requirements/%.txt | $(RUN)
+	$(RUN) -m pip install --quiet -r $<
+	@touch $@
+
+$(VENV)/.built: $(KERNELS) setup.py pyproject.toml $(call needs,build)
+	@echo "Compiling pywarp. This takes a minute or two."
+	$(RUN) -m pip install --quiet --no-build-isolation --no-deps -e .
+	@touch $@
+
+.venv-benchmarks/.ready: requirements/benchmarks.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet -r $<
+	@touch $@
