@@ -8,7 +8,7 @@ export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 run() { "$python" -m pytest -q -p no:cacheprovider --backend=emulated "$@"; }
 
 plain() {
-  PYWARP_EMULATOR= run tests tests/cuda/test_*.py
+  PYWARP_EMULATOR= run tests tests/cuda/test_{launches,device_arguments,streams,planted_faults}.py
 }
 
 # The other thread order, under AddressSanitizer and UBSan. A report ends the process, so pytest
@@ -23,11 +23,11 @@ sanitized() {
 
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
-sanitized >"$log" 2>&1 &
+{ sanitized && run tests/cuda/test_nvrtc.py; } >"$log" 2>&1 &
 lane=$!
 status=0
 plain || status=$?
 wait "$lane" || status=$?
-echo "== in reverse order, under AddressSanitizer and UBSan"
+echo "== in reverse order, under AddressSanitizer and UBSan; then NVRTC"
 cat "$log"
 exit "$status"

@@ -64,7 +64,7 @@ def _spline(shape, real):
 
 
 def cotangent(forward):
-    return noise(forward.run(reference).shape, forward.first.dtype, seed=1) / 100
+    return (noise(forward.run(reference).shape, "f8", seed=1) / 100).astype(forward.first.dtype)
 
 
 def _adjoint(forward):
