@@ -74,7 +74,7 @@ INLINE Vector<Real, 4> filter_down(const LinePlan& plan, const char* __restrict_
 // Two passes in one: down the rows into shared memory, then along them. Either table may be null,
 // for an axis that is carried through. `windows` has the source columns that each tile reads.
 template <class Source, class Target, class Real>
-KERNEL_FITTING(4)
+KERNEL_FITTING((kSame<Source, Half> ? 3 : 4))
 filter_lines(ARGUMENT LinePlan plan, const char* __restrict__ source, char* __restrict__ target,
              const Tap<Real>* __restrict__ row_taps, const int* __restrict__ row_begin,
              const Tap<Real>* __restrict__ column_taps, const int* __restrict__ column_begin,
