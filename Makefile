@@ -31,7 +31,7 @@ lint: build $(call needs,lint peers adapters)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
-	$(VENV)/bin/cython-lint pywarp/_cpu/*.pyx pywarp/_cpu/*.pxd
+	PATH=$(VENV)/bin:$$PATH cython-lint pywarp/_cpu/*.pyx pywarp/_cpu/*.pxd
 	find pywarp tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' \
 		| xargs $(VENV)/bin/clang-format --dry-run --Werror
 

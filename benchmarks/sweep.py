@@ -252,7 +252,8 @@ def main() -> None:
                 if flags or args.all:
                     print(
                         f"{name:21} {field + '=' + str(value):19} {ours * 1e3:7.2f} ms, "
-                        f"{per_tap / usual:4.1f}x usual, lead {theirs / ours:5.1f} on {peer}{flags}",
+                        f"{per_tap / usual:4.1f}x usual, "
+                        f"lead {theirs / ours:5.1f} on {peer}{flags}",
                         flush=True,
                     )
     print(f"{count} cases: {slower} slower than a peer, {cliffs} cliffs")

@@ -32,11 +32,11 @@ def _adopt(name: str, value: Any) -> tuple[Backend, Array]:
     for module, class_name, description, hint in _FOREIGN:
         if isinstance(value, getattr(sys.modules.get(module), class_name, ())):
             raise Unmet(f"{name} is a NumPy or CuPy array", description, hint)
-    if hasattr(type(value), "__dlpack_device__") and not isinstance(value, np.ndarray):
-        if value.__dlpack_device__()[0] in _DLPACK_CUDA:
-            from . import _cuda
+    is_foreign = hasattr(type(value), "__dlpack_device__") and not isinstance(value, np.ndarray)
+    if is_foreign and value.__dlpack_device__()[0] in _DLPACK_CUDA:
+        from . import _cuda
 
-            return _cuda.adopt(value)
+        return _cuda.adopt(value)
     try:
         return HOST, np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:

@@ -207,4 +207,6 @@ def fill_for(value: object, dtype: np.dtype[Any]) -> complex:
         fits = limits[0] <= fill.real <= limits[1] and fill.real % 1 == 0
     if not fits or (fill.imag != 0 and dtype.kind != "c"):
         raise Unmet(f"fill is a value of {dtype.name}", repr(value))
-    return {"c": complex, "f": float}.get(dtype.kind, int)(fill if fill.imag else fill.real)
+    if dtype.kind == "c":
+        return complex(fill)
+    return float(fill.real) if dtype.kind == "f" else int(fill.real)

@@ -98,7 +98,8 @@ def _differentiate(method: Method, order: int, fractions: Floats) -> Floats:
     weights = np.array(_tap_weights(method, fractions[:, None] + radius * circle))
     if method.normalised:
         weights /= weights.sum(0)
-    return (weights / (radius * circle) ** order).mean(-1).real * math.factorial(order)
+    coefficients: Floats = (weights / (radius * circle) ** order).mean(-1).real
+    return coefficients * math.factorial(order)
 
 
 def _fitted_rows(method: Method, order: int, dtype: DType) -> Floats:

@@ -134,7 +134,7 @@ def _plan_for(image: Array, values: Array, where: Geometry, rule: Sampling) -> P
     )
 
 
-def _checked_fill(value: object, dtype: DType, rule: Sampling) -> complex:
+def checked_fill(value: object, dtype: DType, rule: Sampling) -> complex:
     fill = _check.fill_for(value, dtype)
     if rule.method is SPLINE3 and not cmath.isfinite(fill):
         raise Unmet("a finite fill for 'spline3'", fill, "the prefilter would spread it everywhere")
@@ -170,7 +170,7 @@ def gather(
     dtype: DType,
     out: Any,
 ) -> Array:
-    outside = _checked_fill(fill, dtype, rule)
+    outside = checked_fill(fill, dtype, rule)
     result = Result(backend, where.values_shape, dtype, out, (x, *where.arrays))
     if result.target.size:
         image, values = _operands(backend, x, result.target, where.axes, rule, outside)
@@ -208,7 +208,7 @@ def differentiate(
     """The gradient by whatever gave the positions, which has `shape`."""
     _check.expect("gy.shape", gy.shape, "==", where.values_shape)
     widest = np.result_type(_dtypes.arithmetic(x.dtype, gy.dtype), x.dtype, gy.dtype)
-    outside = _checked_fill(fill, widest, rule)
+    outside = checked_fill(fill, widest, rule)
     dtype = _dtypes.gradient_by(*where.arrays)
     result = Result(backend, shape, dtype, out, (gy, x, *where.arrays), dense=True)
     if not gy.size or rule.method is NEAREST:

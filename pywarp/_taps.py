@@ -97,7 +97,8 @@ def _weights(scaling: Scaling, position: Integers, first: Integers, width: int) 
     (step, _, unit), reach = _line(scaling), _reach(scaling)
     offsets = (first * unit - position)[:, None] + np.arange(width, dtype=np.float64) * unit
     if scaling.method == "area":
-        return np.clip(reach - np.abs(offsets), 0, min(step, unit))
+        overlaps: Floats = reach - np.abs(offsets)
+        return overlaps.clip(0, min(step, unit))
     method = LOCAL_METHODS[scaling.method]
     return kernel_at(method, offsets / (reach // (method.taps // 2)))
 

@@ -146,6 +146,6 @@ def warp(
     rule = _points.sampling(method, boundary, len(spatial))
     _dtypes.expect_interpolable(x.dtype, method)
     dtype = _dtypes.result(x.dtype, x.dtype, dtype, None)
-    fill = _points._checked_fill(fill, dtype, rule)
+    fill = _points.checked_fill(fill, dtype, rule)
     matrix = np.array(matrix, np.float64)  # a copy, as the caller's may change before Dask runs
     return _warping.warped(x, matrix, spatial, lengths, method, boundary, fill, dtype)

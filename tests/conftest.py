@@ -11,6 +11,7 @@ import pywarp
 pytest.register_assert_rewrite("tests.compare", "tests.processes")
 
 _CUDA_TESTS = Path(__file__).resolve().parent / "cuda"
+_BEYOND_CORE = ("adapters", "peers", "test_docs.py", "test_examples.py")
 _EXAMPLES = {"cpu": 30, "cupy": 30, "emulated": 10}
 _MARKERS = {
     "cpu_only": "runs only with --backend=cpu, as does any test here that does not use `pw`",
@@ -22,6 +23,7 @@ _MARKERS = {
 
 def pytest_addoption(parser):
     parser.addoption("--backend", choices=list(_EXAMPLES), default="cpu", help="what `pw` runs on")
+    parser.addoption("--core", action="store_true", help="only what needs no peer and no adapter")
 
 
 def pytest_configure(config):
@@ -39,6 +41,8 @@ def pytest_configure(config):
 
 
 def pytest_ignore_collect(collection_path, config):
+    if config.getoption("core") and collection_path.name in _BEYOND_CORE:
+        return True
     if collection_path.resolve() != _CUDA_TESTS:
         return None
     start = config.invocation_params.dir

@@ -11,12 +11,12 @@ from .._check import Shape
 from .._dtypes import DType
 
 try:
-    from . import blocks, machine, spline, threads, tiling
-    from .boxes import differentiate_regions, gather_regions, scatter_regions
+    from . import blocks, machine, separable_tiling, spline, threads
     from .machine import address, available_isas, current_isa, use_isa
-    from .picks import Picker
-    from .sampling import copies_raw, differentiate_points, gather_points, scatter_points
+    from .points_calls import copies_raw, differentiate_points, gather_points, scatter_points
+    from .regions_calls import differentiate_regions, gather_regions, scatter_regions
     from .separable import Resampler
+    from .separable_picks import Picker
 except ImportError as error:
     raise ImportError(
         "pywarp's compiled extension is not built, or cannot be loaded. In a clone, with a C++17 "
@@ -71,7 +71,9 @@ def resample(plan: Separable, source: Array, target: Array) -> None:
     job = plan.prepared.get(isa)
     if job is None:
         picks = plan.picks and copies_raw(plan.source_dtype, plan.target_dtype)
-        job = plan.prepared[isa] = Picker(plan) if picks else Resampler(plan, tiling.tile(plan))
+        job = plan.prepared[isa] = (
+            Picker(plan) if picks else Resampler(plan, separable_tiling.tile(plan))
+        )
     job(source, target, threads.for_work(job.work, job.scratch, target.nbytes))
 
 

@@ -3,7 +3,8 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from .machine cimport ceil_div, item_of, pointer, run
+from .batch cimport Batch, batch_of
+from .machine cimport ceil_div, pointer, run
 from .rows cimport Row, pick_row, retype_row
 
 from .panels import panel_lines
@@ -11,13 +12,6 @@ from .panels import panel_lines
 
 cdef enum Kind:
     SHIFT, ASSEMBLE, DISASSEMBLE
-
-
-cdef struct Batch:
-    char* data
-    int item
-    int64_t shape[4]
-    int64_t stride[4]
 
 
 cdef struct Job:
@@ -37,13 +31,6 @@ cdef struct Rectangle:
     int64_t channel  # of the source
     int64_t top, bottom, left, right  # in the target
     int64_t down, across  # how far it moves
-
-
-cdef Batch batch_of(array) except *:
-    cdef Batch batch
-    batch.data, batch.item = pointer(array), item_of(array.dtype)
-    batch.shape, batch.stride = array.shape, array.strides
-    return batch
 
 
 cdef void clear(

@@ -1,4 +1,4 @@
-"""The separable engine. A task makes one tile of the target, an axis at a time, within the cache."""
+"""The separable engine. A task makes one tile of the target, an axis at a time, in the cache."""
 
 from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
@@ -80,9 +80,11 @@ cdef void move_view(
         if walk.length[inner] < 8:
             if walk.length[d] > walk.length[inner]:
                 inner = d
-        elif walk.length[d] >= 8 and 0 < llabs(walk.source_stride[d]) < llabs(walk.source_stride[inner]):
-            inner = d
-    cdef int64_t n = walk.length[inner], step = walk.target_stride[inner] // program.kernels.real_size
+        elif walk.length[d] >= 8:
+            if 0 < llabs(walk.source_stride[d]) < llabs(walk.source_stride[inner]):
+                inner = d
+    cdef int64_t n = walk.length[inner]
+    cdef int64_t step = walk.target_stride[inner] // program.kernels.real_size
     walk.length[inner] = 1
     while True:
         move_row(
@@ -229,7 +231,9 @@ cdef void sum_segments(const Program* program, const Tile* tile, char* scratch) 
                 bounds[k][1] = i
         values = run_passes(program, &part, buffers, scratch + program.tile_bytes)
         for i in range(count):
-            set_real(size, total.data, i, get_real(size, total.data, i) + get_real(size, values.data, i))
+            set_real(
+                size, total.data, i, get_real(size, total.data, i) + get_real(size, values.data, i)
+            )
         d = program.ndim - 1
         while d >= 0:
             skipped[d] += program.dims[d].segment
@@ -260,7 +264,9 @@ cdef void make_tile(const void* context, int64_t index, char* scratch) noexcept 
         if dim.taps.begin != NULL:
             low = dim.low[first]
             high = max(dim.high[first + count - 1], low + 1)
-            tile.taps[d] = Sparse(dim.taps.begin + first, dim.taps.index, dim.taps.weight, low, count)
+            tile.taps[d] = Sparse(
+                dim.taps.begin + first, dim.taps.index, dim.taps.weight, low, count
+            )
         tile.first[d] = first
         tile.source.data += low * dim.source_stride
         tile.source.length[d], tile.source.stride[d] = high - low, dim.source_stride
@@ -308,7 +314,7 @@ cdef class Resampler:
             self.tasks *= ceil_div(dim.length, dim.tile)
             if table is not None:
                 dim.taps.begin = <int64_t*>pointer(table.begin)
-                dim.taps.index = <int64_t*>pointer(table.index)
+                dim.taps.index = <int64_t*>pointer(table.indices)
                 dim.taps.weight = pointer(table.weight)
                 dim.low, dim.high = <int64_t*>pointer(table.low), <int64_t*>pointer(table.high)
         self.scratch = program.tile_bytes + 2 * (program.buffer_bytes + program.strip_bytes)

@@ -20,6 +20,7 @@ def client(tmp_path_factory):
         processes=True,
         host="127.0.0.1",
         dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # the default port may be taken
         local_directory=str(tmp_path_factory.mktemp("workers")),
     )
     with cluster, Client(cluster) as client:

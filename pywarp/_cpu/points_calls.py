@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array, Coordinates, Points, Positions
-from . import blocking, blocks, machine, threads
+from . import blocks, machine, threads
+from . import points_blocking as blocking
 from .points import Sampler
 
 
@@ -18,7 +19,7 @@ def _prepare(plan: Points, positions: Positions, slopes: bool = False) -> tuple[
         arrays, grid = positions
         kind = blocking.GRID if grid else blocking.LISTED
     else:
-        arrays, grid = np.require(positions.array, np.float64, "CA"), None
+        arrays, grid = np.require(positions.array, np.float64, ("C", "A")), None
         kind = blocking.PROJECTIVE if arrays.shape[-1] == arrays.shape[-2] else blocking.AFFINE
     key = machine.current_isa(), kind, grid, slopes
     sampler = plan.prepared.get(key)

@@ -1,4 +1,4 @@
-"""Cuts a separable plan into tiles, and orders their passes. Nothing here depends on the threads."""
+"""Cuts a separable plan into tiles, and orders their passes. None of it depends on threads."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Table(NamedTuple):
     """Taps as the kernels take them. Outputs `i` to `j` read inputs ``low[i]`` to ``high[j]``."""
 
     begin: Integers
-    index: Integers
+    indices: Integers
     weight: np.ndarray[Any, Any]
     low: Integers
     high: Integers
@@ -122,13 +122,13 @@ def _is_short(axes: tuple[Axis, ...], d: int) -> bool:
     return math.prod(_widths(axes[d + 1 :])) < _SHORT_RUN
 
 
-def _has_adjacent_rows(axes: tuple[Axis, ...], d: int, side: int, dtype: DType) -> bool:
-    """Whether a pass on `d` finds runs of adjacent items in the source (0) or the target (1)."""
+def _has_adjacent_rows(axes: tuple[Axis, ...], d: int, reads: bool, dtype: DType) -> bool:
+    """Whether a pass on `d` finds runs of adjacent items in the source, or else the target."""
     run = 1
     for axis in reversed(axes[d + (not _is_short(axes, d)) :]):
-        if axis[2 + side] != run * dtype.itemsize:
+        if (axis.source_stride if reads else axis.target_stride) != run * dtype.itemsize:
             return False
-        run *= axis[side]
+        run *= axis.source_length if reads else axis.target_length
         if run >= _SHORT_RUN:
             break
     return True
@@ -136,17 +136,17 @@ def _has_adjacent_rows(axes: tuple[Axis, ...], d: int, side: int, dtype: DType) 
 
 def tile(plan: Separable) -> Tiling:
     axes, order = plan.axes, _order(plan.axes)
-    tables = [axis.taps and _table(axis.taps, plan.arithmetic) for axis in axes]
+    tables = [_table(axis.taps, plan.arithmetic) if axis.taps else None for axis in axes]
     reads = plan.source_dtype == plan.arithmetic or machine.reads_directly(
         plan.arithmetic, plan.source_dtype
     )
     stages_source = not (
-        order and reads and _has_adjacent_rows(axes, order[0], 0, plan.source_dtype)
+        order and reads and _has_adjacent_rows(axes, order[0], True, plan.source_dtype)
     )
     stages_target = not (
         order
         and plan.target_dtype == plan.arithmetic
-        and _has_adjacent_rows(axes, order[-1], 1, plan.target_dtype)
+        and _has_adjacent_rows(axes, order[-1], False, plan.target_dtype)
     )
     tiles, segments = _tiles(axes, None if stages_source else order[0]), [0] * len(axes)
     windows = [table.window(n) if table else n for table, n in zip(tables, tiles, strict=True)]
@@ -173,7 +173,7 @@ def tile(plan: Separable) -> Tiling:
 
     strips, strip = [0] * len(axes), 0
     for d in order:
-        if _is_short(axes, d) and (table := tables[d]) and axes[d].taps:
+        if _is_short(axes, d) and (table := tables[d]):
             run = math.prod(_widths(axes[d + 1 :]))
             most = max(int(_STRIP / run / max(_ratio(axes[d]), 1)), 32)
             strips[d] = even_parts(tiles[d], most, 4)

@@ -1,0 +1,19 @@
+from libc.stdint cimport int64_t
+
+from .odometer cimport Odometer
+from .points_types cimport Block, Geometry, Job, Program, Span, TapList
+from .vector cimport Stencil
+
+cdef Stencil stencil_of(const Geometry* geometry, const Block* block, int slope) noexcept nogil
+cdef void list_taps(
+    const Geometry* geometry, const Block* block, int slope, int first, int count,
+    int64_t band_start, int64_t band_stop, TapList* listed,
+) noexcept nogil
+cdef void walk_channels(
+    const Job* job, const Block* block, int64_t part, Odometer* walk
+) noexcept nogil
+cdef void move_values(
+    const Program* program, const Block* block, Span span, char* values, char* reals, bint stores
+) noexcept nogil
+cdef bint is_one_run(const Program* program, const Block* block) noexcept nogil
+cdef Span largest_span(const Program* program, const Block* block, bint by_vectors) noexcept nogil

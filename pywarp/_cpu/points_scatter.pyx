@@ -1,0 +1,133 @@
+"""Scattering values from points, with no atomics and the same sums on any number of threads."""
+
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.string cimport memset
+
+from .items cimport get_real, set_real
+from .odometer cimport Odometer, advance
+from .points_access cimport (
+    is_one_run, largest_span, list_taps, move_values, stencil_of, walk_channels,
+)
+from .points_locate cimport locate, locate_axis, place
+from .points_types cimport (
+    BUFFER, TURNS, Block, Boundary, Geometry, Job, Program, Scratch, Span, band_axis,
+)
+from .rows cimport spread_rows
+from .vector cimport MAX_LANES, PITCH, Kernels, Stencil
+
+
+cdef void bin_task(const void* context, int64_t task, char* memory) noexcept nogil:
+    cdef const Job* job = <const Job*>context
+    cdef const Program* program = job.program
+    cdef const Geometry* geometry = &program.geometry
+    cdef Block* block = &(<Scratch*>memory).block
+    cdef int64_t first = task % program.tasks_per_item * program.blocks_per_task, number
+    cdef int64_t item = task // program.tasks_per_item
+    cdef int a = band_axis(geometry), i
+    cdef int32_t low, high
+    for number in range(first, min(first + program.blocks_per_task, geometry.blocks)):
+        low, high = INT32_MAX, 0
+        if place(geometry, block, item, number):
+            locate_axis(geometry, &job.positions, block, a)
+            for i in range(block.count):
+                low, high = min(low, block.start[a][i]), max(high, block.start[a][i])
+            high += geometry.axes[a].window
+            for i in range(block.specials):
+                if block.state[block.special[i]] & TURNS:
+                    low = 0
+        job.bins[2 * (item * geometry.blocks + number)] = low
+        job.bins[2 * (item * geometry.blocks + number) + 1] = high
+
+
+cdef void scatter_by_vectors(
+    const Job* job, Scratch* scratch, const Odometer* walk, int64_t band_start, int64_t band_stop
+) noexcept nogil:
+    cdef const Program* program = job.program
+    cdef const Geometry* geometry = &program.geometry
+    cdef const Kernels* kernels = geometry.kernels
+    cdef const Block* block = &scratch.block
+    cdef Stencil stencil = stencil_of(geometry, block, -1)
+    cdef char* image = job.image + walk.source
+    cdef char* values = job.values + walk.target
+    cdef int size = kernels.real_size, k, point, c
+    if geometry.boundary != Boundary.WRAP and is_one_run(program, block):
+        kernels.scatter(&stencil, 1, values, image, band_start, band_stop)
+        return
+    cdef char* planes = <char*>scratch.gy
+    for c in range(program.inner):
+        move_values(
+            program, block, Span(0, block.count, c, 1), values, planes + c * PITCH * size, False
+        )
+        memset(planes + (c * PITCH + block.count) * size, 0, MAX_LANES * size)
+    for k in range(block.specials):
+        point = block.special[k]
+        if block.state[point] & TURNS:
+            for c in range(program.inner):
+                set_real(size, scratch.values, c, get_real(size, planes, c * PITCH + point))
+                set_real(size, planes, c * PITCH + point, 0)
+            list_taps(geometry, block, -1, point, 1, band_start, band_stop, &scratch.listed)
+            spread_rows(
+                kernels, &scratch.listed.taps, <char*>scratch.values, 0, image, 1, program.inner
+            )
+    kernels.scatter(&stencil, program.inner, planes, image, band_start, band_stop)
+
+
+cdef void scatter_block(
+    const Job* job, Scratch* scratch, int64_t part, int64_t band_start, int64_t band_stop
+) noexcept nogil:
+    cdef const Program* program = job.program
+    cdef const Geometry* geometry = &program.geometry
+    cdef const Block* block = &scratch.block
+    cdef int64_t size = geometry.kernels.real_size
+    cdef Odometer walk
+    walk_channels(job, block, part, &walk)
+    if (
+        geometry.kernels.lanes
+        and program.inner <= BUFFER // PITCH
+        and geometry.slots[2] != band_axis(geometry)
+        and geometry.axes[geometry.slots[2]].stride == program.inner * size
+    ):
+        while True:
+            scatter_by_vectors(job, scratch, &walk, band_start, band_stop)
+            if not advance(&walk):
+                return
+    cdef Span most = largest_span(program, block, False), span = most
+    while span.count > 0:
+        list_taps(
+            geometry, block, -1, span.first, span.count, band_start, band_stop, &scratch.listed
+        )
+        while True:
+            span.channels = min(most.channels, program.inner - span.channel)
+            move_values(program, block, span, job.values + walk.target, <char*>scratch.gy, False)
+            spread_rows(
+                geometry.kernels, &scratch.listed.taps, <char*>scratch.gy, span.channels * size,
+                job.image + walk.source + span.channel * size, 1, span.channels,
+            )
+            span.channel += span.channels
+            if span.channel == program.inner:
+                span.channel = 0
+                if not advance(&walk):
+                    break
+        span.first += span.count
+        span.count = min(most.count, block.count - span.first)
+
+
+cdef void scatter_task(const void* context, int64_t task, char* memory) noexcept nogil:
+    """A task owns a band of rows, and visits the blocks that touch it in their one order."""
+    cdef const Job* job = <const Job*>context
+    cdef const Geometry* geometry = &job.program.geometry
+    cdef Scratch* scratch = <Scratch*>memory
+    cdef int64_t top = job.band_rows[task % job.bands], bottom = job.band_rows[task % job.bands + 1]
+    cdef int64_t item = task // job.bands // job.parts, number
+    cdef int64_t stride = max(geometry.axes[band_axis(geometry)].stride, 1)
+    cdef const int32_t* rows
+    for number in range(geometry.blocks if top < bottom else 0):
+        if job.bins != NULL:
+            rows = job.bins + 2 * (item * geometry.blocks + number)
+            if rows[0] >= bottom or rows[1] <= top:
+                continue
+        if place(geometry, &scratch.block, item, number):
+            locate(geometry, &job.positions, &scratch.block)
+            scatter_block(
+                job, scratch, task // job.bands % job.parts, top * stride, bottom * stride
+            )
