@@ -97,14 +97,14 @@ cdef void move_view(
 
 cdef void filter_transposed(
     const Program* program, const Tile* tile, int axis, const View* source, const View* target,
-    int64_t run, Odometer* walk, char* scratch,
+    int64_t span, Odometer* walk, char* scratch,
 ) noexcept nogil:
-    """Filter along rows whose pixels are `run` items, by turning many rows into one vector."""
+    """Filter along rows whose pixels are `span` items, by turning many rows into one vector."""
     cdef const Kernels* kernels = program.kernels
     cdef const Dim* dim = &program.dims[axis]
     cdef const Sparse* whole = &tile.taps[axis]
-    cdef Row reads = Row(NULL, source.stride[axis] // run, source.item)
-    cdef Row writes = Row(NULL, target.stride[axis] // run, target.item)
+    cdef Row reads = Row(NULL, source.stride[axis] // span, source.item)
+    cdef Row writes = Row(NULL, target.stride[axis] // span, target.item)
     cdef char* columns = scratch + program.strip_bytes
     cdef char* rows[MAX_ROWS]
     cdef int64_t[MAX_ROWS] source_rows, target_rows
@@ -119,7 +119,7 @@ cdef void filter_transposed(
             count += 1
             more = advance(walk)
         width = round_up(count, kernels.lanes)
-        pixel = run * width * kernels.real_size
+        pixel = span * width * kernels.real_size
         done = 0
         while done < whole.count:
             taps.begin, taps.count = whole.begin + done, min(dim.strip, whole.count - done)
@@ -130,13 +130,15 @@ cdef void filter_transposed(
             if low < high:
                 for r in range(count):
                     rows[r] = source.data + source_rows[r] + low * source.stride[axis]
-                move_columns(kernels, rows, count, reads, (high - low) * run, scratch, width, False)
+                move_columns(
+                    kernels, rows, count, reads, (high - low) * span, scratch, width, False
+                )
             filter_rows(
-                kernels, &taps, real_item(kernels), scratch, pixel, columns, pixel, run * width
+                kernels, &taps, real_item(kernels), scratch, pixel, columns, pixel, span * width
             )
             for r in range(count):
                 rows[r] = target.data + target_rows[r] + done * target.stride[axis]
-            move_columns(kernels, rows, count, writes, taps.count * run, columns, width, True)
+            move_columns(kernels, rows, count, writes, taps.count * span, columns, width, True)
             done += taps.count
 
 
@@ -145,15 +147,15 @@ cdef void filter_axis(
     char* scratch,
 ) noexcept nogil:
     cdef int64_t source_size = item_size(source.item), target_size = item_size(target.item)
-    cdef int64_t run = 1, rows = 1
+    cdef int64_t span = 1, rows = 1
     cdef int d, inner = program.ndim
     while inner > axis + 1 and (
         source.length[inner - 1] == 1
-        or source.stride[inner - 1] == run * source_size
-        and target.stride[inner - 1] == run * target_size
+        or source.stride[inner - 1] == span * source_size
+        and target.stride[inner - 1] == span * target_size
     ):
         inner -= 1
-        run *= source.length[inner]
+        span *= source.length[inner]
     cdef Odometer walk
     start(&walk)
     for d in range(inner):
@@ -162,15 +164,15 @@ cdef void filter_axis(
             rows *= source.length[d]
     # Below three rows, most lanes would be idle.
     if program.dims[axis].strip and rows >= 3 and (
-        run == 1
-        or source.stride[axis] == run * source_size and target.stride[axis] == run * target_size
+        span == 1
+        or source.stride[axis] == span * source_size and target.stride[axis] == span * target_size
     ):
-        filter_transposed(program, tile, axis, source, target, run, &walk, scratch)
+        filter_transposed(program, tile, axis, source, target, span, &walk, scratch)
         return
     while True:
         filter_rows(
             program.kernels, &tile.taps[axis], source.item, source.data + walk.source,
-            source.stride[axis], target.data + walk.target, target.stride[axis], run,
+            source.stride[axis], target.data + walk.target, target.stride[axis], span,
         )
         if not advance(&walk):
             return

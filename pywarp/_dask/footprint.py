@@ -19,6 +19,7 @@ Box = tuple[range, ...]  # of indices, on each spatial axis
 
 NOT_READ = -1
 _FAR = 2.0**52  # beyond this, floats are too sparse to step from tap to tap
+_NEAR = 2.0**18  # within this, positions round by a small part of SNAP
 _PROBES = 1024  # points that are tried at once in the search for chunks
 
 
@@ -113,6 +114,18 @@ class Footprint:
                 span = range(min(max(span.start, 0), length - 1), min(max(span.stop, 1), length))
             sides.append(span)
         return tuple(sides)
+
+    @np.errstate(all="ignore")
+    def local_matrix(self, box: Box, window: Box) -> Floats | None:
+        """From a box's own indices to a window's, if the change in rounding cannot matter."""
+        if self.is_projective or self.taps == 1:
+            return None
+        if not (np.abs(self.matrix) @ [*(side.stop for side in box), 1]).max() < _NEAR:
+            return None
+        local = self.matrix.copy()
+        local[:, -1] = self.matrix @ [*(side.start for side in box), 1]
+        local[:, -1] -= [side.start for side in window]
+        return local
 
     def _period(self, axis: int) -> int:
         length = self.lengths[axis]

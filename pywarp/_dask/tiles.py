@@ -66,6 +66,14 @@ def from_window(tile: Tile, window: Box, places: Sequence[Place], *parts: Array)
     """Sample a window of the input. Parts of it that have no weight are left out."""
     image = pasted(tile.shape(window), tile.source_dtype, places, *parts)
     result = np.empty(tile.shape(tile.box), tile.dtype)
+    options: dict[str, Any] = {
+        "method": tile.method,
+        "boundary": tile.footprint.boundary,
+        "fill": tile.fill,
+    }
+    matrix = tile.footprint.local_matrix(tile.box, window)
+    if matrix is not None:
+        return warp(image, matrix, tuple(map(len, tile.box)), axes=tile.axes, out=result, **options)
     outermost_first = [float(_POINTS_PER_STEP) ** -axis for axis in range(len(window))]
     pending = [tile.box]
     while pending:
@@ -77,15 +85,8 @@ def from_window(tile: Tile, window: Box, places: Sequence[Place], *parts: Array)
             np.broadcast_to(position - side.start, tuple(map(len, box)))
             for position, side in zip(tile.footprint.positions(box), window, strict=True)
         ]
-        sample(
-            image,
-            coords,
-            axes=tile.axes,
-            method=tile.method,
-            boundary=tile.footprint.boundary,
-            fill=tile.fill,
-            out=result[tile.place(relative(box, tile.box))],
-        )
+        part = result[tile.place(relative(box, tile.box))]
+        sample(image, coords, axes=tile.axes, out=part, **options)
     return result
 
 
