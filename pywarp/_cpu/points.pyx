@@ -5,17 +5,19 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t
 from libc.string cimport memset
 
 from .machine cimport ceil_div, item_of, kernels_for, pointer, run
-from .points_gather cimport gather_task
+from .points_gather cimport describe_plane, gather_task
 from .points_gradient cimport gradient_task
 from .points_scatter cimport bin_task, scatter_task
-from .points_types cimport (
-    Boundary, Geometry, Job, Program, Scratch, SpatialAxis, Ties, Weighting, band_axis,
+from .points_types cimport Geometry, Job, Program, Scratch, SpatialAxis, Weighting, band_axis
+from .vector cimport (
+    AFFINE, BLOCK, F16, GRID, LISTED, OVERREAD, PROJECTIVE, ROUND_DOWN, SWAPPED, TIES_AWAY,
+    TIES_EVEN, TIES_UP, Boundary,
 )
-from .vector cimport AFFINE, BLOCK, F16, GRID, LISTED, OVERREAD, PROJECTIVE, SWAPPED
 
-from .._backend import BOUNDARIES, SNAP, TIES
+from .._backend import BOUNDARIES, SNAP
 
 BLOCK_POINTS = BLOCK
+_TIES = {"up": TIES_UP, "away": TIES_AWAY, "even": TIES_EVEN}
 
 
 cdef class Sampler:
@@ -32,7 +34,7 @@ cdef class Sampler:
         self.describe(plan, blocking)
         program.image_item = item_of(plan.image_dtype)
         program.values_item = item_of(plan.values_dtype)
-        program.is_complex = plan.is_complex
+        program.is_complex, program.is_direct = plan.is_complex, blocking.is_direct
         program.items, program.item_image_stride, program.item_values_stride = plan.items[:3]
         program.inner, program.inner_values_stride = blocking.inner.length, blocking.inner.values
         program.outer_ndim = len(blocking.outer)
@@ -43,6 +45,7 @@ cdef class Sampler:
             program.window_taps *= program.geometry.axes[d].window
         if program.image_item % SWAPPED <= F16 or program.inner > 1 or not blocking.reads_runs:
             program.reach = blocking.last_window - OVERREAD
+        program.image_ahead, program.values_ahead = blocking.ahead
         program.blocks_per_task = blocking.blocks_per_task
         program.tasks_per_item = ceil_div(program.geometry.blocks, program.blocks_per_task)
         self.blocks = program.items * program.geometry.blocks
@@ -59,9 +62,10 @@ cdef class Sampler:
         geometry.kind = (LISTED, GRID, AFFINE, PROJECTIVE)[blocking.kind]
         geometry.snap = 0 if geometry.kind == LISTED else SNAP
         geometry.boundary = <Boundary><int>BOUNDARIES.index(rule.boundary)
-        geometry.ties = <Ties><int>TIES.index(rule.ties)
+        geometry.frame.rank, geometry.frame.before = geometry.rank, (geometry.taps - 1) // 2
+        geometry.frame.rounding = ROUND_DOWN if geometry.taps > 1 else _TIES[rule.ties]
         geometry.is_spline = blocking.is_spline
-        geometry.has_short_offsets = blocking.has_short_offsets
+        geometry.frame.is_small = blocking.has_short_offsets
         geometry.weightings, geometry.slots = len(blocking.weightings[0]), blocking.slots
         geometry.ndim = len(blocking.points)
         geometry.block_rows, geometry.block_columns = blocking.rows, blocking.columns
@@ -83,6 +87,8 @@ cdef class Sampler:
             axis = &geometry.axes[a]
             axis.length, axis.stride = blocking.spatial[a][:2]
             axis.window = min(axis.length, geometry.taps)
+            geometry.frame.last[a] = axis.length - geometry.taps
+            geometry.frame.stride[a] = axis.stride
             for w in range(geometry.weightings):
                 rows, is_linear, total = blocking.weightings[a][w]
                 axis.weightings[w] = Weighting(
@@ -118,6 +124,7 @@ cdef class Sampler:
         job.invalid = job.fill[0] if self.program.values_item % SWAPPED < F16 else NAN
         if picks is not None:
             job.picks = pointer(picks)
+        job.is_direct = self.program.is_direct and describe_plane(&job)
         run(gather_task, &job, self.tasks * parts, threads, self.scratch)
 
     def differentiate(self, image, positions, values, fill, gradient, strides, int threads) -> None:

@@ -4,7 +4,9 @@ from .odometer cimport Odometer
 from .points_types cimport Block, Geometry, Job, Program, Span, TapList
 from .vector cimport Stencil
 
-cdef Stencil stencil_of(const Geometry* geometry, const Block* block, int slope) noexcept nogil
+cdef void describe_stencil(
+    const Geometry* geometry, const Block* block, int slope, Stencil* stencil
+) noexcept nogil
 cdef void list_taps(
     const Geometry* geometry, const Block* block, int slope, int first, int count,
     int64_t band_start, int64_t band_stop, TapList* listed,
@@ -17,3 +19,10 @@ cdef void move_values(
 ) noexcept nogil
 cdef bint is_one_run(const Program* program, const Block* block) noexcept nogil
 cdef Span largest_span(const Program* program, const Block* block, bint by_vectors) noexcept nogil
+
+
+cdef inline void aim_prefetch(
+    const Program* program, const char* image, const char* values, Stencil* stencil
+) noexcept nogil:
+    stencil.next_image = image + program.image_ahead
+    stencil.next_values = values + program.values_ahead

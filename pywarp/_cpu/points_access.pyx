@@ -17,10 +17,11 @@ cdef enum:
     GROUP = 4  # channels that the vector kernels take at once
 
 
-cdef Stencil stencil_of(const Geometry* geometry, const Block* block, int slope) noexcept nogil:
-    cdef Stencil stencil
+cdef void describe_stencil(
+    const Geometry* geometry, const Block* block, int slope, Stencil* stencil
+) noexcept nogil:
     cdef int slot, a
-    stencil.count, stencil.offset = block.count, <int64_t*>block.offset
+    stencil.count, stencil.offset = block.count, <int64_t*>block.found.offset
     for slot in range(3):
         a = geometry.slots[slot]
         stencil.weight[slot], stencil.stride[slot], stencil.taps[slot] = NULL, 0, 1
@@ -28,7 +29,6 @@ cdef Stencil stencil_of(const Geometry* geometry, const Block* block, int slope)
             stencil.weight[slot] = block.weight[a == slope][a]
             stencil.stride[slot] = geometry.axes[a].stride
             stencil.taps[slot] = geometry.axes[a].window
-    return stencil
 
 
 cdef void list_reals(
@@ -53,7 +53,7 @@ cdef void list_reals(
         turned, listed.begin[point - first] = turns, n
         for z in range(stencil.taps[0]):
             for y in range(stencil.taps[1]):
-                row, row_weight = block.offset[point] + steps[0][z] + steps[1][y], 1
+                row, row_weight = block.found.offset[point] + steps[0][z] + steps[1][y], 1
                 if stencil.weight[1] != NULL:
                     row_weight = (<const real*>stencil.weight[1])[y * PITCH + point]
                 if stencil.weight[0] != NULL:
@@ -71,7 +71,8 @@ cdef void list_taps(
     int64_t band_start, int64_t band_stop, TapList* listed,
 ) noexcept nogil:
     """List some points' taps as byte offsets, less those of no weight or off the band."""
-    cdef Stencil stencil = stencil_of(geometry, block, slope)
+    cdef Stencil stencil
+    describe_stencil(geometry, block, slope, &stencil)
     listed.taps = Sparse(&listed.begin[0], &listed.index[0], &listed.weight[0], 0, count)
     if geometry.kernels.real_size == 4:
         list_reals(
@@ -90,9 +91,11 @@ cdef void walk_channels(
 ) noexcept nogil:
     """Walk the outer channels of `part`: source in the image, target at the block's values."""
     cdef const Program* program = job.program
-    cdef int64_t first = program.outer[0][0] * part // job.parts
-    cdef int64_t count = program.outer[0][0] * (part + 1) // job.parts - first
+    cdef int64_t first = 0, count = program.outer[0][0]
     cdef int d
+    if job.parts > 1:
+        first = count * part // job.parts
+        count = count * (part + 1) // job.parts - first
     start(walk)
     for d in range(program.outer_ndim):
         add_dim(walk, program.outer[d][0] if d else count, program.outer[d][1], program.outer[d][2])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .._backend import Dim, Points
 from .._methods import LINEAR, SPLINE3, Floats, polynomials
+from . import machine
 from .panels import even_parts, panel_lines
 from .points import BLOCK_POINTS
 
@@ -14,12 +15,16 @@ Grid = tuple[tuple[float, float], ...] | None
 
 LISTED, GRID, AFFINE, PROJECTIVE = range(4)
 _WORK_PER_TASK = 20_000
+_TILE_COLUMNS = 256  # narrower tiles gain under a steep turn, and lose more under none
+_ROWS_AHEAD, _BYTES_AHEAD = 3, 2048  # the best of a broad optimum
+_MOST_DIRECT_CHANNELS = 4  # with more planes, it pays to locate each point only once
 
 
 class Blocking(NamedTuple):
     kind: int
     grid: Grid
     is_spline: bool
+    is_direct: bool
     weightings: list[list[tuple[Floats, bool, float]]]  # by axis: the values', then the slopes'
     spatial: list[Dim]
     slots: list[int]
@@ -32,6 +37,7 @@ class Blocking(NamedTuple):
     rows: int
     columns: int
     depth: int
+    ahead: tuple[int, int]  # how far to prefetch, in the image and in the values
     blocks_per_task: int
     work: float
 
@@ -42,7 +48,28 @@ def _weighting(plan: Points, order: int) -> tuple[Floats, bool, float]:
     return rows, method is LINEAR and order == 0, float(order == 0)
 
 
-def block(plan: Points, kind: int, grid: Grid, slopes: bool) -> Blocking:
+def _is_direct(
+    plan: Points, kind: int, weightings: int, inner: Dim, points: tuple[Dim, ...]
+) -> bool:
+    """Whether the arrays are laid out as the fused kernels need."""
+    rule, pixel = plan.sampling, inner.length * plan.image_dtype.itemsize
+    if len(plan.spatial) != 2 or kind not in (LISTED, AFFINE) or not machine.lanes(plan.arithmetic):
+        return False
+    (down, across), row = plan.spatial, points[-1]
+    return (
+        (weightings == 0 or (rule.method is LINEAR and not any(rule.derivative)))
+        and plan.image_dtype == plan.values_dtype
+        and math.prod(dim.length for dim in plan.channels) <= _MOST_DIRECT_CHANNELS
+        and across.image == row.values == pixel <= 16
+        and (inner.length == 1 or inner.values == inner.image)
+        and (kind == AFFINE or points[-2].length == 1)
+        and min(down.length, across.length, row.length) >= 16
+        and across.length * pixel <= down.image < 2**30 // down.length
+    )
+
+
+def block(plan: Points, kind: int, grid: Grid, weightings: int) -> Blocking:
+    """`weightings` is 0 for exact copies, 1 for values, and 2 for values and slopes."""
     rule, size = plan.sampling, plan.image_dtype.itemsize
     taps = rule.method.taps
     spatial = [dim if dim.length > 1 else Dim(1, 0, 0) for dim in plan.spatial]
@@ -57,13 +84,18 @@ def block(plan: Points, kind: int, grid: Grid, slopes: bool) -> Blocking:
 
     points = (Dim(1, 0, 0, plan.items.coords), *plan.points)[-max(len(plan.points), 2) :]
     height, width = points[-2].length, points[-1].length
-    columns = even_parts(width, BLOCK_POINTS, 16)
+    is_direct = _is_direct(plan, kind, weightings, inner, points)
+    is_tiled = is_direct and kind == AFFINE
+    columns = even_parts(width, _TILE_COLUMNS if is_tiled else BLOCK_POINTS, 16)
     rows = min(BLOCK_POINTS // columns, height)
     source = (1, 1, *(dim.length for dim in spatial))[-2:]
     lines = panel_lines(channels, (source[0], source[1]), (height, width), (taps, taps))
-    depth = max(lines // rows, 1)
+    depth = 1 if is_tiled else max(lines // rows, 1)
+    ahead = _ROWS_AHEAD * max((dim.image for dim in spatial), key=abs), _BYTES_AHEAD
+    if outer[-1].length > 1:
+        ahead = outer[-1].image, outer[-1].values
 
-    work_each = (len(spatial) + channels * (0.3 + 0.2 * math.prod(windows))) * (1 + 2 * slopes)
+    work_each = (len(spatial) + channels * (0.3 + 0.2 * math.prod(windows))) * (3 if weightings == 2 else 1)
     last_window = max(plan.items.image * (plan.items.length - 1), 0) + sum(
         max(dim.image * (dim.length - window), 0)
         for dim, window in zip(spatial, windows, strict=True)
@@ -71,9 +103,10 @@ def block(plan: Points, kind: int, grid: Grid, slopes: bool) -> Blocking:
     return Blocking(
         kind=kind,
         grid=grid,
+        is_direct=is_direct,
         is_spline=rule.method is SPLINE3,
         weightings=[
-            [_weighting(plan, k) for k in (order, 1)[: 1 + slopes]] for order in rule.derivative
+            [_weighting(plan, k) for k in (order, 1)[:weightings]] for order in rule.derivative
         ],
         spatial=spatial,
         slots=[-1] * (3 - len(slots)) + slots,
@@ -86,6 +119,7 @@ def block(plan: Points, kind: int, grid: Grid, slopes: bool) -> Blocking:
         rows=rows,
         columns=columns,
         depth=depth,
+        ahead=ahead,
         blocks_per_task=math.ceil(_WORK_PER_TASK / (work_each * rows * columns)),
         work=work_each * plan.items.length * math.prod(dim.length for dim in points),
     )

@@ -13,7 +13,7 @@ from . import points_blocking as blocking
 from .points import Sampler
 
 
-def _prepare(plan: Points, positions: Positions, slopes: bool = False) -> tuple[Sampler, Any]:
+def _prepare(plan: Points, positions: Positions, weightings: int) -> tuple[Sampler, Any]:
     arrays: Any
     if isinstance(positions, Coordinates):
         arrays, grid = positions
@@ -21,10 +21,10 @@ def _prepare(plan: Points, positions: Positions, slopes: bool = False) -> tuple[
     else:
         arrays, grid = np.require(positions.array, np.float64, ("C", "A")), None
         kind = blocking.PROJECTIVE if arrays.shape[-1] == arrays.shape[-2] else blocking.AFFINE
-    key = machine.current_isa(), kind, grid, slopes
+    key = machine.current_isa(), kind, grid, weightings
     sampler = plan.prepared.get(key)
     if sampler is None:
-        sampler = plan.prepared[key] = Sampler(plan, blocking.block(plan, kind, grid, slopes))
+        sampler = plan.prepared[key] = Sampler(plan, blocking.block(plan, kind, grid, weightings))
     return sampler, arrays
 
 
@@ -52,12 +52,13 @@ def copies_raw(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
 def gather_points(
     plan: Points, image: Array, positions: Positions, values: Array, fill: complex
 ) -> None:
-    sampler, arrays = _prepare(plan, positions)
+    picks = _picks(plan, fill)
+    sampler, arrays = _prepare(plan, positions, weightings=int(picks is None))
     count = _threads(sampler, values)
     parts = (
         min(sampler.blocking.outer[0].length, -(-2 * count // sampler.tasks)) if count > 1 else 1
     )
-    sampler.gather(image, arrays, values, fill, _picks(plan, fill), parts, count)
+    sampler.gather(image, arrays, values, fill, picks, parts, count)
 
 
 def _bands(sampler: Sampler, arrays: Any, bands: int, count: int) -> tuple[Array, Array | None]:
@@ -75,7 +76,7 @@ def _bands(sampler: Sampler, arrays: Any, bands: int, count: int) -> tuple[Array
 
 
 def scatter_points(plan: Points, image: Array, positions: Positions, values: Array) -> None:
-    sampler, arrays = _prepare(plan, positions)
+    sampler, arrays = _prepare(plan, positions, weightings=1)
     blocks.zero(image, threads.for_work(image.nbytes / 16))
     count = _threads(sampler, image)
     # Items and channels divide for nothing. Bands must bin the blocks, and share some of them.
@@ -89,7 +90,7 @@ def scatter_points(plan: Points, image: Array, positions: Positions, values: Arr
 def differentiate_points(
     plan: Points, image: Array, positions: Positions, values: Array, fill: complex, gradient: Array
 ) -> None:
-    sampler, arrays = _prepare(plan, positions, slopes=True)
+    sampler, arrays = _prepare(plan, positions, weightings=2)
     count = _threads(sampler, gradient)
     if not isinstance(positions, Coordinates):
         sums = np.zeros((plan.items.length, sampler.tasks // plan.items.length, 4, 4))

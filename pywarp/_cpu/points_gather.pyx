@@ -5,18 +5,18 @@ take, go through a list of each point's taps and are vectorised across channels.
 """
 
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from .items cimport get_real, item_size, set_real
+from .items cimport get_real, item_size, set_real, write_item
 from .odometer cimport Odometer, advance
 from .points_access cimport (
-    is_one_run, largest_span, list_taps, move_values, stencil_of, walk_channels,
+    aim_prefetch, describe_stencil, is_one_run, largest_span, list_taps, move_values, walk_channels,
 )
-from .points_locate cimport locate, place
+from .points_locate cimport begin_task, locate, place
 from .points_types cimport INVALID, LOSES, TURNS, Block, Geometry, Job, Program, Scratch, Span
 from .points_weights cimport fill_weight
 from .rows cimport Row, add_products, filter_rows, pick_row, retype_row
-from .vector cimport Kernels, Stencil, is_readable
+from .vector cimport Kernels, Patch, Plane, Stencil, is_readable
 
 
 cdef enum:
@@ -31,8 +31,7 @@ cdef void mend_specials(
     cdef const Geometry* geometry = &program.geometry
     cdef const Block* block = &scratch.block
     cdef int size = geometry.kernels.real_size, k, point, state, part
-    cdef bint fills = job.fill[0] != 0 or job.fill[1] != 0
-    cdef int wanted = INVALID | (TURNS if by_vectors else 0) | (LOSES if fills else 0)
+    cdef int wanted = INVALID | LOSES | (TURNS if by_vectors else 0)
     cdef double weight
     cdef int64_t c
     cdef char* pixel
@@ -57,55 +56,62 @@ cdef void mend_specials(
                 set_real(size, pixel, c, get_real(size, pixel, c) + weight * job.fill[part])
 
 
-cdef void interpolate(const Job* job, Scratch* scratch, int64_t part, int slope) noexcept nogil:
-    """Store the block's values; or, with a slope, add their products with gy to its sums."""
+cdef void interpolate_slopes(
+    const Job* job, Scratch* scratch, int64_t part, int first, int stop, bint by_vectors
+) noexcept nogil:
+    """Slope -1 stores the values. Others add their products with gy to the block's sums."""
     cdef const Program* program = job.program
     cdef const Geometry* geometry = &program.geometry
     cdef const Kernels* kernels = geometry.kernels
     cdef const Block* block = &scratch.block
-    cdef Stencil stencil = stencil_of(geometry, block, slope)
-    cdef bint by_vectors = (
-        is_readable(kernels, program.image_item)
-        and program.inner < MANY_CHANNELS
-        and block.largest_offset + block.item * program.item_image_stride <= program.reach
-    )
     cdef bint in_place = by_vectors and is_one_run(program, block)
     cdef Span most = largest_span(program, block, by_vectors), span = most
+    cdef Stencil[3] stencils
+    cdef Stencil* stencil
     cdef Odometer walk
+    cdef int64_t reach = program.reach
+    cdef int slope
     cdef char* image
     cdef char* values
     cdef char* reals = <char*>scratch.values
+    if reach < INT64_MAX:
+        reach -= block.item * program.item_image_stride
+    for slope in range(first, stop):
+        describe_stencil(geometry, block, slope, &stencils[slope - first])
+        stencils[slope - first].reach = reach if reach < block.found.largest_offset else INT64_MAX
     walk_channels(job, block, part, &walk)
     while span.count > 0:
         if not by_vectors:
             list_taps(
-                geometry, block, slope, span.first, span.count, INT64_MIN, INT64_MAX,
+                geometry, block, first, span.first, span.count, INT64_MIN, INT64_MAX,
                 &scratch.listed,
             )
         while True:
             span.channels = min(most.channels, program.inner - span.channel)
             image = job.image + walk.source + span.channel * item_size(program.image_item)
             values = job.values + walk.target
-            if in_place and slope < 0:
+            if in_place and first < 0:
                 reals = values
-            if by_vectors:
-                kernels.gather(&stencil, program.image_item, span.channels, image, reals)
-            else:
-                filter_rows(
-                    kernels, &scratch.listed.taps, program.image_item, image, 1, reals,
-                    span.channels * kernels.real_size, span.channels,
-                )
-            if block.specials:
-                mend_specials(job, scratch, slope, span, image, reals, by_vectors)
-            if slope >= 0:
-                if not in_place:
-                    move_values(program, block, span, values, <char*>scratch.gy, False)
-                    values = <char*>scratch.gy
-                add_products(
-                    kernels, values, reals, span.count, span.channels,
-                    scratch.sums[slope] + span.first,
-                )
-            elif not in_place:
+            elif not in_place and first >= 0:
+                move_values(program, block, span, values, <char*>scratch.gy, False)
+            for slope in range(first, stop):
+                if by_vectors:
+                    stencil = &stencils[slope - first]
+                    aim_prefetch(program, image, values, stencil)
+                    kernels.gather(stencil, program.image_item, span.channels, image, reals)
+                else:
+                    filter_rows(
+                        kernels, &scratch.listed.taps, program.image_item, image, 1, reals,
+                        span.channels * kernels.real_size, span.channels,
+                    )
+                if block.specials:
+                    mend_specials(job, scratch, slope, span, image, reals, by_vectors)
+                if slope >= 0:
+                    add_products(
+                        kernels, values if in_place else <char*>scratch.gy, reals, span.count,
+                        span.channels, scratch.sums[slope] + span.first,
+                    )
+            if not in_place and first < 0:
                 move_values(program, block, span, values, reals, True)
             span.channel += span.channels
             if span.channel == program.inner:
@@ -114,6 +120,17 @@ cdef void interpolate(const Job* job, Scratch* scratch, int64_t part, int slope)
                     break
         span.first += span.count
         span.count = min(most.count, block.count - span.first)
+
+
+cdef void interpolate(const Job* job, Scratch* scratch, int64_t part, bint slopes) noexcept nogil:
+    """Store the block's values, or else add gy times their slopes to its sums."""
+    cdef const Program* program = job.program
+    cdef int first = 0 if slopes else -1, stop = program.geometry.rank if slopes else 0, slope
+    if is_readable(program.geometry.kernels, program.image_item) and program.inner < MANY_CHANNELS:
+        interpolate_slopes(job, scratch, part, first, stop, True)
+    else:
+        for slope in range(first, stop):  # there is room for one list of taps
+            interpolate_slopes(job, scratch, part, slope, slope + 1, False)
 
 
 cdef void pick(const Job* job, Scratch* scratch, int64_t part) noexcept nogil:
@@ -135,7 +152,7 @@ cdef void pick(const Job* job, Scratch* scratch, int64_t part) noexcept nogil:
             for row in range(block.rows):
                 values = job.values + walk.target + c * step + row * down
                 pick_row(
-                    job.image + walk.source + c * size, block.offset + row * block.columns, 0,
+                    job.image + walk.source + c * size, block.found.offset + row * block.columns, 0,
                     block.columns, values, across, channels * size,
                 )
                 retype_row(
@@ -152,16 +169,56 @@ cdef void pick(const Job* job, Scratch* scratch, int64_t part) noexcept nogil:
             return
 
 
+cdef bint describe_plane(Job* job) noexcept nogil:
+    """Returns whether there is a fused kernel for it."""
+    cdef const Program* program = job.program
+    cdef Plane* plane = &job.plane
+    cdef int size = item_size(program.image_item), c
+    plane.item, plane.channels = program.image_item, program.inner
+    plane.pixel_bytes, plane.boundary = size * plane.channels, program.geometry.boundary
+    plane.values_pitch, plane.ahead = program.geometry.row_stride, program.image_ahead
+    for c in range(plane.channels):
+        if job.picks != NULL:
+            memcpy(plane.fill + c * size, job.picks + c % 2 * size, size)
+        else:
+            write_item(plane.item, plane.fill + c * size, job.fill[0])
+    cdef Patch patch
+    memset(&patch, 0, sizeof(patch))
+    patch.kind = program.geometry.kind
+    return program.geometry.kernels.direct(&program.geometry.frame, &patch, plane, NULL)
+
+
+cdef bint sample_directly(const Job* job, Block* block, int64_t part) noexcept nogil:
+    """Try the fused kernels. What they write before they give up is overwritten later."""
+    cdef const Geometry* geometry = &job.program.geometry
+    cdef Plane plane = job.plane
+    cdef Odometer walk
+    walk_channels(job, block, part, &walk)
+    while True:
+        plane.image = job.image + walk.source
+        if not geometry.kernels.direct(
+            &geometry.frame, &block.patch, &plane, job.values + walk.target
+        ):
+            return False
+        if not advance(&walk):
+            return True
+
+
 cdef void gather_task(const void* context, int64_t task, char* memory) noexcept nogil:
     cdef const Job* job = <const Job*>context
     cdef const Program* program = job.program
     cdef Scratch* scratch = <Scratch*>memory
     cdef int64_t first = task % program.tasks_per_item * program.blocks_per_task, number
     task //= program.tasks_per_item
+    cdef int64_t item = task // job.parts, part = task % job.parts
+    begin_task(&scratch.block, job.picks != NULL or job.fill[0] != 0 or job.fill[1] != 0)
     for number in range(first, min(first + program.blocks_per_task, program.geometry.blocks)):
-        if place(&program.geometry, &scratch.block, task // job.parts, number):
-            locate(&program.geometry, &job.positions, &scratch.block)
-            if job.picks != NULL:
-                pick(job, scratch, task % job.parts)
-            else:
-                interpolate(job, scratch, task % job.parts, -1)
+        if not place(&program.geometry, &job.positions, &scratch.block, item, number):
+            continue
+        if job.is_direct and sample_directly(job, &scratch.block, part):
+            continue
+        locate(&program.geometry, &scratch.block)
+        if job.picks != NULL:
+            pick(job, scratch, part)
+        else:
+            interpolate(job, scratch, part, False)

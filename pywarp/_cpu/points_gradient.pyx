@@ -5,10 +5,10 @@ from libc.string cimport memset
 
 from .machine cimport double_kernels
 from .points_gather cimport interpolate
-from .points_locate cimport locate, matrix_line, place
+from .points_locate cimport begin_task, locate, matrix_sum, place
 from .points_types cimport INVALID, Block, Geometry, Job, Program, Scratch
 from .rows cimport Row, move_row
-from .vector cimport GRID, PROJECTIVE, Line
+from .vector cimport GRID, PROJECTIVE, Patch
 
 
 cdef void store_gradient(const Job* job, Scratch* scratch) noexcept nogil:
@@ -40,21 +40,19 @@ cdef void add_to_matrix(const Job* job, Scratch* scratch, double* matrix) noexce
     cdef const Block* block = &scratch.block
     cdef int rank = geometry.rank, row, a, i
     cdef double total, moment, pull, pull_moment, column, slope, divisor
-    cdef Line line
+    cdef const Patch* patch = &block.patch
     for row in range(block.rows):
         pull = pull_moment = 0
         for a in range(rank + 1):
             total, moment = (0.0, 0.0) if a < rank else (pull, pull_moment)
-            line = matrix_line(geometry, &job.positions, block, min(a, rank - 1), row)
             for i in range(block.columns if a < rank else 0):
-                slope, column = scratch.sums[a][row * block.columns + i], line.first + i
+                slope, column = scratch.sums[a][row * block.columns + i], patch.left + i
                 if geometry.kind == PROJECTIVE and slope != 0:
-                    divisor = line.divisor_origin + line.divisor_step * column
-                    divisor += line.divisor_shift
+                    divisor = matrix_sum(patch, rank, row, i)
                     if divisor == 0:
                         continue
                     slope /= divisor
-                    divisor = slope * ((line.origin + line.step * column) + line.shift) / divisor
+                    divisor = slope * matrix_sum(patch, a, row, i) / divisor
                     pull -= divisor
                     pull_moment -= divisor * column
                 total += slope
@@ -72,13 +70,15 @@ cdef void gradient_task(const void* context, int64_t task, char* memory) noexcep
     cdef Scratch* scratch = <Scratch*>memory
     cdef int64_t first = task % program.tasks_per_item * program.blocks_per_task, number
     cdef int a, k
+    begin_task(&scratch.block, job.fill[0] != 0 or job.fill[1] != 0)
     for number in range(first, min(first + program.blocks_per_task, program.geometry.blocks)):
-        if not place(&program.geometry, &scratch.block, task // program.tasks_per_item, number):
+        if not place(&program.geometry, &job.positions, &scratch.block, task // program.tasks_per_item, number):
             continue
-        locate(&program.geometry, &job.positions, &scratch.block)
+        locate(&program.geometry, &scratch.block)
         for a in range(program.geometry.rank):
             memset(scratch.sums[a], 0, scratch.block.count * sizeof(double))
-            interpolate(job, scratch, 0, a)
+        interpolate(job, scratch, 0, True)
+        for a in range(program.geometry.rank):
             for k in range(scratch.block.specials):  # even a NaN in gy must not show there
                 if scratch.block.state[scratch.block.special[k]] & INVALID:
                     scratch.sums[a][scratch.block.special[k]] = 0

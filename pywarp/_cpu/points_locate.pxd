@@ -1,13 +1,16 @@
 from libc.stdint cimport int64_t
 
 from .points_types cimport Block, Geometry, Positions
-from .vector cimport Line
+from .vector cimport Patch
 
-cdef bint place(const Geometry* geometry, Block* block, int64_t item, int64_t number) noexcept nogil
-cdef Line matrix_line(
-    const Geometry* geometry, const Positions* positions, const Block* block, int axis, int row
+
+cdef void begin_task(Block* block, bint notes_fill) noexcept nogil
+cdef bint place(
+    const Geometry* geometry, const Positions* positions, Block* block, int64_t item, int64_t number
 ) noexcept nogil
-cdef void locate_axis(
-    const Geometry* geometry, const Positions* positions, Block* block, int a
-) noexcept nogil
-cdef void locate(const Geometry* geometry, const Positions* positions, Block* block) noexcept nogil
+cdef void locate(const Geometry* geometry, Block* block) noexcept nogil
+
+
+cdef inline double matrix_sum(const Patch* patch, int a, int row, int column) noexcept nogil:
+    cdef double origin = patch.down[a] * (patch.top + row) + patch.origin[a]
+    return (origin + patch.step[a] * (patch.left + column)) + patch.shift[a]

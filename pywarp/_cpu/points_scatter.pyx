@@ -1,19 +1,19 @@
 """Scattering values from points, with no atomics and the same sums on any number of threads."""
 
-from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 from libc.string cimport memset
 
 from .items cimport get_real, set_real
 from .odometer cimport Odometer, advance
 from .points_access cimport (
-    is_one_run, largest_span, list_taps, move_values, stencil_of, walk_channels,
+    aim_prefetch, describe_stencil, is_one_run, largest_span, list_taps, move_values, walk_channels,
 )
-from .points_locate cimport locate, locate_axis, place
+from .points_locate cimport begin_task, locate, place
 from .points_types cimport (
-    BUFFER, TURNS, Block, Boundary, Geometry, Job, Program, Scratch, Span, band_axis,
+    BUFFER, TURNS, Block, Geometry, Job, Program, Scratch, Span, SpatialAxis, band_axis,
 )
 from .rows cimport spread_rows
-from .vector cimport MAX_LANES, PITCH, Kernels, Stencil
+from .vector cimport MAX_LANES, PITCH, WRAP, Kernels, Stencil
 
 
 cdef void bin_task(const void* context, int64_t task, char* memory) noexcept nogil:
@@ -23,15 +23,17 @@ cdef void bin_task(const void* context, int64_t task, char* memory) noexcept nog
     cdef Block* block = &(<Scratch*>memory).block
     cdef int64_t first = task % program.tasks_per_item * program.blocks_per_task, number
     cdef int64_t item = task // program.tasks_per_item
-    cdef int a = band_axis(geometry), i
-    cdef int32_t low, high
+    cdef const SpatialAxis* axis = &geometry.axes[band_axis(geometry)]
+    cdef int64_t low, high, i
+    begin_task(block, False)
     for number in range(first, min(first + program.blocks_per_task, geometry.blocks)):
         low, high = INT32_MAX, 0
-        if place(geometry, block, item, number):
-            locate_axis(geometry, &job.positions, block, a)
+        if place(geometry, &job.positions, block, item, number):
+            locate(geometry, block)
+            low = block.found.offset[0]
             for i in range(block.count):
-                low, high = min(low, block.start[a][i]), max(high, block.start[a][i])
-            high += geometry.axes[a].window
+                low, high = min(low, block.found.offset[i]), max(high, block.found.offset[i])
+            low, high = low // axis.stride, high // axis.stride + axis.window
             for i in range(block.specials):
                 if block.state[block.special[i]] & TURNS:
                     low = 0
@@ -46,11 +48,13 @@ cdef void scatter_by_vectors(
     cdef const Geometry* geometry = &program.geometry
     cdef const Kernels* kernels = geometry.kernels
     cdef const Block* block = &scratch.block
-    cdef Stencil stencil = stencil_of(geometry, block, -1)
+    cdef Stencil stencil
     cdef char* image = job.image + walk.source
     cdef char* values = job.values + walk.target
     cdef int size = kernels.real_size, k, point, c
-    if geometry.boundary != Boundary.WRAP and is_one_run(program, block):
+    describe_stencil(geometry, block, -1, &stencil)
+    aim_prefetch(program, image, values, &stencil)
+    if geometry.boundary != WRAP and is_one_run(program, block):
         kernels.scatter(&stencil, 1, values, image, band_start, band_stop)
         return
     cdef char* planes = <char*>scratch.gy
@@ -118,16 +122,20 @@ cdef void scatter_task(const void* context, int64_t task, char* memory) noexcept
     cdef const Geometry* geometry = &job.program.geometry
     cdef Scratch* scratch = <Scratch*>memory
     cdef int64_t top = job.band_rows[task % job.bands], bottom = job.band_rows[task % job.bands + 1]
-    cdef int64_t item = task // job.bands // job.parts, number
+    cdef int64_t item = task // job.bands // job.parts, part = task // job.bands % job.parts, number
     cdef int64_t stride = max(geometry.axes[band_axis(geometry)].stride, 1)
     cdef const int32_t* rows
+    cdef bint is_within = True
+    begin_task(&scratch.block, False)
     for number in range(geometry.blocks if top < bottom else 0):
         if job.bins != NULL:
             rows = job.bins + 2 * (item * geometry.blocks + number)
             if rows[0] >= bottom or rows[1] <= top:
                 continue
-        if place(geometry, &scratch.block, item, number):
-            locate(geometry, &job.positions, &scratch.block)
+            is_within = top <= rows[0] and rows[1] <= bottom
+        if place(geometry, &job.positions, &scratch.block, item, number):
+            locate(geometry, &scratch.block)
             scatter_block(
-                job, scratch, task // job.bands % job.parts, top * stride, bottom * stride
+                job, scratch, part, 0 if is_within else top * stride,
+                INT64_MAX if is_within else bottom * stride,
             )

@@ -3,15 +3,10 @@
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t
 
 from .odometer cimport MAX_DIMS
-from .vector cimport MAX_LANES, MAX_TAPS, PITCH, Kernels, Sparse
-
-
-cdef enum Boundary:
-    CONSTANT, EDGE, SYMMETRIC, REFLECT, WRAP
-
-
-cdef enum Ties:
-    UP, AWAY, EVEN
+from .vector cimport (
+    MAX_LANES, MAX_TAPS, PITCH, SYMMETRIC, WRAP, Boundary, Frame, Kernels, Located, Patch, Plane,
+    Sparse,
+)
 
 
 cdef enum:  # what is special about a point
@@ -47,8 +42,8 @@ cdef struct Geometry:
     int rank, taps, kind
     int weightings  # how many are needed
     Boundary boundary
-    Ties ties
-    bint is_spline, has_short_offsets
+    bint is_spline
+    Frame frame
     double snap
     SpatialAxis axes[3]
     int slots[3]  # the axis in each place of a Stencil, or -1
@@ -68,22 +63,21 @@ cdef struct Positions:
 
 
 cdef struct Block:
+    # The arrays of whole vectors come first, so that they are aligned.
+    double weights[2][3][MAX_TAPS * PITCH]
+    double coords[3][PITCH]
+    Located found
+    int64_t outside_start[3][PITCH]  # of each window in found.outside
+    Patch patch
     int64_t item
     int64_t index[MAX_DIMS]  # of the first point
     int rows, columns, count, specials
-    int64_t largest_offset
+    bint notes_fill  # else the fill is 0, and no point needs to be marked LOSES
     char* weight[2][3]
     int32_t special[PITCH]
     uint8_t state[PITCH]
     uint8_t turn[3][PITCH]  # the window really starts this much further on
-    int32_t start[3][PITCH]
-    int64_t offset[PITCH]
-    int32_t outside[2 * PITCH]
-    int64_t outside_pixel[PITCH]
     double lost[2][3][PITCH]
-    double coords[PITCH]
-    double rest[3][2 * PITCH]
-    double weights[2][3][MAX_TAPS * PITCH]
 
 
 cdef struct TapList:
@@ -94,18 +88,19 @@ cdef struct TapList:
 
 
 cdef enum:
-    BUFFER = 4096  # reals
+    BUFFER = 8192  # reals
 
 
 cdef struct Program:
     Geometry geometry
     int image_item, values_item
-    bint is_complex
+    bint is_complex, is_direct
     int64_t items, item_image_stride, item_values_stride
     int64_t inner, inner_values_stride  # channels that are adjacent in the image
     int outer_ndim  # the other channels, at least one dimension
     int64_t outer[MAX_DIMS][3]  # length, image stride, values stride
     int64_t window_taps
+    int64_t image_ahead, values_ahead  # bytes from what is read or written to what soon will be
     int64_t reach  # the largest offset from which the vector kernels may read any channel
     int64_t blocks_per_task, tasks_per_item
 
@@ -119,6 +114,8 @@ cdef struct Job:
     double fill[2]
     double invalid  # what a position that is not a number gives
     const char* picks  # for exact copies: the fill, then the invalid value, as two items each
+    bint is_direct
+    Plane plane
     int64_t bands
     const int64_t* band_rows
     int32_t* bins  # each block's first row, and the end of its rows
@@ -128,11 +125,11 @@ cdef struct Job:
 
 
 cdef struct Scratch:
-    Block block
-    TapList listed
     double values[BUFFER + MAX_LANES]
     double gy[BUFFER + MAX_LANES]
     double sums[3][PITCH]
+    Block block
+    TapList listed
 
 
 cdef struct Span:

@@ -10,10 +10,9 @@ from libc.string cimport memset
 from .items cimport real
 from .machine cimport round_up
 from .points_types cimport (
-    CONSTANT, EDGE, INVALID, LOSES, NOTED, SYMMETRIC, TURNS, WRAP, Block, Geometry, SpatialAxis,
-    Weighting, nowhere, period_of,
+    INVALID, LOSES, NOTED, TURNS, Block, Geometry, SpatialAxis, Weighting, nowhere, period_of,
 )
-from .vector cimport MAX_LANES, MAX_TAPS, PITCH
+from .vector cimport CONSTANT, EDGE, MAX_LANES, MAX_TAPS, PITCH, SYMMETRIC, WRAP, Boundary, Located
 
 
 cdef enum:
@@ -53,119 +52,155 @@ cdef inline void note(Block* block, int point, int state) noexcept nogil:
     block.state[point] |= NOTED | state
 
 
-cdef inline void fold_onto_one(
-    const Geometry* geometry, Block* block, int a, int point, int64_t pixel, bint loses, real like
+cdef struct Folding:
+    # What folding needs of an axis, held by value so that the compiler can keep it in registers.
+    int a, taps, window, weightings
+    Boundary boundary
+    bint is_spline
+    int64_t length, period
+    char* weight[2]
+    double total[2]
+
+
+cdef inline int64_t fold_onto_one(
+    Folding axis, Block* block, int point, int64_t pixel, bint loses, real like
 ) noexcept nogil:
     """Every tap reads `pixel`, or the fill. The nominal total then gives exactly that value."""
-    cdef const SpatialAxis* axis = &geometry.axes[a]
     cdef int64_t start = min(pixel, axis.length - axis.window)
     cdef real* weight
     cdef int w, k
-    block.start[a][point] = start
-    if loses:
-        note(block, point, LOSES)
-    for w in range(geometry.weightings):
-        weight = <real*>block.weight[w][a] + point
-        for k in range(axis.window):
+    for w in range(axis.weightings):
+        weight = <real*>axis.weight[w] + point
+        for k in range(axis.taps):
             weight[k * PITCH] = 0
-        if loses:
-            block.lost[w][a][point] = axis.weightings[w].total
-        else:
-            weight[(pixel - start) * PITCH] = axis.weightings[w].total
+        if not loses:
+            weight[(pixel - start) * PITCH] = axis.total[w]
+    if loses and block.notes_fill:
+        note(block, point, LOSES)
+        for w in range(axis.weightings):
+            block.lost[w][axis.a][point] = axis.total[w]
+    return start
 
 
-cdef inline void fold_edge(
-    const Geometry* geometry, Block* block, int a, int point, int64_t first, real like
+cdef inline int64_t fold_edge(
+    Folding axis, Block* block, int point, int64_t first, real like
 ) noexcept nogil:
     """A window that hangs over an edge, under "constant" or "edge"."""
-    cdef const SpatialAxis* axis = &geometry.axes[a]
     cdef int64_t last = axis.length - 1, start = max(min(first, axis.length - axis.window), 0)
     cdef int64_t pixel, edge
     cdef double[MAX_TAPS] folded
     cdef double share, kept, lost
     cdef real* weight
     cdef int w, k
-    block.start[a][point] = start
-    for w in range(geometry.weightings):
-        weight, lost = <real*>block.weight[w][a] + point, 0
+    for w in range(axis.weightings):
+        weight, lost = <real*>axis.weight[w] + point, 0
         memset(folded, 0, sizeof(folded))
-        for k in range(geometry.taps):
+        for k in range(axis.taps):
             pixel = first + k
             edge, share = min(max(pixel, 0), last), weight[k * PITCH]
             kept = pixel == edge
-            if geometry.is_spline:
+            if axis.is_spline:
                 kept = pole_powers[min(llabs(pixel - edge), SPLINE_REACH)]
-            if geometry.boundary == CONSTANT:
+            if axis.boundary == CONSTANT:
                 folded[edge - start] += share * kept
                 lost += share * (1 - kept)
                 continue
             folded[edge - start] += share
-            if geometry.is_spline and pixel != edge and last > 0:
+            if axis.is_spline and pixel != edge and last > 0:
                 share *= POLE * (kept - 1) / (1 - POLE)
                 folded[edge - start] -= share
                 folded[edge - start + (1 if pixel < 0 else -1)] += share
-        for k in range(axis.window):
+        for k in range(axis.taps):
             weight[k * PITCH] = folded[k]
-        if lost != 0:
+        if lost != 0 and block.notes_fill:
             note(block, point, LOSES)
-            block.lost[w][a][point] = lost
+            block.lost[w][axis.a][point] = lost
+    return start
 
 
-cdef inline void fold_periodic(
-    const Geometry* geometry, Block* block, int a, int point, int64_t first, real like
+cdef inline int64_t fold_periodic(
+    Folding axis, Block* block, int point, int64_t first, real like
 ) noexcept nogil:
-    cdef const SpatialAxis* axis = &geometry.axes[a]
-    cdef int64_t period = period_of(geometry.boundary, axis.length)
-    cdef int64_t mirror = period - (geometry.boundary == SYMMETRIC)
+    cdef int64_t period = axis.period, mirror = period - (axis.boundary == SYMMETRIC)
     cdef int64_t start = axis.length - axis.window
     cdef int64_t[MAX_TAPS] pixels
     cdef real[MAX_TAPS] folded
     cdef real* weight
-    cdef int w, k, taps = geometry.taps
+    cdef int w, k, taps = axis.taps
     if not -period <= first < period:
         first %= period
     if first < 0:
         first += period
-    if first + taps <= axis.length or geometry.boundary == WRAP and taps <= axis.length:
-        block.start[a][point] = min(first, start)
-        if first > start:
-            note(block, point, TURNS)
-            block.turn[a][point] = first - start
-        return
     if axis.length <= first and first + taps <= period:  # wholly within the mirror image
-        block.start[a][point] = mirror - (first + taps - 1)
-        for w in range(geometry.weightings):
-            weight = <real*>block.weight[w][a] + point
+        for w in range(axis.weightings):
+            weight = <real*>axis.weight[w] + point
             for k in range(taps // 2):
                 like = weight[k * PITCH]
                 weight[k * PITCH] = weight[(taps - 1 - k) * PITCH]
                 weight[(taps - 1 - k) * PITCH] = like
-        return
+        return mirror - (first + taps - 1)
+    if first + taps <= axis.length or axis.boundary == WRAP and taps <= axis.length:
+        if first > start:
+            note(block, point, TURNS)
+            block.turn[axis.a][point] = first - start
+        return min(first, start)
     for k in range(taps):
         pixels[k] = first if first < axis.length else mirror - first
         start = min(start, pixels[k])
         first = first + 1 if first + 1 < period else 0
-    block.start[a][point] = start
-    for w in range(geometry.weightings):
-        weight = <real*>block.weight[w][a] + point
+    for w in range(axis.weightings):
+        weight = <real*>axis.weight[w] + point
         memset(folded, 0, sizeof(folded))
         for k in range(taps):
             folded[pixels[k] - start] += weight[k * PITCH]
-        for k in range(axis.window):
+        for k in range(taps):
             weight[k * PITCH] = folded[k]
+    return start
+
+
+cdef inline void fold(
+    Folding axis, Block* block, int64_t stride, int taps, int weightings, real like
+) noexcept nogil:
+    """Bring the windows that are outside in. Literal `taps` and `weightings` unroll the loops."""
+    cdef Located* found = &block.found
+    cdef int64_t first, start, offset, last = axis.length - 1, largest = found.largest_offset
+    cdef bint loses = axis.boundary == CONSTANT
+    # How far out a window must lie before all its taps read the same.
+    cdef int margin = loses if not axis.is_spline else SPLINE_REACH, i, point
+    cdef bint ends_flat = loses or not axis.is_spline
+    axis.taps, axis.weightings = taps, weightings
+    for i in range(found.outsides[axis.a]):
+        point, first = found.outside[axis.a][i], block.outside_start[axis.a][i]
+        if first == nowhere():
+            start = fold_onto_one(axis, block, point, 0, True, like)
+            note(block, point, INVALID)
+        elif axis.boundary > EDGE:
+            start = fold_periodic(axis, block, point, first, like)
+        elif ends_flat and first + taps - 1 + margin <= 0:
+            start = fold_onto_one(axis, block, point, 0, loses, like)
+        elif ends_flat and first - margin >= last:
+            start = fold_onto_one(axis, block, point, last, loses, like)
+        else:
+            start = fold_edge(axis, block, point, first, like)
+        offset = found.offset[point] + (start - (axis.length - axis.window)) * stride
+        found.offset[point], largest = offset, max(largest, offset)
+    found.largest_offset = largest
 
 
 cdef void weigh_and_fold_reals(
-    const Geometry* geometry, Block* block, int a, int outside, real like
+    const Geometry* geometry, Block* block, int a, real like
 ) noexcept nogil:
     cdef const SpatialAxis* axis = &geometry.axes[a]
     cdef const Weighting* weighting
+    cdef real* rest = <real*>block.found.rest[a]
     cdef real* weights
-    cdef int w, i, point, taps = geometry.taps
-    for w in range(geometry.weightings):
+    cdef int w, i, taps = geometry.taps, weightings = geometry.weightings
+    cdef Folding folding
+    for w in range(weightings):
         weighting = &axis.weightings[w]
-        weights = <real*>block.rest[a] if weighting.is_linear else <real*>block.weights[w][a]
-        block.weight[w][a] = <char*>weights
+        weights = rest if weighting.is_linear else <real*>block.weights[w][a]
+        folding.weight[w] = block.weight[w][a] = <char*>weights
+        folding.total[w] = weighting.total
         if taps == 1:
             like = weighting.total
             for i in range(round_up(block.count, MAX_LANES)):
@@ -174,39 +209,31 @@ cdef void weigh_and_fold_reals(
             pass
         elif geometry.kernels.lanes:
             geometry.kernels.weigh(
-                block.rest[a], block.count, weighting.polynomials, taps, weighting.terms, weights
+                rest, block.count, weighting.polynomials, taps, weighting.terms, weights
             )
         else:
-            weigh_generic(weighting, taps, <real*>block.rest[a], block.count, weights)
-
-    cdef int64_t first, last = axis.length - 1
-    cdef bint loses = geometry.boundary == CONSTANT
-    # How far out a window must lie before all its taps read the same.
-    cdef int margin = loses if not geometry.is_spline else SPLINE_REACH
-    cdef bint ends_flat = loses or not geometry.is_spline
-    for i in range(outside):
-        point, first = block.outside[i], block.outside_pixel[i]
-        if first == nowhere():
-            fold_onto_one(geometry, block, a, point, 0, True, like)
-            note(block, point, INVALID)
-            continue
-        first -= (taps - 1) // 2
-        if geometry.boundary > EDGE:
-            fold_periodic(geometry, block, a, point, first, like)
-        elif ends_flat and first + taps - 1 + margin <= 0:
-            fold_onto_one(geometry, block, a, point, 0, loses, like)
-        elif ends_flat and first - margin >= last:
-            fold_onto_one(geometry, block, a, point, last, loses, like)
-        else:
-            fold_edge(geometry, block, a, point, first, like)
-
-
-cdef void weigh_and_fold(const Geometry* geometry, Block* block, int a, int outside) noexcept nogil:
-    """Weigh every point on axis `a`, then fold the first `outside` of the block's list."""
-    if geometry.kernels.real_size == 4:
-        weigh_and_fold_reals(geometry, block, a, outside, <float>0)
+            weigh_generic(weighting, taps, rest, block.count, weights)
+    if not block.found.outsides[a]:
+        return
+    folding.a, folding.length, folding.window = a, axis.length, axis.window
+    folding.boundary, folding.is_spline = geometry.boundary, geometry.is_spline
+    folding.period = period_of(geometry.boundary, axis.length)
+    if weightings == 0:
+        fold(folding, block, axis.stride, 1, 0, like)
+    elif weightings == 1 and taps == 2:
+        fold(folding, block, axis.stride, 2, 1, like)
+    elif weightings == 1 and taps == 4:
+        fold(folding, block, axis.stride, 4, 1, like)
     else:
-        weigh_and_fold_reals(geometry, block, a, outside, <double>0)
+        fold(folding, block, axis.stride, taps, weightings, like)
+
+
+cdef void weigh_and_fold(const Geometry* geometry, Block* block, int a) noexcept nogil:
+    """Weigh every point on axis `a`, then fold those that are outside."""
+    if geometry.kernels.real_size == 4:
+        weigh_and_fold_reals(geometry, block, a, <float>0)
+    else:
+        weigh_and_fold_reals(geometry, block, a, <double>0)
 
 
 cdef double fill_weight(

@@ -1,13 +1,14 @@
 # The vector kernels' interface. simd/kernels.h explains each part.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
+from libcpp cimport bool
 
 
 cdef extern from "simd/kernels.h" nogil:
     enum:
         I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, SWAPPED
-        MAX_LANES, MAX_TAPS, BLOCK, PITCH, OVERREAD
-        ROUND_DOWN, TIES_UP, TIES_EVEN
+        MAX_LANES, MAX_TAPS, BLOCK, PITCH, NEARBY, OVERREAD
+        ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN
         LISTED, GRID, AFFINE, PROJECTIVE
 
     ctypedef struct Sparse:
@@ -16,18 +17,30 @@ cdef extern from "simd/kernels.h" nogil:
         const void* weight
         int64_t origin, count
 
-    ctypedef struct Line:
-        int kind
+    ctypedef struct Patch:
+        int kind, rows, columns
         bint is_float
-        const char* values
-        double first, origin, step, shift, divisor_origin, divisor_step, divisor_shift, snap
+        const char* values[3]
+        double top, left, snap
+        double down[4]
+        double origin[4]
+        double step[4]
+        double shift[4]
+
+    ctypedef struct Frame:
+        int rank, rounding
+        bint is_small
+        int32_t before
+        int32_t last[3]
+        int64_t stride[3]
 
     ctypedef struct Located:
-        int rounding
-        double lowest, highest
-        int32_t* start
-        void* rest
-        int32_t* outside
+        int64_t offset[PITCH]
+        double rest[3][2 * PITCH]
+        int32_t start[3][PITCH]
+        int32_t outside[3][PITCH + MAX_LANES]
+        int outsides[3]
+        int64_t largest_offset
 
     ctypedef struct Stencil:
         int64_t count
@@ -35,6 +48,19 @@ cdef extern from "simd/kernels.h" nogil:
         const void* weight[3]
         int64_t stride[3]
         int taps[3]
+        int64_t reach
+        const char* next_image
+        const char* next_values
+
+    enum Boundary:
+        CONSTANT, EDGE, SYMMETRIC, REFLECT, WRAP
+
+    ctypedef struct Plane:
+        const char* image
+        int item, channels, pixel_bytes
+        Boundary boundary
+        char fill[16]
+        int64_t values_pitch, ahead
 
     ctypedef struct Kernels:
         int real_size, lanes
@@ -50,9 +76,9 @@ cdef extern from "simd/kernels.h" nogil:
         void (*spread)(
             const Sparse*, const char*, int64_t, char*, int64_t, int64_t
         ) noexcept nogil
-        int (*locate)(const Line*, int, const Located*) noexcept nogil
+        void (*locate)(const Frame*, const Patch*, Located*) noexcept nogil
         void (*weigh)(const void*, int, const double*, int, int, void*) noexcept nogil
-        int64_t (*offsets)(int32_t**, const int64_t*, int, int, int64_t*) noexcept nogil
+        bool (*direct)(const Frame*, const Patch*, const Plane*, char*) noexcept nogil
         void (*gather)(const Stencil*, int, int, const char*, char*) noexcept nogil
         void (*scatter)(
             const Stencil*, int, const void*, char*, int64_t, int64_t

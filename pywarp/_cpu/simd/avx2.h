@@ -57,12 +57,31 @@ INLINE Words splat(int32_t x) { return {_mm256_set1_epi32(x)}; }
 INLINE Words operator+(Words a, Words b) { return {_mm256_add_epi32(a.v, b.v)}; }
 INLINE Words operator*(Words a, Words b) { return {_mm256_mullo_epi32(a.v, b.v)}; }
 INLINE Words operator&(Words a, Words b) { return {_mm256_and_si256(a.v, b.v)}; }
+INLINE Words operator-(Words a, Words b) { return {_mm256_sub_epi32(a.v, b.v)}; }
+INLINE unsigned bits_equal(Words a, Words b) {
+  return bits(as_floats({_mm256_cmpeq_epi32(a.v, b.v)}));
+}
+INLINE Words where_greater(Words a, Words b, Words yes, Words no) {
+  return {_mm256_blendv_epi8(no.v, yes.v, _mm256_cmpgt_epi32(a.v, b.v))};
+}
+INLINE Words keep_where_greater(Words a, Words b, Words yes) {
+  return yes & Words{_mm256_cmpgt_epi32(a.v, b.v)};
+}
+INLINE Words smaller_unsigned(Words a, Words b) { return {_mm256_min_epu32(a.v, b.v)}; }
 INLINE Words larger(Words a, Words b) { return {_mm256_max_epi32(a.v, b.v)}; }
 INLINE Words shift_left(Words a, int n) { return {_mm256_slli_epi32(a.v, n)}; }
 INLINE Words shift_right(Words a, int n) { return {_mm256_srli_epi32(a.v, n)}; }
 INLINE Words shift_right_signed(Words a, int n) { return {_mm256_srai_epi32(a.v, n)}; }
+INLINE Words shuffle_bytes(Words a, __m128i order) {
+  return {_mm256_shuffle_epi8(a.v, join(order, order))};
+}
 INLINE Words swap_bytes(Words a, int size) {
-  return {_mm256_shuffle_epi8(a.v, reversed_bytes(size))};
+  return shuffle_bytes(a, reversed_bytes(size));
+}
+INLINE Words byte_of(Words a, int byte) { return shuffle_bytes(a, one_byte_a_word(byte)); }
+template <int N>
+INLINE Words pack_low_bytes(Words a) {
+  return shuffle_bytes(a, low_bytes(N));
 }
 
 INLINE Floats to_floats(Words a) { return {_mm256_cvtepi32_ps(a.v)}; }
@@ -73,7 +92,10 @@ INLINE Doubles load_floats_as_doubles(const char* p) {
 INLINE void store_as_floats(char* p, Doubles a) {
   store_128(p, _mm_castps_si128(_mm256_cvtpd_ps(a.v)));
 }
-INLINE void store_as_words(char* p, Doubles a) { store_128(p, _mm256_cvtpd_epi32(a.v)); }
+INLINE Words to_pixels(const Floats* a) { return {_mm256_cvttps_epi32(a->v)}; }
+INLINE Words to_pixels(const Doubles* a) {
+  return {join(_mm256_cvttpd_epi32(a[0].v), _mm256_cvttpd_epi32(a[1].v))};
+}
 INLINE void store_as_int64(int64_t* p, Words a) {
   store_256((char*)p, _mm256_cvtepi32_epi64(_mm256_castsi256_si128(a.v)));
   store_256((char*)(p + 4), _mm256_cvtepi32_epi64(_mm256_extracti128_si256(a.v, 1)));

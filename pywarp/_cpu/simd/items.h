@@ -5,11 +5,6 @@
 
 namespace {
 
-template <int N>
-struct Constant {
-  static constexpr int value = N;
-};
-
 template <int Item>
 constexpr int kSize = Item == F64             ? 8
                       : Item % SWAPPED == F32 ? 4
@@ -53,6 +48,8 @@ INLINE Floats unpack(Words words, int byte) {
     return as_floats(words);
   } else if constexpr (Item % SWAPPED == I16) {
     return to_floats(shift_right_signed(byte ? words : shift_left(words, 16), 16));
+  } else if constexpr (Item == U8) {
+    return to_floats(byte_of(words, byte));
   } else {
     if (byte) words = shift_right(words, 8 * byte);
     if constexpr (Item == F16) return from_float16(words);
@@ -73,6 +70,21 @@ INLINE auto read(const char* p) {
     return load_float16(p);
   } else {
     return unpack<Item>(kSize<Item> == 2 ? load_16_bit(p) : load_words(p), 0);
+  }
+}
+
+// Writes a vector of pixels from a vector of each channel. It may write up to 16 bytes more.
+template <class T, int Channels>
+INLINE void interleave(const Vec<T>* channels, char* pixels) {
+  if constexpr (Channels == 1) {
+    store(pixels, channels[0]);
+  } else {
+    // Last channels first: what a store writes beyond its pixel is then overwritten.
+    UNROLL for (int c = (Channels - 1) / kQuad<T> * kQuad<T>; c >= 0; c -= kQuad<T>) {
+      Vec<T> part[kQuad<T>];
+      UNROLL for (int k = 0; k < kQuad<T>; ++k) part[k] = channels[c + k < Channels ? c + k : c];
+      store_columns<T>([=](int i) { return pixels + (i * Channels + c) * sizeof(T); }, part);
+    }
   }
 }
 
@@ -101,7 +113,6 @@ INLINE void read_columns(At at, Vec<T>* columns) {
 
 template <class T>
 int64_t load_row(int item, const char* source, int64_t n, void* reals) {
-  constexpr int kStep = kLanes<float>;
   int64_t done = 0;
   with_readable<float>(item, [&](auto tag) {
     constexpr int kItem = decltype(tag)::value;
@@ -124,7 +135,6 @@ int64_t load_row(int item, const char* source, int64_t n, void* reals) {
 
 // Integers round half to even and saturate, and NaN becomes 0.
 int64_t store_floats(int item, const void* reals, int64_t n, char* target) {
-  constexpr int kStep = kLanes<float>;
   const float* source = (const float*)reals;
   int64_t i = 0;
   if (item == U8) {

@@ -1,7 +1,9 @@
 // Compiled once per instruction set, with PYWARP_AVX2, PYWARP_AVX512 or PYWARP_NEON defined.
+#include "direct.h"
+#include "gather.h"
 #include "locate.h"
 #include "rows.h"
-#include "stencil.h"
+#include "scatter.h"
 
 namespace {
 
@@ -20,7 +22,7 @@ void fill(Kernels& kernels) {
   kernels.spread = spread<T>;
   kernels.locate = locate<T>;
   kernels.weigh = weigh<T>;
-  kernels.offsets = offsets;
+  kernels.direct = direct<T>;
   kernels.gather = gather<T>;
   kernels.scatter = scatter<T>;
 }

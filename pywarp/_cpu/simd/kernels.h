@@ -10,8 +10,9 @@ enum Item { I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, SWAPPED = 16 };
 enum {
   MAX_LANES = 16,
   MAX_TAPS = 6,
-  BLOCK = 512,  // points located at once: their offsets and linear weights fill half of a 32 KB L1
+  BLOCK = 1024,  // points located at once: their offsets and linear weights fill half of a 32 KB L1
   PITCH = BLOCK + MAX_LANES,  // between a block's arrays, which last vectors may run on into
+  NEARBY = 1 << 18,
   OVERREAD = 16,              // bytes that `gather` may read beyond a pixel
 };
 
@@ -24,27 +25,39 @@ struct Sparse {
   int64_t count;
 };
 
-enum Rounding { ROUND_DOWN, TIES_UP, TIES_EVEN };
-enum LineKind { LISTED, GRID, AFFINE, PROJECTIVE };
+enum Rounding { ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN };
+enum PatchKind { LISTED, GRID, AFFINE, PROJECTIVE };
 
-// The positions of consecutive points on one axis.
-struct Line {
-  int kind;
-  int is_float;        // of `values`; else they are doubles
-  const char* values;  // LISTED as they are; GRID as (value + 1) * step + shift
-  double first;        // AFFINE: point j is at (origin + step * (first + j)) + shift
-  double origin, step, shift;
-  double divisor_origin, divisor_step, divisor_shift;  // PROJECTIVE divides by a second such line
+// The positions of a block's points, in rows. Listed ones are a single row. Under a matrix, column j
+// of row r is at ((down * (top + r) + origin) + step * (left + j)) + shift, which PROJECTIVE divides
+// by the same sum at index `rank`.
+struct Patch {
+  int kind, rows, columns;
+  int is_float;           // of `values`; else they are doubles
+  const char* values[3];  // LISTED as they are; GRID as (value + 1) * step + shift
+  double top, left;
+  double down[4], origin[4], step[4], shift[4];
   double snap;
 };
 
-// What `locate` finds for one axis. A point is inside if lowest <= its pixel <= highest.
+// The windows that fit in an image.
+struct Frame {
+  int rank, rounding;
+  int is_small;     // every offset fits 32 bits
+  int32_t before;   // a window starts this far before the pixel that its position is in
+  int32_t last[3];  // start; negative if the axis is shorter than a window
+  int64_t stride[3];
+};
+
+// On an axis where a point is outside, its offset counts the last start, or 0 if there is none.
+// Its `start` is then set; but that and its `rest` hold only if the start is within NEARBY of 0.
 struct Located {
-  int rounding;
-  double lowest, highest;
-  int32_t* start;  // pixel - lowest, for a point inside
-  void* rest;      // reals: 1 - fraction, with the fraction PITCH further on
-  int32_t* outside;
+  int64_t offset[PITCH];
+  double rest[3][2 * PITCH];  // reals: 1 - fraction, with the fraction PITCH further on
+  int32_t start[3][PITCH];
+  int32_t outside[3][PITCH + MAX_LANES];
+  int outsides[3];
+  int64_t largest_offset;
 };
 
 // A window of taps at each point. Axis 2 is the one with the least stride; axes 0 and 1 may be
@@ -55,6 +68,20 @@ struct Stencil {
   const void* weight[3];  // reals, [tap][PITCH]
   int64_t stride[3];
   int taps[3];
+  int64_t reach;  // from a larger offset, nothing beyond the window may be read
+  const char *next_image, *next_values;  // to prefetch from; they need not be valid
+};
+
+enum Boundary { CONSTANT, EDGE, SYMMETRIC, REFLECT, WRAP };
+
+// A 2-D image whose pixels are adjacent within each row, and the values of the same type.
+struct Plane {
+  const char* image;
+  int item, channels, pixel_bytes;
+  Boundary boundary;
+  char fill[16];  // a pixel
+  int64_t values_pitch;
+  int64_t ahead;  // bytes from a window to one that will be wanted soon
 };
 
 struct Kernels {
@@ -75,15 +102,16 @@ struct Kernels {
   void (*spread)(const Sparse* taps, const char* source, int64_t source_stride, char* target,
                  int64_t target_stride, int64_t n);
 
-  // These read and write whole vectors of points. `locate` returns how many are outside.
-  int (*locate)(const Line* line, int n, const Located* found);
+  // These read and write whole vectors of points.
+  void (*locate)(const Frame* frame, const Patch* patch, Located* found);
   void (*weigh)(const void* rest, int n, const double* polynomials, int taps, int terms,
                 void* weights);
-  int64_t (*offsets)(int32_t* const* start, const int64_t* stride, int rank, int n,
-                     int64_t* offset);
+  // Locates and gathers at once. False if it has no kernel for that, or a point is wild.
+  // For a patch of no rows it only says whether it has one.
+  bool (*direct)(const Frame* frame, const Patch* patch, const Plane* plane, char* values);
   void (*gather)(const Stencil* stencil, int item, int channels, const char* image, char* values);
   void (*scatter)(const Stencil* stencil, int channels, const void* values, char* image,
-                  int64_t band_start, int64_t band_stop);
+                  int64_t band_start, int64_t band_stop);  // 0 and INT64_MAX spare the checks
 };
 
 // Each fills kernels[0] for floats and kernels[1] for doubles.

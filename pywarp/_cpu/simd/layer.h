@@ -19,14 +19,26 @@
 #include <intrin.h>
 #define INLINE __forceinline
 #define NOINLINE __declspec(noinline)
+#define LIKELY(x) (x)
+#define ALWAYS_INLINE
 #define UNROLL
 #else
 #define INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
+#define LIKELY(x) __builtin_expect(x, 1)
+#define ALWAYS_INLINE __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 #endif
 
 namespace {
+
+// Keeps a pointer in a register of its own, where the compiler would add to it at each use.
+INLINE const char* opaque(const char* p) {
+#ifdef __GNUC__
+  __asm__("" : "+r"(p));
+#endif
+  return p;
+}
 
 template <class T>
 INLINE T peek(const char* p) {
@@ -47,10 +59,19 @@ INLINE T peek(const char* p) {
 
 namespace {
 
+// Bytes. The hardware's own prefetch stops at each page, and starts too late after it.
+constexpr int kStreamAhead = 2048;
+
+template <int N>
+struct Constant {
+  static constexpr int value = N;
+};
+
 template <class T>
 using Vec = decltype(splat(T()));
 template <class T>
 constexpr int kLanes = kVectorBytes / sizeof(T);
+constexpr int kStep = kLanes<float>;  // the words of a vector
 template <class T>
 constexpr int kQuad = 16 / sizeof(T);  // the elements of one 128-bit lane
 
@@ -106,6 +127,14 @@ INLINE void load_two_columns(At at, Floats* columns) {
   Floats a = as_floats(load_half_lanes([&](int lane, int k) { return at(4 * lane + k); }));
   Floats b = as_floats(load_half_lanes([&](int lane, int k) { return at(4 * lane + 2 + k); }));
   columns[0] = evens(a, b), columns[1] = odds(a, b);
+}
+
+// Stores the low N bytes of each word, for N of 1 or 3, and up to 12 bytes more.
+template <int N, int Lane = 0>
+INLINE void store_low_bytes(char* p, Words a) {
+  if (Lane == 0) a = pack_low_bytes<N>(a);
+  store_lane<Lane>(p + 4 * N * Lane, a);
+  if constexpr (16 * (Lane + 1) < kVectorBytes) store_low_bytes<N, Lane + 1>(p, a);
 }
 
 // The reverse of load_columns. It writes in ascending i, so each may overwrite the one before.

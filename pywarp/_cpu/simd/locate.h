@@ -1,104 +1,98 @@
-// From positions to pixels, weights and offsets. stencil.pyx does the same point by point, and
-// must agree to the bit on which pixel a position is in: hence no fused multiply-add on positions.
+// From positions to pixels, weights and offsets. points_locate.pyx does the same point by point.
 #pragma once
 
-#include "layer.h"
+#include "positions.h"
 
 namespace {
 
-template <class T, class P>
-INLINE void store_real(T* target, Vec<P> value) {
-  if constexpr (sizeof(T) == sizeof(P)) {
-    store(target, value);
+// Lists those of `lanes` points from `first` on whose bit in `inside` is clear.
+INLINE void list_outside(unsigned inside, int first, int lanes, int32_t* outside, int* count) {
+  int n = *count;
+  if (inside == 0) {
+    UNROLL for (int lane = 0; lane < kStep; ++lane) outside[n + lane] = first + lane;
+    n += lanes;
   } else {
-    store_as_floats((char*)target, value);
+    for (int lane = 0; lane < lanes; ++lane) {
+      outside[n] = first + lane;
+      n += ~inside >> lane & 1;
+    }
+  }
+  *count = n;
+}
+
+// The offsets of a large image need 64 bits, and are made from the starts afterwards.
+INLINE void make_large_offsets(const Frame* frame, int64_t stop, Located* found) {
+  for (int64_t i = 0; i < stop; ++i) found->offset[i] = 0;
+  for (int a = 0; a < frame->rank; ++a) {
+    const int64_t stride = frame->stride[a];
+    const uint32_t last = frame->last[a] > 0 ? frame->last[a] : 0;
+    for (int64_t i = 0; i < stop; ++i) {
+      uint32_t start = found->start[a][i];
+      found->offset[i] += (start < last ? start : last) * stride;
+    }
+  }
+  found->largest_offset = INT64_MAX;
+}
+
+template <class T, int Rank, class Source>
+NOINLINE void locate_steps(Source source, const Frame* frame, int rows, int64_t n, Located* found) {
+  const Words before = splat(Source::kBias + frame->before);
+  Words last[Rank], stride[Rank], largest = splat(int32_t(INT32_MIN));
+  unsigned plain = frame->is_small ? kWholeStep : ~0u;  // which no step can match
+  UNROLL for (int a = 0; a < Rank; ++a) {
+    last[a] = splat(frame->last[a] > 0 ? frame->last[a] : 0);
+    stride[a] = splat(int32_t(frame->stride[a]));
+    if (frame->last[a] < 0) plain = ~0u;
+  }
+  for (int64_t row = 0, first = 0; row < rows; ++row, first += n) {
+  source.seek(int(row));
+  T* rests = (T*)found->rest + first;
+  int64_t* offsets = found->offset + first;
+  for (int64_t i = 0; i < n; i += kStep) {
+    Words start[Rank], offset = splat(int32_t(0));
+    unsigned inside[Rank], together = kWholeStep;
+    UNROLL for (int a = 0; a < Rank; ++a) {
+      T* rest = rests + a * sizeof found->rest[0] / sizeof(T) + i;
+      start[a] = source(a, i, rest, rest + PITCH) - before;
+      Words held = smaller_unsigned(start[a], last[a]);
+      together &= inside[a] = bits_equal(held, start[a]);
+      offset = offset + held * stride[a];
+    }
+    store_as_int64(offsets + i, offset), largest = larger(largest, offset);
+    if (LIKELY(together == plain)) continue;
+    UNROLL for (int a = 0; a < Rank; ++a) {
+      store_words((char*)(found->start[a] + first + i), start[a]);
+      if (frame->last[a] < 0) inside[a] = 0;
+      if (inside[a] == kWholeStep) continue;
+      list_outside(inside[a], int(first + i), n - i < kStep ? int(n - i) : kStep, found->outside[a],
+                   found->outsides + a);
+    }
+  }
+  }
+  int32_t lanes[kStep];
+  store_words((char*)lanes, largest);
+  int32_t most = INT32_MIN;
+  for (int32_t lane : lanes) most = lane > most ? lane : most;
+  found->largest_offset = most;
+  if (!frame->is_small) make_large_offsets(frame, rows * n, found);
+}
+
+template <class T, int Rank>
+void locate_rank(const Frame* frame, const Patch* patch, Located* found) {
+  auto run = [=](auto source) { locate_steps<T, Rank>(source, frame, patch->rows, patch->columns, found); };
+  if (patch->kind == LISTED) return with_listed<T, Rank, ~0>(*frame, *patch, run);
+  if constexpr (Rank > 1) {
+    if (patch->kind == GRID) return with_grid<T>(*frame, *patch, run);
+    if (patch->kind == AFFINE) return with_matrix<T, Rank, false, ~0>(*frame, *patch, run);
+    with_matrix<T, Rank, true, ~0>(*frame, *patch, run);
   }
 }
 
-// `position(i)` gives a vector of P. The results are stored as T.
-template <class T, class P, int Mode, bool Snaps, class Position>
-INLINE int locate_points(Position position, double tolerance, int n, const Located& found) {
-  constexpr unsigned kAll = (1u << kLanes<P>)-1;
-  // Beyond 2**24 a float cannot hold the limit, so those points count as outside.
-  double limit = sizeof(P) == 4 && found.highest > 0x1p24 ? 0x1p24 : found.highest;
-  const Vec<P> lowest = splat(P(found.lowest)), highest = splat(P(limit));
-  const Vec<P> one = splat(P(1)), snap = splat(P(tolerance));
-  int32_t *start = found.start, *outside = found.outside;
-  T* rest = (T*)found.rest;
-  int count = 0;
-  for (int i = 0; i < n; i += kLanes<P>) {
-    Vec<P> p = position(i), pixel = Mode == TIES_EVEN ? round_even(p) : round_down(p);
-    if (Mode == ROUND_DOWN) {
-      if (Snaps) pixel = round_down(p + snap);
-      Vec<P> fraction = p - pixel;
-      fraction = keep(less(snap, fraction), fraction);
-      store_real<T, P>(rest + i, one - fraction);
-      store_real<T, P>(rest + PITCH + i, fraction);
-    } else if (Mode == TIES_UP) {
-      pixel = pixel + keep(less_equal(splat(P(0.5)), p - pixel), one);
-    }
-    if constexpr (sizeof(P) == 4) {
-      store_words((char*)(start + i), to_words(pixel - lowest));
-    } else {
-      store_as_words((char*)(start + i), pixel - lowest);
-    }
-    unsigned inside = bits(both(less_equal(lowest, pixel), less_equal(pixel, highest)));
-    if (inside == kAll) continue;
-    for (int lane = 0; lane < kLanes<P> && i + lane < n; ++lane) {
-      outside[count] = i + lane;
-      count += ~inside >> lane & 1;
-    }
-  }
-  return count;
-}
-
-template <class T, class P, bool Snaps, class Position>
-INLINE int locate_with(Position position, double snap, int n, const Located& found) {
-  switch (found.rounding) {
-    case ROUND_DOWN:
-      return locate_points<T, P, ROUND_DOWN, Snaps>(position, snap, n, found);
-    case TIES_UP:
-      return locate_points<T, P, TIES_UP, false>(position, snap, n, found);
-    default:
-      return locate_points<T, P, TIES_EVEN, false>(position, snap, n, found);
-  }
-}
-
-// Floats are listed only for T = float.
 template <class T>
-int locate(const Line* given, int n, const Located* found) {
-  const Line line = *given;
-  const Doubles step = splat(line.step), shift = splat(line.shift), origin = splat(line.origin);
-  auto listed = [&](int i) {
-    return line.is_float ? load_floats_as_doubles(line.values + 4 * i)
-                         : load<double>(line.values + 8 * i);
-  };
-  if (line.kind == LISTED) {
-    if constexpr (sizeof(T) == 4) {
-      auto floats = [&](int i) { return load<float>(line.values + 4 * i); };
-      if (line.is_float) return locate_with<T, float, false>(floats, 0, n, *found);
-    }
-    return locate_with<T, double, false>(listed, 0, n, *found);
-  }
-  if (line.kind == GRID) {
-    auto scaled = [&](int i) { return (listed(i) + splat(1.0)) * step + shift; };
-    return locate_with<T, double, true>(scaled, line.snap, n, *found);
-  }
-  static const double kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
-  const Doubles width = splat(double(kLanes<double>));
-  Doubles column = load<double>(kLaneNumbers) + splat(line.first) - width;
-  auto affine = [&](int) {
-    column = column + width;
-    return (origin + step * column) + shift;
-  };
-  if (line.kind == AFFINE) return locate_with<T, double, true>(affine, line.snap, n, *found);
-  auto projective = [&](int i) {
-    Doubles dividend = affine(i);
-    Doubles divisor = (splat(line.divisor_origin) + splat(line.divisor_step) * column) +
-                      splat(line.divisor_shift);
-    return select(differ(divisor, splat(0.0)), dividend / divisor, splat(double(HUGE_VAL)));
-  };
-  return locate_with<T, double, true>(projective, line.snap, n, *found);
+void locate(const Frame* frame, const Patch* patch, Located* found) {
+  int rank = frame->rank;
+  auto run = rank == 1 ? locate_rank<T, 1> : rank == 2 ? locate_rank<T, 2> : locate_rank<T, 3>;
+  run(frame, patch, found);
 }
 
 // The polynomials are laid out as in pywarp._methods.polynomials.
@@ -126,34 +120,6 @@ void weigh(const void* rest, int n, const double* polynomials, int taps, int ter
   if (taps == 2) weigh_taps<T, 2>((const T*)rest, n, polynomials, terms, (T*)weights);
   if (taps == 4) weigh_taps<T, 4>((const T*)rest, n, polynomials, terms, (T*)weights);
   if (taps == 6) weigh_taps<T, 6>((const T*)rest, n, polynomials, terms, (T*)weights);
-}
-
-template <int Rank>
-INLINE Words offsets_of_rank(int32_t* const* starts, const int64_t* strides, int n,
-                             int64_t* offset) {
-  const int32_t* start[Rank];
-  Words stride[Rank], largest = splat(int32_t(INT32_MIN));
-  UNROLL for (int a = 0; a < Rank; ++a) start[a] = starts[a],
-                                        stride[a] = splat(int32_t(strides[a]));
-  for (int i = 0; i < n; i += kLanes<float>) {
-    Words sum = load_words((const char*)(start[0] + i)) * stride[0];
-    UNROLL for (int a = 1; a < Rank; ++a) {
-      sum = sum + load_words((const char*)(start[a] + i)) * stride[a];
-    }
-    largest = larger(largest, sum);
-    store_as_int64(offset + i, sum);
-  }
-  return largest;
-}
-
-// For images whose offsets fit 32 bits. Returns the largest.
-int64_t offsets(int32_t* const* start, const int64_t* stride, int rank, int n, int64_t* offset) {
-  int32_t lanes[kLanes<float>], largest = INT32_MIN;
-  store_words((char*)lanes, rank == 1   ? offsets_of_rank<1>(start, stride, n, offset)
-                            : rank == 2 ? offsets_of_rank<2>(start, stride, n, offset)
-                                        : offsets_of_rank<3>(start, stride, n, offset));
-  for (int32_t lane : lanes) largest = lane > largest ? lane : largest;
-  return largest;
 }
 
 }  // namespace

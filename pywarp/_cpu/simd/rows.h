@@ -10,13 +10,13 @@ namespace {
 template <class T, int Item, int N>
 INLINE void filter_vectors(const int64_t* index, const T* weight, int64_t taps, int64_t origin,
                            const char* source, int64_t stride, char* target) {
-  constexpr int kStep = kLanes<T> * kSize<Item>;
+  constexpr int kStride = kLanes<T> * kSize<Item>;
   Vec<T> sums[N], factor = splat(weight[0]);
   const char* row = source + (index[0] - origin) * stride;
-  UNROLL for (int k = 0; k < N; ++k) sums[k] = factor * read<Item>(row + k * kStep);
+  UNROLL for (int k = 0; k < N; ++k) sums[k] = factor * read<Item>(row + k * kStride);
   for (int64_t p = 1; p < taps; ++p) {
     factor = splat(weight[p]), row = source + (index[p] - origin) * stride;
-    UNROLL for (int k = 0; k < N; ++k) sums[k] = fma(factor, read<Item>(row + k * kStep), sums[k]);
+    UNROLL for (int k = 0; k < N; ++k) sums[k] = fma(factor, read<Item>(row + k * kStride), sums[k]);
   }
   UNROLL for (int k = 0; k < N; ++k) store(target + k * kVectorBytes, sums[k]);
 }
@@ -25,7 +25,7 @@ INLINE void filter_vectors(const int64_t* index, const T* weight, int64_t taps, 
 template <class T, int Item, int N>
 NOINLINE void filter_rows(const Sparse taps, const char* source, int64_t source_stride,
                           char* target, int64_t target_stride, int64_t n) {
-  constexpr int kStep = N * kLanes<T>;
+  constexpr int kStride = N * kLanes<T>;
   for (int64_t i = 0; i < taps.count; ++i, target += target_stride) {
     int64_t p = taps.begin[i], count = taps.begin[i + 1] - p;
     auto step = [&](auto vectors, int64_t x) {
@@ -39,10 +39,10 @@ NOINLINE void filter_rows(const Sparse taps, const char* source, int64_t source_
       continue;
     }
     int64_t x = 0;
-    for (; x + kStep <= n; x += kStep) step(Constant<N>(), x);
+    for (; x + kStride <= n; x += kStride) step(Constant<N>(), x);
     if (x == n) continue;
-    if (n - x > kStep / 2) {
-      step(Constant<N>(), n - kStep);
+    if (n - x > kStride / 2) {
+      step(Constant<N>(), n - kStride);
     } else {
       step(Constant<(N + 1) / 2>(), n - (N + 1) / 2 * kLanes<T>);
     }

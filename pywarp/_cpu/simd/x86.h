@@ -23,10 +23,17 @@ INLINE __m256i join_64(const char* a, const char* b, const char* c, const char* 
                             _mm256_blend_epi32(spread(c), spread(d), 0xc0), 0xf0);
 }
 
-INLINE __m256i reversed_bytes(int size) {
-  __m128i order = size == 2 ? _mm_setr_epi8(1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14)
-                            : _mm_setr_epi8(3, 2, 1, 0, 7, 6, 5, 4, 11, 10, 9, 8, 15, 14, 13, 12);
-  return join(order, order);
+// Orders for a byte shuffle, in which a negative index gives 0.
+INLINE __m128i reversed_bytes(int size) {
+  return size == 2 ? _mm_setr_epi8(1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14)
+                   : _mm_setr_epi8(3, 2, 1, 0, 7, 6, 5, 4, 11, 10, 9, 8, 15, 14, 13, 12);
+}
+INLINE __m128i one_byte_a_word(int byte) {
+  return _mm_setr_epi32(byte - 256, byte - 252, byte - 248, byte - 244);
+}
+INLINE __m128i low_bytes(int n) {
+  return n == 1 ? _mm_setr_epi8(0, 4, 8, 12, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1)
+                : _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, -1, -1, -1, -1);
 }
 
 INLINE void add_16_bytes(char* target, const float* values) {

@@ -1,0 +1,148 @@
+// Gathering from a window of taps at each point: one point to a lane.
+#pragma once
+
+#include "items.h"
+#include "stencil.h"
+
+namespace {
+
+// Gathers `Channels` adjacent channels, and reads `Run` adjacent pixels with one load.
+template <class T, int Item, int Channels, int Run>
+struct Gather {
+  template <bool Careful>
+  static INLINE Vec<T> term(Vec<T> weight, Vec<T> value) {
+    return Careful ? unless_zero<T>(weight, value) : value;
+  }
+
+  // Adds taps x to x + Run of one row, which has `weight`.
+  template <bool Careful, bool First>
+  static INLINE void add_run(const Stencil& stencil, const char* row, int x, Vec<T> weight,
+                             int64_t i, Vec<T>* sums) {
+    Vec<T> items[Run * Channels];
+    const int64_t* offset = stencil.offset + i;
+    if constexpr (Careful) {
+      constexpr int kBytes = Run * Channels * kSize<Item>;
+      char copies[kLanes<T> * kBytes + OVERREAD] = {};
+      for (int k = 0; k < kLanes<T>; ++k) memcpy(copies + k * kBytes, row + offset[k], kBytes);
+      read_columns<T, Item, Run * Channels>([&](int k) { return copies + k * kBytes; }, items);
+    } else {
+      read_columns<T, Item, Run * Channels>([=](int k) { return row + offset[k]; }, items);
+    }
+    UNROLL for (int c = 0; c < Channels; ++c) {
+      Vec<T> factor = weight_of<T>(stencil, 2, x, i);
+      Vec<T> sum = factor * term<Careful>(factor, items[c]);
+      UNROLL for (int k = 1; k < Run; ++k) {
+        factor = weight_of<T>(stencil, 2, x + k, i);
+        sum = fma(factor, term<Careful>(factor, items[k * Channels + c]), sum);
+      }
+      sum = term<Careful>(weight, sum);
+      sums[c] = First ? weight * sum : fma(weight, sum, sums[c]);
+    }
+  }
+
+  template <bool Careful>
+  static INLINE void any_window(const Stencil& stencil, const char* image, int64_t i,
+                                Vec<T>* sums) {
+    UNROLL for (int c = 0; c < Channels; ++c) sums[c] = splat(T(-0.0));
+    for (int z = 0; z < stencil.taps[0]; ++z) {
+      for (int y = 0; y < stencil.taps[1]; ++y) {
+        const char* row = image + z * stencil.stride[0] + y * stencil.stride[1];
+        Vec<T> weight = row_weight<T>(stencil, z, y, i);
+        for (int x = 0; x < (Run > 2 ? Run : stencil.taps[2]); x += Run) {
+          add_run<Careful, false>(stencil, row + x * stencil.stride[2], x, weight, i, sums);
+        }
+      }
+    }
+  }
+
+  static INLINE void square_window(const Stencil& stencil, const char* const* rows, int64_t i,
+                                   Vec<T>* sums) {
+    add_run<false, true>(stencil, rows[0], 0, weight_of<T>(stencil, 1, 0, i), i, sums);
+    UNROLL for (int y = 1; y < Run; ++y) {
+      Vec<T> weight = weight_of<T>(stencil, 1, y, i);
+      add_run<false, false>(stencil, rows[y], 0, weight, i, sums);
+    }
+  }
+
+  // Reads nothing beyond a window, and takes nothing from a pixel of no weight.
+  static NOINLINE void carefully(const Stencil* stencil, const char* image, int64_t i, char* values) {
+    Vec<T> sums[Channels];
+    any_window<true>(*stencil, image, i, sums);
+    interleave<T, Channels>(sums, values);
+  }
+
+  static INLINE bool is_beyond_reach(const Stencil& stencil, int64_t i) {
+    bool beyond = false;
+    UNROLL for (int k = 0; k < kLanes<T>; ++k) beyond |= stencil.offset[i + k] > stencil.reach;
+    return beyond;
+  }
+
+  template <bool Square>
+  static NOINLINE void points(const Stencil* given, const char* image, char* values) {
+    constexpr int64_t kPixel = Channels * sizeof(T);
+    const Stencil stencil = *given;
+    const char* rows[Run];
+    UNROLL for (int y = 0; y < Run; ++y) rows[y] = opaque(image + y * stencil.stride[1]);
+    Vec<T> total = splat(T(0));
+    for (int64_t i = 0; i < stencil.count; i += kLanes<T>) {
+      if (!Square && stencil.reach != INT64_MAX && is_beyond_reach(stencil, i)) {
+        carefully(given, image, i, values + i * kPixel);
+        continue;
+      }
+      Vec<T> sums[Channels];
+      prefetch(stencil.next_image + stencil.offset[i]);
+      prefetch(stencil.next_values + i * kPixel);
+      Square ? square_window(stencil, rows, i, sums) : any_window<false>(stencil, image, i, sums);
+      interleave<T, Channels>(sums, values + i * kPixel);
+      UNROLL for (int c = 1; c < Channels; ++c) sums[0] = sums[0] + sums[c];
+      total = total + sums[0];
+    }
+    if (!kHasNaN<Item> || !bits(differ(total, total))) return;
+    // A NaN may be only a zero weight times a pixel that is not finite.
+    for (int64_t i = 0; i < stencil.count; i += kLanes<T>) {
+      char *first = values + i * kPixel, next[kVectorBytes];
+      total = load<T>(first);
+      UNROLL for (int c = 1; c < Channels; ++c) total = total + load<T>(first + c * kVectorBytes);
+      if (!bits(differ(total, total))) continue;
+      if (Channels > 1) memcpy(next, first + Channels * kVectorBytes, 16);
+      carefully(given, image, i, first);
+      if (Channels > 1) memcpy(first + Channels * kVectorBytes, next, 16);
+    }
+  }
+
+  static void run(const Stencil* stencil, const char* image, char* values) {
+    if constexpr (Run == 2 || Run == 4) {  // bilinear and bicubic are worth unrolling
+      bool is_square = !stencil->weight[0] && stencil->taps[1] == Run && stencil->taps[2] == Run;
+      if (is_square && stencil->reach == INT64_MAX) return points<true>(stencil, image, values);
+    }
+    points<false>(stencil, image, values);
+  }
+};
+
+template <class T, int Item, int Channels>
+INLINE void gather_channels(const Stencil* stencil, const char* image, char* values) {
+  int taps = stencil->stride[2] == Channels * kSize<Item> ? stencil->taps[2] : 1;
+  if constexpr (Channels == 1) {
+    if (taps == 4) return Gather<T, Item, 1, 4>::run(stencil, image, values);
+    if (taps == 6) return Gather<T, Item, 1, 6>::run(stencil, image, values);
+  }
+  // Interleaved channels of the rarer items would only lengthen the build.
+  if constexpr (Channels == 1 || Item == U8 || Item == U16 || Item == F32 || Item == F64) {
+    if (taps % 2 == 0) return Gather<T, Item, Channels, 2>::run(stencil, image, values);
+  }
+  Gather<T, Item, Channels, 1>::run(stencil, image, values);
+}
+
+// One to four adjacent channels, written interleaved. Beyond one, it writes up to 16 bytes more.
+template <class T>
+void gather(const Stencil* stencil, int item, int channels, const char* image, char* values) {
+  with_readable<T>(item, [&](auto tag) {
+    constexpr int kItem = decltype(tag)::value;
+    if (channels == 1) gather_channels<T, kItem, 1>(stencil, image, values);
+    if (channels == 2) gather_channels<T, kItem, 2>(stencil, image, values);
+    if (channels == 3) gather_channels<T, kItem, 3>(stencil, image, values);
+    if (channels == 4) gather_channels<T, kItem, 4>(stencil, image, values);
+  });
+}
+
+}  // namespace
