@@ -8,7 +8,9 @@ from libc.stdint cimport int64_t
 from .items cimport real
 from .machine cimport ceil_div
 from .odometer cimport Odometer, add_dim, start
-from .points_types cimport BUFFER, LISTED_TAPS, TURNS, Block, Geometry, Job, Program, Span, TapList
+from .points_types cimport (
+    BUFFER, EVERY_SLOPE, LISTED_TAPS, TURNS, Block, Geometry, Job, Program, Span, TapList,
+)
 from .rows cimport Row, move_row
 from .vector cimport MAX_LANES, MAX_TAPS, PITCH, Kernels, Sparse, Stencil, real_item
 
@@ -26,7 +28,7 @@ cdef void describe_stencil(
         a = geometry.slots[slot]
         stencil.weight[slot], stencil.stride[slot], stencil.taps[slot] = NULL, 0, 1
         if a >= 0:
-            stencil.weight[slot] = block.weight[a == slope][a]
+            stencil.weight[slot] = block.weight[a == slope or slope == EVERY_SLOPE][a]
             stencil.stride[slot] = geometry.axes[a].stride
             stencil.taps[slot] = geometry.axes[a].window
 

@@ -95,7 +95,9 @@ def block(plan: Points, kind: int, grid: Grid, weightings: int) -> Blocking:
     if outer[-1].length > 1:
         ahead = outer[-1].image, outer[-1].values
 
-    work_each = (len(spatial) + channels * (0.3 + 0.2 * math.prod(windows))) * (3 if weightings == 2 else 1)
+    work_each = (len(spatial) + channels * (0.3 + 0.2 * math.prod(windows))) * (
+        3 if weightings == 2 else 1
+    )
     last_window = max(plan.items.image * (plan.items.length - 1), 0) + sum(
         max(dim.image * (dim.length - window), 0)
         for dim, window in zip(spatial, windows, strict=True)

@@ -13,10 +13,12 @@ from .points_access cimport (
     aim_prefetch, describe_stencil, is_one_run, largest_span, list_taps, move_values, walk_channels,
 )
 from .points_locate cimport begin_task, locate, place
-from .points_types cimport INVALID, LOSES, TURNS, Block, Geometry, Job, Program, Scratch, Span
+from .points_types cimport (
+    EVERY_SLOPE, INVALID, LOSES, TURNS, Block, Geometry, Job, Program, Scratch, Span,
+)
 from .points_weights cimport fill_weight
-from .rows cimport Row, add_products, filter_rows, pick_row, retype_row
-from .vector cimport Kernels, Patch, Plane, Stencil, is_readable
+from .rows cimport Row, add_products, filter_to_reals, pick_row, retype_row
+from .vector cimport PITCH, Kernels, Patch, Plane, Stencil, is_readable
 
 
 cdef enum:
@@ -43,7 +45,7 @@ cdef void mend_specials(
         pixel = reals + (point - span.first) * span.channels * size
         if state & TURNS:
             list_taps(geometry, block, slope, point, 1, INT64_MIN, INT64_MAX, &scratch.listed)
-            filter_rows(
+            filter_to_reals(
                 geometry.kernels, &scratch.listed.taps, program.image_item, image, 1, pixel, 0,
                 span.channels,
             )
@@ -66,19 +68,18 @@ cdef void interpolate_slopes(
     cdef const Block* block = &scratch.block
     cdef bint in_place = by_vectors and is_one_run(program, block)
     cdef Span most = largest_span(program, block, by_vectors), span = most
-    cdef Stencil[3] stencils
-    cdef Stencil* stencil
+    cdef Stencil stencil, slopes
+    cdef bint tries_all = by_vectors and first >= 0 and program.inner == 1, has_all = False
     cdef Odometer walk
     cdef int64_t reach = program.reach
-    cdef int slope
+    cdef int slot, slope
     cdef char* image
     cdef char* values
     cdef char* reals = <char*>scratch.values
     if reach < INT64_MAX:
         reach -= block.item * program.item_image_stride
-    for slope in range(first, stop):
-        describe_stencil(geometry, block, slope, &stencils[slope - first])
-        stencils[slope - first].reach = reach if reach < block.found.largest_offset else INT64_MAX
+    stencil.reach = reach if reach < block.found.largest_offset else INT64_MAX
+    describe_stencil(geometry, block, EVERY_SLOPE, &slopes)
     walk_channels(job, block, part, &walk)
     while span.count > 0:
         if not by_vectors:
@@ -94,13 +95,21 @@ cdef void interpolate_slopes(
                 reals = values
             elif not in_place and first >= 0:
                 move_values(program, block, span, values, <char*>scratch.gy, False)
+            aim_prefetch(program, image, values, &stencil)
+            if tries_all:
+                describe_stencil(geometry, block, -1, &stencil)
+                has_all = kernels.gather_slopes(
+                    &stencil, &slopes, program.image_item, image, scratch.values
+                )
             for slope in range(first, stop):
-                if by_vectors:
-                    stencil = &stencils[slope - first]
-                    aim_prefetch(program, image, values, stencil)
-                    kernels.gather(stencil, program.image_item, span.channels, image, reals)
+                if has_all:
+                    slot = 0 if geometry.slots[0] == slope else 1 + (geometry.slots[2] == slope)
+                    reals = <char*>scratch.values + slot * PITCH * kernels.real_size
+                elif by_vectors:
+                    describe_stencil(geometry, block, slope, &stencil)
+                    kernels.gather(&stencil, program.image_item, span.channels, image, reals)
                 else:
-                    filter_rows(
+                    filter_to_reals(
                         kernels, &scratch.listed.taps, program.image_item, image, 1, reals,
                         span.channels * kernels.real_size, span.channels,
                     )

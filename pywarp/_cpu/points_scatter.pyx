@@ -23,16 +23,19 @@ cdef void bin_task(const void* context, int64_t task, char* memory) noexcept nog
     cdef Block* block = &(<Scratch*>memory).block
     cdef int64_t first = task % program.tasks_per_item * program.blocks_per_task, number
     cdef int64_t item = task // program.tasks_per_item
-    cdef const SpatialAxis* axis = &geometry.axes[band_axis(geometry)]
+    cdef int a = band_axis(geometry)
+    cdef const SpatialAxis* axis = &geometry.axes[a]
     cdef int64_t low, high, i
     begin_task(block, False)
     for number in range(first, min(first + program.blocks_per_task, geometry.blocks)):
         low, high = INT32_MAX, 0
         if place(geometry, &job.positions, block, item, number):
             locate(geometry, block)
-            low = block.found.offset[0]
-            for i in range(block.count):
-                low, high = min(low, block.found.offset[i]), max(high, block.found.offset[i])
+            low, high = block.found.least_offset, block.found.largest_offset
+            if block.found.outsides[a] or not (geometry.kernels.lanes and geometry.frame.is_small):
+                low = high = block.found.offset[0]
+                for i in range(block.count):
+                    low, high = min(low, block.found.offset[i]), max(high, block.found.offset[i])
             low, high = low // axis.stride, high // axis.stride + axis.window
             for i in range(block.specials):
                 if block.state[block.special[i]] & TURNS:

@@ -18,6 +18,7 @@ cdef enum:  # what is special about a point
 
 cdef enum:
     LISTED_TAPS = 4096  # the room in a TapList
+    EVERY_SLOPE = 3  # in place of one axis
 
 
 cdef struct Weighting:

@@ -8,12 +8,17 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from .batch cimport Batch, batch_of
+from .items cimport read_item, real
 from .machine cimport ceil_div, kernels_for, pointer, round_up, run
 from .regions_tables cimport (
-    DIFFERENTIATE, GATHER, SCATTER, Job, Pass, Scratch, Slot, Table, Weights, make_tables,
+    DIFFERENTIATE, GATHER, SCATTER, Job, Pass, Scratch, Slot, Table, Weights, make_table,
 )
-from .rows cimport MAX_ROWS, Row, add_products, filter_rows, move_columns, spread_rows
-from .vector cimport Kernels, Sparse, real_item
+from .rows cimport MAX_ROWS, Row, add_products, ahead_of, move_columns, nothing_ahead
+from .vector cimport F32, F64, Ahead, Box, Kernels, Region
+
+
+cdef enum:
+    CHUNK = 128  # pixels transposed at once, which then stay in L1
 
 
 cdef int64_t carve(const Job* job, Scratch* scratch, char* memory) noexcept nogil:
@@ -22,72 +27,143 @@ cdef int64_t carve(const Job* job, Scratch* scratch, char* memory) noexcept nogi
     cdef int64_t line = round_up(job.values.shape[3] * pixel, 64)
     cdef Table* table
     cdef int k
-    for k in range(7):
-        table = &scratch.across[k] if k < 3 else &scratch.down[k - 3] if k < 6 else &scratch.spare
+    for k in range(6):
+        table = &scratch.across[k] if k < 3 else &scratch.down[k - 3]
         table.begin = <int64_t*>(memory + used)
-        table.index, table.row = table.begin + job.room, table.begin + 2 * job.room
-        table.weight = <double*>(table.begin + 3 * job.room)
+        table.index = table.begin + job.room
+        table.weight, table.reals = <double*>(table.begin + 2 * job.room), table.begin + 3 * job.room
         if job.kind == DIFFERENTIATE or k % 3 == 0:
             used += round_up(32 * job.room, 64)
-    scratch.line, scratch.tile = memory + used, memory + used + line
-    used += line * (1 + job.lines)
+    scratch.tile = memory + used
+    used += line * job.lines
     scratch.gy = memory + used
     used += line * job.lines if job.kind == DIFFERENTIATE else 0
     scratch.panel = memory + used
     return used + (job.image.shape[2] * job.image.shape[3] * pixel if job.width > 1 else 0)
 
 
+cdef inline char* plane_of(const Batch* batch, int64_t item, int64_t channel) noexcept nogil:
+    return batch.data + item * batch.stride[0] + channel * batch.stride[1]
+
+
 cdef void move_planes(
     const Job* job, const Batch* batch, int64_t item, const Slot* slot, int64_t top, int64_t lines,
-    char* pixels, bint stores,
+    char* pixels, bint stores, Ahead* ahead,
 ) noexcept nogil:
     """Between the slot's channels of an array and ``pixels[line][column][channel]``."""
     cdef char* rows[MAX_ROWS]
-    cdef int64_t n = batch.shape[3], y, c
-    if batch.stride[2] == n * batch.stride[3]:
+    cdef Row like = Row(NULL, batch.stride[3], batch.item)
+    cdef int64_t n = batch.shape[3], pixel = job.width * job.kernels.real_size, y, x, c, part
+    cdef Ahead following
+    if batch.stride[2] == n * like.stride:
         n, lines = n * lines, 1
+    cdef int64_t most = n if n <= 2 * CHUNK else CHUNK
     for y in range(lines):
-        for c in range(slot.channels):
-            rows[c] = batch.data + item * batch.stride[0] + (slot.channel + c) * batch.stride[1]
-            rows[c] += (top + y) * batch.stride[2]
-        move_columns(
-            job.kernels, rows, slot.channels, Row(NULL, batch.stride[3], batch.item), n,
-            pixels + y * n * job.width * job.kernels.real_size, job.width, stores,
-        )
+        x = 0
+        while x < n:
+            part = min(most, n - x)
+            like.data = plane_of(batch, item, slot.channel) + (top + y) * batch.stride[2]
+            like.data += x * like.stride
+            for c in range(slot.channels):
+                rows[c] = like.data + c * batch.stride[1]
+            following = ahead_of(
+                Region(like.data + part * like.stride, part * like.stride, batch.stride[1], slot.channels),
+                Region(NULL, 0, 0, 0),
+            )
+            move_columns(
+                job.kernels, rows, slot.channels, like, part, pixels + (y * n + x) * pixel, job.width,
+                stores, ahead if most == n else &following,
+            )
+            x += part
+
+
+cdef inline void resample_generic(
+    const Box* box, int item, int64_t channels, bint adjoint, real like
+) noexcept nogil:
+    cdef const real* down = <const real*>box.down.weight
+    cdef const real* across = <const real*>box.across.weight
+    cdef real* output = <real*>box.tile
+    cdef real[MAX_ROWS] values
+    cdef char* pixel
+    cdef int64_t j, i, p, q, c
+    for j in range(box.down.count):
+        for i in range(box.across.count):
+            for c in range(channels):
+                values[c] = output[c] if adjoint else 0
+            for p in range(box.down.begin[j], box.down.begin[j + 1]):
+                for q in range(box.across.begin[i], box.across.begin[i + 1]):
+                    pixel, like = box.panel + box.down.index[p] + box.across.index[q], down[p] * across[q]
+                    for c in range(channels):
+                        if adjoint:
+                            (<real*>pixel)[c] += like * values[c]
+                        else:
+                            values[c] += like * <real>read_item(item, pixel + c * sizeof(real))
+            for c in range(channels):
+                output[c] = values[c]
+            output += channels
+
+
+cdef void resample_reals(const Box* box, int item, bint adjoint, real like) noexcept nogil:
+    """Literal arguments let the compiler drop the branches on them."""
+    cdef int own = F32 if real is float else F64
+    if box.channels > 1 and adjoint:
+        resample_generic(box, own, box.channels, True, like)
+    elif box.channels > 1:
+        resample_generic(box, own, box.channels, False, like)
+    elif adjoint:
+        resample_generic(box, own, 1, True, like)
+    elif item == own:
+        resample_generic(box, own, 1, False, like)
+    else:
+        resample_generic(box, item, 1, False, like)
 
 
 cdef void resample(
-    const Job* job, const Scratch* scratch, const Slot* slot, const Table* down, const Table* across
+    const Job* job, Scratch* scratch, const Slot* slot, const Table* down, const Table* across
 ) noexcept nogil:
     """From the image to the tile, or back again for a scatter."""
     cdef const Kernels* kernels = job.kernels
-    cdef int64_t pixel = job.width * kernels.real_size, n = job.values.shape[3] * job.width, r
-    cdef int64_t line = n * kernels.real_size, pitch = job.image.shape[3] * pixel
-    cdef Row plane = Row(scratch.panel - slot.top * pitch, pixel, real_item(kernels))
-    cdef Sparse taps = down.taps
-    if job.width == 1:
-        plane = Row(
-            job.image.data + slot.image * job.image.stride[0], job.image.stride[3], job.image.item
+    cdef Box box = Box(down.taps, across.taps, NULL, scratch.tile, job.width)
+    cdef int item = job.image.item
+    box.panel = plane_of(&job.image, slot.image, slot.channel)
+    if job.width > 1:
+        box.panel = scratch.panel - slot.top * job.image.shape[3] * job.width * kernels.real_size
+    if job.width > 1 and kernels.lanes:
+        kernels.resample_box(&box, job.kind == SCATTER, &scratch.ahead)
+    elif kernels.real_size == 4:
+        resample_reals(&box, item, job.kind == SCATTER, <float>0)
+    else:
+        resample_reals(&box, item, job.kind == SCATTER, <double>0)
+
+
+cdef void make_tables(const Job* job, Scratch* scratch, const Slot* slot) noexcept nogil:
+    cdef int64_t across = job.image.stride[3], down = job.image.stride[2]
+    cdef int kind
+    if job.width > 1:
+        across = job.width * job.kernels.real_size
+        down = across * job.image.shape[3]
+    for kind in range(3 if job.kind == DIFFERENTIATE else 1):
+        make_table(
+            job, &scratch.down[kind], 2, slot.box, slot.first, slot.lines, <Weights>kind, down,
+            slot.top, slot.bottom,
         )
-        plane.data += slot.channel * job.image.stride[1]
-        pitch = job.image.stride[2]
-    if job.kind != SCATTER:
-        memset(scratch.tile, 0, slot.lines * line)
-    taps.count = 1
-    for r in range(down.taps.count):
-        taps.begin = down.begin + r
-        if job.kind != SCATTER:
-            filter_rows(
-                kernels, &across.taps, plane.item, plane.data + down.row[r] * pitch, plane.stride,
-                scratch.line, pixel, job.width,
-            )
-            spread_rows(kernels, &taps, scratch.line, 0, scratch.tile, line, n)
-        elif slot.top <= down.row[r] < slot.bottom:
-            filter_rows(kernels, &taps, plane.item, scratch.tile, line, scratch.line, 0, n)
-            spread_rows(
-                kernels, &across.taps, scratch.line, pixel, plane.data + down.row[r] * pitch,
-                plane.stride, job.width,
-            )
+        make_table(
+            job, &scratch.across[kind], 3, slot.box, 0, job.values.shape[3], <Weights>kind, across,
+            0, job.image.shape[3],
+        )
+
+
+cdef Ahead values_of(const Job* job, const Slot* slot, int64_t number) noexcept nogil:
+    """The values of tile `number`, to prefetch."""
+    cdef const Batch* values = &job.values
+    cdef char* first = plane_of(values, job.boxes[number // job.tiles], slot.channel)
+    cdef Region region = Region(
+        first + number % job.tiles * job.lines * values.stride[2], job.lines * values.stride[2],
+        values.stride[1], slot.channels,
+    )
+    if region.row_bytes == region.stride:
+        region.row_bytes, region.rows = region.row_bytes * region.rows, 1
+    return ahead_of(region, Region(NULL, 0, 0, 0))
 
 
 cdef void differentiate(
@@ -95,7 +171,8 @@ cdef void differentiate(
 ) noexcept nogil:
     cdef int64_t pixels = slot.lines * job.values.shape[3], size = job.kernels.real_size, i
     cdef int corner
-    move_planes(job, &job.values, slot.box, slot, slot.first, slot.lines, scratch.gy, False)
+    cdef Ahead idle = nothing_ahead()
+    move_planes(job, &job.values, slot.box, slot, slot.first, slot.lines, scratch.gy, False, &idle)
     for i in range(pixels if slot.channels < job.width else 0):  # spare channels repeat the last
         memset(
             scratch.gy + (i * job.width + slot.channels) * size, 0,
@@ -121,7 +198,7 @@ cdef void region_task(const void* context, int64_t task, char* memory) noexcept 
     )
     cdef Slot slot = Slot(job.images[used], 0, 0, 0, channel, min(channels, job.width), 0, height)
     cdef int64_t number, c, place
-    cdef int kind
+    cdef Ahead idle = nothing_ahead()
     if job.kind == SCATTER:
         slot.top, slot.bottom = height * split // job.splits, height * (split + 1) // job.splits
     else:
@@ -136,22 +213,22 @@ cdef void region_task(const void* context, int64_t task, char* memory) noexcept 
             (slot.bottom - slot.top) * job.image.shape[3] * job.width * job.kernels.real_size,
         )
     elif job.width > 1:
-        move_planes(job, &job.image, slot.image, &slot, 0, height, scratch.panel, False)
+        move_planes(job, &job.image, slot.image, &slot, 0, height, scratch.panel, False, &idle)
     for number in range(first, stop):
         slot.box, slot.first = job.boxes[number // job.tiles], number % job.tiles * job.lines
         slot.lines = min(job.lines, job.values.shape[2] - slot.first)
-        for kind in range(3 if job.kind == DIFFERENTIATE else 1):
-            make_tables(job, &scratch, &slot, <Weights>kind)
+        make_tables(job, &scratch, &slot)
+        scratch.ahead = values_of(job, &slot, min(number + 1, stop - 1))
         for c in range(channels // slot.channels):
             slot.channel = channel + c
             if job.kind == GATHER:
                 resample(job, &scratch, &slot, scratch.down, scratch.across)
                 move_planes(
-                    job, &job.values, slot.box, &slot, slot.first, slot.lines, scratch.tile, True
+                    job, &job.values, slot.box, &slot, slot.first, slot.lines, scratch.tile, True, &idle
                 )
             elif job.kind == SCATTER:
                 move_planes(
-                    job, &job.values, slot.box, &slot, slot.first, slot.lines, scratch.tile, False
+                    job, &job.values, slot.box, &slot, slot.first, slot.lines, scratch.tile, False, &idle
                 )
                 resample(job, &scratch, &slot, scratch.down, scratch.across)
             else:
@@ -160,7 +237,7 @@ cdef void region_task(const void* context, int64_t task, char* memory) noexcept 
     if job.width > 1 and job.kind == SCATTER:
         move_planes(
             job, &job.image, slot.image, &slot, slot.top, slot.bottom - slot.top, scratch.panel,
-            True,
+            True, &idle,
         )
 
 

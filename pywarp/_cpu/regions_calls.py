@@ -76,6 +76,8 @@ def _cut(
 def _run(kind: int, rule: Regions, image: Array, rois: Array, values: Array) -> Array:
     arithmetic, boxes = _dtypes.arithmetic(image.dtype, values.dtype), _boxes(rule, rois)
     cut = _cut(rule, arithmetic, image, values, boxes)
+    if kind == _SCATTER and (cut.width == 1 or len(boxes.images) < len(image)):  # panels overwrite
+        blocks.zero(image, threads.for_work(image.nbytes / 16))
     job = RegionPass(kind, rule, arithmetic, image, values, boxes, cut)
     work = values.size * (8 if cut.width == 1 else 1) * (2 if rule.averages else 0.5)
     count = threads.for_work(work, job.scratch, values.nbytes + image.nbytes)
@@ -94,7 +96,6 @@ def gather_regions(rule: Regions, image: Array, rois: Array, values: Array) -> N
 
 
 def scatter_regions(rule: Regions, image: Array, rois: Array, values: Array) -> None:
-    blocks.zero(image, threads.for_work(image.nbytes / 16))
     _run(_SCATTER, rule, image, rois, values)
 
 

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 from .batch cimport Batch
-from .vector cimport Kernels, Sparse
+from .vector cimport Ahead, Kernels, Sparse
 
 
 cdef enum Pass:
@@ -17,7 +17,7 @@ cdef struct Table:
     int64_t* begin
     int64_t* index
     double* weight
-    int64_t* row  # once turned to go by source row: the row of each entry of `taps`
+    void* reals  # the same weights, as the kernels take them
 
 
 cdef struct Job:
@@ -41,8 +41,7 @@ cdef struct Job:
 cdef struct Scratch:
     Table across[3]
     Table down[3]
-    Table spare
-    char* line
+    Ahead ahead
     char* tile
     char* gy
     char* panel
@@ -53,6 +52,7 @@ cdef struct Slot:
     int64_t image, box, first, lines, channel, channels, top, bottom
 
 
-cdef void make_tables(
-    const Job* job, Scratch* scratch, const Slot* slot, Weights kind
+cdef void make_table(
+    const Job* job, Table* table, int axis, int64_t box, int64_t first, int64_t count, Weights kind,
+    int64_t stride, int64_t top, int64_t bottom,
 ) noexcept nogil

@@ -59,19 +59,23 @@ cdef int64_t add_bin(
         if position >= -1:
             end = add_sample(
                 table, begin, end, length, position, 1 / count, kind,
-                (j + k / count) / outputs if stretches else 0,
+                (j + k / count) / outputs if stretches and kind != VALUE else 0,
             )
     return end
 
 
 cdef void make_table(
-    const Job* job, Table* table, int axis, int64_t box, int64_t first, int64_t count, Weights kind
+    const Job* job, Table* table, int axis, int64_t box, int64_t first, int64_t count, Weights kind,
+    int64_t stride, int64_t top, int64_t bottom,
 ) noexcept nogil:
-    """The taps of some outputs of a box. `axis` is 2 for rows and 3 for columns."""
+    """The taps of some outputs of a box, on pixels `top` to `bottom`, as offsets and reals.
+
+    `axis` is 2 for rows and 3 for columns.
+    """
     cdef int64_t length = job.image.shape[axis], outputs = job.values.shape[axis]
-    cdef double start = job.corners[4 * box + 3 - axis], position, along
+    cdef double start = job.corners[4 * box + 3 - axis], position, along, weight
     cdef double size = job.corners[4 * box + 5 - axis] - start
-    cdef int64_t j, p, begin, end, n = 0
+    cdef int64_t j, p, begin, end, pixel, n = 0
     for j in range(first, first + count):
         table.begin[j - first] = begin = end = n
         if job.averages:
@@ -82,44 +86,9 @@ cdef void make_table(
                 along = <double>j / outputs if size >= 0 else 0
                 end = add_sample(table, begin, end, length, position, 1, kind, along)
         for p in range(begin, end):
-            table.index[n], table.weight[n] = table.index[p], table.weight[p]
-            n += table.weight[p] != 0
+            pixel, weight = table.index[p], table.weight[p]
+            table.index[n] = pixel * stride
+            set_real(job.kernels.real_size, table.reals, n, weight)
+            n += (weight != 0) & (top <= pixel) & (pixel < bottom)
     table.begin[count] = n
-    table.taps = Sparse(table.begin, table.index, table.weight, 0, count)
-
-
-cdef void make_tables(
-    const Job* job, Scratch* scratch, const Slot* slot, Weights kind
-) noexcept nogil:
-    """Columns go by output. Rows go by source row, so that each is filtered across only once."""
-    cdef Table* across = &scratch.across[<int>kind]
-    cdef Table* down = &scratch.down[<int>kind]
-    cdef Table* spare = &scratch.spare
-    cdef int size = job.kernels.real_size
-    cdef int64_t j, k, row, n = 0, rows = 0
-    make_table(job, spare, 3, slot.box, 0, job.values.shape[3], kind)
-    for j in range(spare.taps.count + 1):
-        across.begin[j] = spare.begin[j]
-    for j in range(spare.begin[spare.taps.count]):
-        across.index[j] = spare.index[j]
-        set_real(size, across.weight, j, spare.weight[j])
-    across.taps = Sparse(across.begin, across.index, across.weight, 0, spare.taps.count)
-
-    make_table(job, spare, 2, slot.box, slot.first, slot.lines, kind)
-    cdef int64_t* cursor = spare.row
-    for j in range(slot.lines):
-        cursor[j] = spare.begin[j]
-    for j in range(slot.lines):
-        while cursor[j] < spare.begin[j + 1]:
-            row, k = spare.index[cursor[j]], j
-            down.row[rows], down.begin[rows] = row, n
-            while k < slot.lines and cursor[k] < spare.begin[k + 1]:
-                if spare.index[cursor[k]] != row:
-                    break
-                down.index[n] = k
-                set_real(size, down.weight, n, spare.weight[cursor[k]])
-                cursor[k] += 1
-                n, k = n + 1, k + 1
-            rows += 1
-    down.begin[rows] = n
-    down.taps = Sparse(down.begin, down.index, down.weight, 0, rows)
+    table.taps = Sparse(table.begin, table.index, table.reals, 0, count)

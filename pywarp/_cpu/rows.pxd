@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from .vector cimport Kernels, Sparse
+from .vector cimport Ahead, Kernels, Region, Rows, Sparse, real_item
 
 
 cdef enum:
@@ -21,11 +21,10 @@ cdef void store_row(
 ) noexcept nogil
 cdef void move_columns(
     const Kernels* kernels, char** rows, int count, Row like, int64_t n, char* columns, int width,
-    bint stores,
+    bint stores, Ahead* ahead,
 ) noexcept nogil
 cdef void filter_rows(
-    const Kernels* kernels, const Sparse* taps, int item, const char* source,
-    int64_t source_stride, char* target, int64_t target_stride, int64_t n,
+    const Kernels* kernels, const Sparse* taps, const Rows* rows, Ahead* ahead
 ) noexcept nogil
 cdef void spread_rows(
     const Kernels* kernels, const Sparse* taps, const char* source, int64_t source_stride,
@@ -39,6 +38,28 @@ cdef void pick_row(
     int64_t target_stride, int64_t size,
 ) noexcept nogil
 cdef void retype_row(Row row, int64_t n, int old_item) noexcept nogil
+
+
+cdef inline Ahead ahead_of(Region first, Region second) noexcept nogil:
+    cdef Ahead ahead
+    ahead.at = ahead.end = first.row
+    ahead.regions[0], ahead.regions[1] = first, second
+    return ahead
+
+
+cdef inline Ahead nothing_ahead() noexcept nogil:
+    cdef Ahead ahead
+    ahead.at = ahead.end = NULL
+    return ahead
+
+
+cdef inline void filter_to_reals(
+    const Kernels* kernels, const Sparse* taps, int item, const char* source,
+    int64_t source_stride, char* target, int64_t target_stride, int64_t n,
+) noexcept nogil:
+    cdef Rows rows = Rows(source, target, source_stride, target_stride, n, item, real_item(kernels))
+    cdef Ahead ahead = nothing_ahead()
+    filter_rows(kernels, taps, &rows, &ahead)
 
 
 cdef inline void move_row(

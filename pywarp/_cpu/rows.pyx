@@ -4,7 +4,9 @@ from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .items cimport copy_item, item_size, read_item, real, write_item
-from .vector cimport F32, F64, I32, I64, SWAPPED, U8, Kernels, Sparse, is_readable, real_item
+from .vector cimport (
+    F32, F64, I32, I64, SWAPPED, U8, Ahead, Kernels, Rows, Sparse, is_readable, real_item,
+)
 
 
 cdef enum:
@@ -76,7 +78,7 @@ cdef void store_row(
 
 cdef void move_columns(
     const Kernels* kernels, char** rows, int count, Row like, int64_t n, char* columns, int width,
-    bint stores,
+    bint stores, Ahead* ahead,
 ) noexcept nogil:
     """Load `count` rows into ``columns[n][width]``, or store them from there.
 
@@ -94,24 +96,27 @@ cdef void move_columns(
             like.data = rows[r]
             move_row(kernels, like, n, columns + r * size, width, stores)
         return
-    if like.item == real_item(kernels) and like.stride == size:
-        if stores:
-            kernels.untranspose(columns, rows, width, n)
-        else:
-            kernels.transpose(rows, width, n, columns)
-        return
+    if like.stride == item_size(like.item) and n * like.stride >= 16:
+        if stores and like.item == real_item(kernels):
+            kernels.untranspose(columns, rows, width, n, ahead)
+            return
+        if not stores and is_readable(kernels, like.item):
+            kernels.transpose(rows, like.item, width, n, columns, ahead)
+            return
     for r in range(width):
         staged[r] = <char*>stage[min(r, count - 1)]
     while x < n:
         x = min(x, n - 16 // size)  # a transposition moves 16 bytes at least
         part = min(n - x, STAGED * 8 // size)
         if stores:
-            kernels.untranspose(columns + x * width * size, staged, width, part)
+            kernels.untranspose(columns + x * width * size, staged, width, part, ahead)
         for r in range(count):
             like.data = rows[r] + x * like.stride
             move_row(kernels, like, part, staged[r], 1, stores)
         if not stores:
-            kernels.transpose(staged, width, part, columns + x * width * size)
+            kernels.transpose(
+                staged, real_item(kernels), width, part, columns + x * width * size, ahead
+            )
         x += part
 
 
@@ -176,17 +181,17 @@ cdef void filter_generic(
 
 
 cdef void filter_rows(
-    const Kernels* kernels, const Sparse* taps, int item, const char* source,
-    int64_t source_stride, char* target, int64_t target_stride, int64_t n,
+    const Kernels* kernels, const Sparse* taps, const Rows* rows, Ahead* ahead
 ) noexcept nogil:
-    """Make each target row of `n` reals a weighted sum of source rows of `n` adjacent items."""
-    cdef Row rows = Row(<char*>source, source_stride, item)
-    if is_readable(kernels, item) and n >= kernels.lanes:
-        kernels.filter(taps, item, source, source_stride, target, target_stride, n)
+    """Make each target row a weighted sum of source rows."""
+    cdef Row source = Row(<char*>rows.source, rows.source_stride, rows.source_item)
+    cdef char* target = rows.target
+    if is_readable(kernels, source.item) and rows.n >= kernels.lanes:
+        kernels.filter(taps, rows, ahead)
     elif kernels.real_size == 4:
-        filter_generic(taps, <const float*>taps.weight, rows, target, target_stride, n)
+        filter_generic(taps, <const float*>taps.weight, source, target, rows.target_stride, rows.n)
     else:
-        filter_generic(taps, <const double*>taps.weight, rows, target, target_stride, n)
+        filter_generic(taps, <const double*>taps.weight, source, target, rows.target_stride, rows.n)
 
 
 cdef inline void spread_generic(
@@ -269,6 +274,8 @@ cdef void pick_row(
     int64_t target_stride, int64_t size,
 ) noexcept nogil:
     """Copy `n` pieces of `size` bytes, from their offsets or else `stride` apart."""
+    cdef const char* piece
+    cdef int64_t i, at
     if offset == NULL and stride == size and target_stride == size:
         memcpy(target, source, n * size)
     elif size == 4:
@@ -287,6 +294,13 @@ cdef void pick_row(
         pick_sized(source, offset, stride, n, target, target_stride, 12)
     elif size == 16:
         pick_sized(source, offset, stride, n, target, target_stride, 16)
+    elif 16 < size <= 128:  # in pieces, since a call to memcpy would cost more than the copy
+        for i in range(n):
+            piece, at = source + (i * stride if offset == NULL else offset[i]), 0
+            while at < size:
+                at = min(at, size - 16)
+                memcpy(target + i * target_stride + at, piece + at, 16)
+                at += 16
     else:
         pick_sized(source, offset, stride, n, target, target_stride, size)
 

@@ -7,8 +7,13 @@ from libc.string cimport memset
 from .items cimport get_real, item_size, set_real
 from .machine cimport ceil_div, item_of, kernels_for, pointer, round_up, run
 from .odometer cimport MAX_DIMS, Odometer, add_dim, advance, start
-from .rows cimport MAX_ROWS, Row, filter_rows, move_columns, move_row
-from .vector cimport Kernels, Sparse, real_item
+from .rows cimport MAX_ROWS, Row, ahead_of, filter_rows, move_columns, move_row
+from .vector cimport Ahead, Kernels, Region, Rows, Sparse, real_item
+
+
+cdef enum:
+    MOST_AHEAD = 524288  # bytes; more would push itself out of L2
+    PADDED_RUN = 128  # reals; padding then adds a quarter at most
 
 
 cdef struct Dim:
@@ -16,9 +21,12 @@ cdef struct Dim:
     int64_t tile  # outputs per task
     int64_t segment  # if not 0, the tile is one output, summed over this many inputs at a time
     int64_t strip  # if not 0, the pass may transpose, this many outputs at a time
+    int strip_rows
     Sparse taps  # `begin` is NULL on a dimension that is carried through
     const int64_t* low  # outputs i to j read only inputs low[i] to high[j]
     const int64_t* high
+    const void* fixed_weight  # int16, for bytes; else NULL
+    float unit
 
 
 cdef struct Program:
@@ -47,6 +55,7 @@ cdef struct Tile:
     View source, target
     int64_t first[MAX_DIMS]  # output
     Sparse taps[MAX_DIMS]
+    Ahead* ahead
 
 
 cdef int64_t make_dense(
@@ -55,9 +64,14 @@ cdef int64_t make_dense(
     """Lay reals out in the shape of `like`, but with `length` on `axis`. Returns their count."""
     cdef int64_t count = 1
     cdef int d
+    cdef bint is_padded = False
     view.data, view.item = data, real_item(program.kernels)
     for d in range(program.ndim - 1, -1, -1):
         view.length[d] = length if d == axis else like.length[d]
+        if count >= PADDED_RUN and not is_padded:
+            # Rows start on a cache line, and not all in the same few sets of the cache.
+            count, is_padded = round_up(count, 16), True
+            count += 16 * (count % 256 == 0)
         view.stride[d] = count * program.kernels.real_size
         count *= view.length[d]
     return count
@@ -109,21 +123,23 @@ cdef void filter_transposed(
     cdef char* rows[MAX_ROWS]
     cdef int64_t[MAX_ROWS] source_rows, target_rows
     cdef int64_t done, low, high, pixel
-    cdef int r, count, width
+    cdef int r, count, width, real = real_item(kernels)
+    cdef Rows pixels
     cdef Sparse taps = whole[0]
     cdef bint more = True
     while more:
         count = 0
-        while more and count < MAX_ROWS:
+        while more and count < dim.strip_rows:
             source_rows[count], target_rows[count] = walk.source, walk.target
             count += 1
             more = advance(walk)
         width = round_up(count, kernels.lanes)
         pixel = span * width * kernels.real_size
+        pixels = Rows(scratch, columns, pixel, pixel, span * width, real, real)
         done = 0
         while done < whole.count:
             taps.begin, taps.count = whole.begin + done, min(dim.strip, whole.count - done)
-            low = max(dim.low[tile.first[axis] + done] - whole.origin, 0)
+            low = max(dim.low[tile.first[axis] + done] - whole.origin, 0) & ~3  # aligned
             high = dim.high[tile.first[axis] + done + taps.count - 1] - whole.origin
             high = min(high, source.length[axis])
             taps.origin = whole.origin + low
@@ -131,14 +147,15 @@ cdef void filter_transposed(
                 for r in range(count):
                     rows[r] = source.data + source_rows[r] + low * source.stride[axis]
                 move_columns(
-                    kernels, rows, count, reads, (high - low) * span, scratch, width, False
+                    kernels, rows, count, reads, (high - low) * span, scratch, width, False,
+                    tile.ahead,
                 )
-            filter_rows(
-                kernels, &taps, real_item(kernels), scratch, pixel, columns, pixel, span * width
-            )
+            filter_rows(kernels, &taps, &pixels, tile.ahead)
             for r in range(count):
                 rows[r] = target.data + target_rows[r] + done * target.stride[axis]
-            move_columns(kernels, rows, count, writes, taps.count * span, columns, width, True)
+            move_columns(
+                kernels, rows, count, writes, taps.count * span, columns, width, True, tile.ahead
+            )
             done += taps.count
 
 
@@ -169,11 +186,19 @@ cdef void filter_axis(
     ):
         filter_transposed(program, tile, axis, source, target, span, &walk, scratch)
         return
+    cdef const Kernels* kernels = program.kernels
+    cdef const Dim* dim = &program.dims[axis]
+    cdef Sparse fixed = tile.taps[axis]
+    cdef Rows lines = Rows(
+        NULL, NULL, source.stride[axis], target.stride[axis], span, source.item, target.item
+    )
+    fixed.weight = dim.fixed_weight
     while True:
-        filter_rows(
-            program.kernels, &tile.taps[axis], source.item, source.data + walk.source,
-            source.stride[axis], target.data + walk.target, target.stride[axis], span,
-        )
+        lines.source, lines.target = source.data + walk.source, target.data + walk.target
+        if fixed.weight != NULL and span >= 8 * kernels.lanes:
+            kernels.filter_bytes(&fixed, &lines, dim.unit)
+        else:
+            filter_rows(kernels, &tile.taps[axis], &lines, tile.ahead)
         if not advance(&walk):
             return
 
@@ -246,12 +271,9 @@ cdef void sum_segments(const Program* program, const Tile* tile, char* scratch) 
     move_view(program, &tile.target, &total, True)
 
 
-cdef void make_tile(const void* context, int64_t index, char* scratch) noexcept nogil:
-    cdef const Job* job = <const Job*>context
+cdef void find_tile(const Job* job, int64_t index, Tile* tile) noexcept nogil:
     cdef const Program* program = job.program
     cdef const Dim* dim
-    cdef Tile tile
-    cdef View[2] buffers
     cdef int64_t tiles, first, count, low, high
     cdef int d
     tile.source.data, tile.source.item = job.source, program.source_item
@@ -274,6 +296,40 @@ cdef void make_tile(const void* context, int64_t index, char* scratch) noexcept 
         tile.source.length[d], tile.source.stride[d] = high - low, dim.source_stride
         tile.target.data += first * dim.target_stride
         tile.target.length[d], tile.target.stride[d] = count, dim.target_stride
+
+
+cdef Region region_in(const View* view, int ndim) noexcept nogil:
+    """The view's first rows of adjacent items."""
+    cdef int64_t row_bytes = item_size(view.item)
+    cdef int d = ndim - 1
+    while d >= 0 and (view.stride[d] == row_bytes or view.length[d] == 1):
+        row_bytes *= view.length[d]
+        d -= 1
+    if d < 0:
+        return Region(view.data, min(row_bytes, MOST_AHEAD), 0, 1)
+    if row_bytes < 64:
+        return Region(view.data, 0, 0, 0)
+    return Region(
+        view.data, row_bytes, view.stride[d], min(view.length[d], MOST_AHEAD // row_bytes)
+    )
+
+
+cdef void make_tile(const void* context, int64_t index, char* scratch) noexcept nogil:
+    cdef const Job* job = <const Job*>context
+    cdef const Program* program = job.program
+    cdef Tile tile
+    cdef View[2] buffers
+    find_tile(job, index + 1, &tile)
+    cdef Region reads = region_in(&tile.source, program.ndim)
+    cdef Region writes = region_in(&tile.target, program.ndim)
+    if program.dims[program.order[0]].fixed_weight != NULL:
+        reads.rows = 0  # that pass is slow enough to prefetch for itself
+    # There may be no time for both, and the smaller is the one whose use is scattered.
+    cdef Ahead ahead = ahead_of(reads, writes)
+    if writes.rows * writes.row_bytes < reads.rows * reads.row_bytes:
+        ahead = ahead_of(writes, reads)
+    find_tile(job, index, &tile)
+    tile.ahead = &ahead
     if program.has_segments:
         sum_segments(program, &tile, scratch)
         return
@@ -301,11 +357,14 @@ cdef class Resampler:
         program.target_item = item_of(plan.target_dtype)
         program.stages_source, program.stages_target = tiling.stages_source, tiling.stages_target
         program.has_segments = any(tiling.segments)
-        program.buffer_bytes = round_up(tiling.buffer * program.kernels.real_size, 64)
+        program.buffer_bytes = round_up(tiling.buffer * 5 // 4 * program.kernels.real_size, 64)
         program.strip_bytes = round_up(tiling.strip * MAX_ROWS * program.kernels.real_size, 64)
         program.tile_bytes = program.buffer_bytes if program.has_segments else 0
         for d in range(program.passes):
             program.order[d] = tiling.order[d]
+        if tiling.fixed is not None and program.kernels.lanes:
+            dim = &program.dims[program.order[0]]
+            dim.fixed_weight, dim.unit = pointer(tiling.fixed.weight), tiling.fixed.unit
         self.tasks = 1
         for d in range(program.ndim):
             dim, axis, table = &program.dims[d], plan.axes[d], tiling.tables[d]
@@ -313,6 +372,9 @@ cdef class Resampler:
             dim.source_stride, dim.target_stride = axis.source_stride, axis.target_stride
             dim.tile, dim.segment = tiling.tiles[d], tiling.segments[d]
             dim.strip = tiling.strips[d] if program.kernels.lanes else 0
+            dim.strip_rows = min(
+                round_up(tiling.strip_rows[d], max(program.kernels.lanes, 1)), MAX_ROWS
+            )
             self.tasks *= ceil_div(dim.length, dim.tile)
             if table is not None:
                 dim.taps.begin = <int64_t*>pointer(table.begin)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 from typing import Any, NamedTuple
 
@@ -37,17 +38,24 @@ class Table(NamedTuple):
         )
 
 
+class FixedPoint(NamedTuple):
+    weight: np.ndarray[Any, Any]
+    unit: float
+
+
 class Tiling(NamedTuple):
     tables: list[Table | None]
     order: list[int]
     tiles: list[int]
     segments: list[int]
     strips: list[int]
+    strip_rows: list[int]
     stages_source: bool
     stages_target: bool
     buffer: int  # elements
     strip: int  # elements of one row
     work: float
+    fixed: FixedPoint | None  # for the first pass, from bytes to bytes
 
 
 def _table(taps: Taps, arithmetic: DType) -> Table:
@@ -61,6 +69,19 @@ def _table(taps: Taps, arithmetic: DType) -> Table:
         taps.prepared[arithmetic] = Table(begin, index, weight, low, np.maximum.accumulate(high))
     table: Table = taps.prepared[arithmetic]
     return table
+
+
+def _fixed_point(taps: Taps) -> FixedPoint:
+    """Rounding the running sum keeps each output's total exact, and so a constant image too."""
+    if FixedPoint not in taps.prepared:
+        # 21 bits leave room in 32 for a byte, its overshoot and a sign.
+        bits = min(int(math.log2(32766 / np.abs(taps.weight).max(initial=2**-20))), 21)
+        sums = np.rint(np.cumsum(taps.weight) * 2.0**bits)
+        taps.prepared[FixedPoint] = FixedPoint(
+            np.diff(sums, prepend=0).astype(np.int16), 2.0**-bits
+        )
+    fixed: FixedPoint = taps.prepared[FixedPoint]
+    return fixed
 
 
 def _ratio(axis: Axis) -> float:
@@ -87,13 +108,14 @@ def _panel_axis(axes: tuple[Axis, ...]) -> int:
     return tapped[-2] if len(tapped) > 1 else max(tapped[-1] - 1, 0)
 
 
-def _tiles(axes: tuple[Axis, ...], streamed: int | None) -> list[int]:
+def _tiles(axes: tuple[Axis, ...], streamed: int | None, size: int) -> list[int]:
     """Outputs per tile. The source of axis `streamed` is read in place, and never held."""
     panel, tiles = _panel_axis(axes), [1] * len(axes)
+    line = 2 * _LINE if size == 1 and streamed == panel else _LINE  # memory likes long rows
     source_line = target_line = 1
     for d in range(len(axes) - 1, panel, -1):
         axis, ratio = axes[d], _ratio(axes[d])
-        most = int(_LINE / max(source_line * ratio, target_line))
+        most = int(line / max(source_line * ratio, target_line))
         # A narrow tile would spend its time on the inputs that it shares with its neighbours.
         tiles[d] = even_parts(axis.target_length, max(most, 16 if axis.taps else 1), 16)
         source_line *= math.ceil(tiles[d] * ratio)
@@ -107,7 +129,12 @@ def _tiles(axes: tuple[Axis, ...], streamed: int | None) -> list[int]:
     height = axes[panel].target_length
     held = height if panel == streamed else math.ceil(height * _ratio(axes[panel]))
     # A separable pass keeps one value an output, however many taps it has.
-    tiles[panel] = panel_lines(planes, (held, source_line), (height, target_line), (1, 1))
+    most, plenty = (
+        panel_lines(planes, (held, source_line), (height, target_line), (1, 1), budget)
+        for budget in (PANEL_BUDGET, PANEL_BUDGET // 4)
+    )
+    # A quarter leaves room for the next tile's prefetch, but a transposition must have its rows.
+    tiles[panel] = min(most, max(plenty, math.ceil(_ROWS / min(_ratio(axes[panel]), 1))))
     if axes[panel].taps:
         tiles[panel] = max(tiles[panel], min(height, 8))
     used = planes * (held * source_line + height * target_line)
@@ -116,6 +143,16 @@ def _tiles(axes: tuple[Axis, ...], streamed: int | None) -> list[int]:
             tiles[d] = even_parts(axes[d].target_length, PANEL_BUDGET // 8 // used)
             used *= tiles[d]
     return tiles
+
+
+def _filling_vectors(table: Table, outputs: int) -> int:
+    """About so many outputs, such that the rows they read make whole transpositions."""
+    rows, most = (
+        max(round(table.window(outputs) / _ROWS), 1) * _ROWS,
+        min(len(table.low), 2 * outputs),
+    )
+    fitting = bisect.bisect_right(range(1, most + 1), rows, key=table.window)
+    return outputs if outputs == len(table.low) or not fitting else fitting
 
 
 def _is_short(axes: tuple[Axis, ...], d: int) -> bool:
@@ -134,6 +171,23 @@ def _has_adjacent_rows(axes: tuple[Axis, ...], d: int, reads: bool, dtype: DType
     return True
 
 
+def _converts_rows(plan: Separable, order: list[int], tiles: list[int]) -> bool:
+    """Whether the last pass can write the target's dtype: every tile's rows must be long enough."""
+    run, size = 1, plan.target_dtype.itemsize
+    for axis, n in reversed(list(zip(plan.axes, tiles, strict=True))[order[-1] + 1 :]):
+        if axis.target_stride != run * size:
+            break
+        run *= axis.target_length % n or n
+        if n < axis.target_length:
+            break
+    return (
+        len(order) > 1
+        and plan.arithmetic == np.float32
+        and plan.target_dtype in (np.uint8, np.uint16)
+        and 0 < 8 * machine.lanes(plan.arithmetic) <= run
+    )
+
+
 def tile(plan: Separable) -> Tiling:
     axes, order = plan.axes, _order(plan.axes)
     tables = [_table(axis.taps, plan.arithmetic) if axis.taps else None for axis in axes]
@@ -143,12 +197,14 @@ def tile(plan: Separable) -> Tiling:
     stages_source = not (
         order and reads and _has_adjacent_rows(axes, order[0], True, plan.source_dtype)
     )
-    stages_target = not (
-        order
-        and plan.target_dtype == plan.arithmetic
-        and _has_adjacent_rows(axes, order[-1], False, plan.target_dtype)
-    )
-    tiles, segments = _tiles(axes, None if stages_source else order[0]), [0] * len(axes)
+    tiles = _tiles(axes, None if stages_source else order[0], plan.source_dtype.itemsize)
+    segments = [0] * len(axes)
+    if (
+        len(order) > 1
+        and _is_short(axes, order[0])
+        and (table := tables[panel := _panel_axis(axes)])
+    ):
+        tiles[panel] = _filling_vectors(table, tiles[panel])
     windows = [table.window(n) if table else n for table, n in zip(tables, tiles, strict=True)]
 
     def sizes() -> list[int]:
@@ -171,25 +227,42 @@ def tile(plan: Separable) -> Tiling:
         else:
             windows[d] = segments[d] = (windows[d] + 1) // 2
 
-    strips, strip = [0] * len(axes), 0
+    stages_target = not (
+        order
+        and _has_adjacent_rows(axes, order[-1], False, plan.target_dtype)
+        and (plan.target_dtype == plan.arithmetic or _converts_rows(plan, order, tiles))
+    )
+    strips, strip_rows, strip = [0] * len(axes), [_ROWS] * len(axes), 0
     for d in order:
         if _is_short(axes, d) and (table := tables[d]):
             run = math.prod(_widths(axes[d + 1 :]))
-            most = max(int(_STRIP / run / max(_ratio(axes[d]), 1)), 32)
+            ratio = max(_ratio(axes[d]), 1)
+            # Neighbouring strips both transpose the inputs that they share: a fifth at most.
+            least = math.ceil(4 * max(table.window(1) - ratio, 1) / ratio)
+            while (
+                least * ratio * run * strip_rows[d] > _STRIP * _ROWS
+                and run * strip_rows[d] >= 3 * _ROWS
+            ):
+                strip_rows[d] //= 2
+            most = max(int(_STRIP * _ROWS / (run * ratio * strip_rows[d])), least)
             strips[d] = even_parts(tiles[d], most, 4)
-            strip = max(strip, run * max(strips[d], min(table.window(strips[d]), windows[d])))
+            strip = max(strip, run * max(strips[d], min(table.window(strips[d]) + 3, windows[d])))
     counts = sizes()
     tasks = math.prod(-(-axis.target_length // n) for axis, n in zip(axes, tiles, strict=True))
     work = tasks * sum(counts) / 8 * (1 + bool(any(segments)))
+    first = axes[order[0]].taps if order and not stages_source else None
+    is_bytes = plan.source_dtype == plan.target_dtype == np.uint8 and plan.arithmetic.itemsize == 4
     return Tiling(
         tables,
         order,
         tiles,
         segments,
         strips,
+        strip_rows,
         stages_source,
         stages_target or any(segments),
         max(counts[not stages_source :]),
         strip,
         work,
+        _fixed_point(first) if is_bytes and first and not _is_short(axes, order[0]) else None,
     )

@@ -4,8 +4,8 @@ from libc.stdint cimport int64_t
 
 from .items cimport real
 from .machine cimport ceil_div, kernels_for, pointer, round_up, run
-from .rows cimport MAX_ROWS, Row, move_columns
-from .vector cimport Kernels, real_item
+from .rows cimport MAX_ROWS, Row, ahead_of, move_columns
+from .vector cimport Ahead, Kernels, Region, real_item
 
 
 cdef enum:
@@ -90,11 +90,15 @@ cdef void solve_rows(const void* context, int64_t task, char* scratch) noexcept 
     cdef int r, count = min(job.outer - task * MAX_ROWS, MAX_ROWS)
     cdef int width = round_up(count, max(kernels.lanes, 1))
     cdef char* rows[MAX_ROWS]
+    cdef int64_t size = n * kernels.real_size * count
+    cdef Ahead ahead = ahead_of(
+        Region(job.data + (task + 1) * size, size, 0, 1), Region(NULL, 0, 0, 0)
+    )
     for r in range(count):
         rows[r] = job.data + (task * MAX_ROWS + r) * n * kernels.real_size
-    move_columns(kernels, rows, count, like, n, scratch, width, False)
+    move_columns(kernels, rows, count, like, n, scratch, width, False, &ahead)
     solve_any(job, scratch, job.inner * width, job.inner * width, width)
-    move_columns(kernels, rows, count, like, n, scratch, width, True)
+    move_columns(kernels, rows, count, like, n, scratch, width, True, &ahead)
 
 
 def prefilter(plan, array, threads_for) -> None:

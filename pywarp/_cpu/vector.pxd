@@ -17,6 +17,27 @@ cdef extern from "simd/kernels.h" nogil:
         const void* weight
         int64_t origin, count
 
+    ctypedef struct Rows:
+        const char* source
+        char* target
+        int64_t source_stride, target_stride, n
+        int source_item, target_item
+
+    ctypedef struct Region:
+        const char* row
+        int64_t row_bytes, stride, rows
+
+    ctypedef struct Ahead:
+        const char* at
+        const char* end
+        Region regions[2]
+
+    ctypedef struct Box:
+        Sparse down, across
+        char* panel
+        char* tile
+        int64_t channels
+
     ctypedef struct Patch:
         int kind, rows, columns
         bint is_float
@@ -40,7 +61,7 @@ cdef extern from "simd/kernels.h" nogil:
         int32_t start[3][PITCH]
         int32_t outside[3][PITCH + MAX_LANES]
         int outsides[3]
-        int64_t largest_offset
+        int64_t least_offset, largest_offset
 
     ctypedef struct Stencil:
         int64_t count
@@ -67,19 +88,22 @@ cdef extern from "simd/kernels.h" nogil:
         uint32_t readable
         int64_t (*load)(int, const char*, int64_t, void*) noexcept nogil
         int64_t (*store)(int, const void*, int64_t, char*) noexcept nogil
-        int64_t (*transpose)(char**, int, int64_t, void*) noexcept nogil
-        int64_t (*untranspose)(const void*, char**, int, int64_t) noexcept nogil
+        void (*transpose)(char**, int, int, int64_t, void*, Ahead*) noexcept nogil
+        void (*untranspose)(const void*, char**, int, int64_t, Ahead*) noexcept nogil
         int64_t (*add_products)(const void*, const void*, int64_t, double*) noexcept nogil
-        void (*filter)(
-            const Sparse*, int, const char*, int64_t, char*, int64_t, int64_t
-        ) noexcept nogil
+        void (*filter)(const Sparse*, const Rows*, Ahead*) noexcept nogil
+        void (*filter_bytes)(const Sparse*, const Rows*, float) noexcept nogil
         void (*spread)(
             const Sparse*, const char*, int64_t, char*, int64_t, int64_t
         ) noexcept nogil
+        void (*resample_box)(const Box*, bool, Ahead*) noexcept nogil
         void (*locate)(const Frame*, const Patch*, Located*) noexcept nogil
         void (*weigh)(const void*, int, const double*, int, int, void*) noexcept nogil
         bool (*direct)(const Frame*, const Patch*, const Plane*, char*) noexcept nogil
         void (*gather)(const Stencil*, int, int, const char*, char*) noexcept nogil
+        bool (*gather_slopes)(
+            const Stencil*, const Stencil*, int, const char*, void*
+        ) noexcept nogil
         void (*scatter)(
             const Stencil*, int, const void*, char*, int64_t, int64_t
         ) noexcept nogil

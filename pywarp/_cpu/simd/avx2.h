@@ -75,8 +75,27 @@ INLINE Words shift_right_signed(Words a, int n) { return {_mm256_srai_epi32(a.v,
 INLINE Words shuffle_bytes(Words a, __m128i order) {
   return {_mm256_shuffle_epi8(a.v, join(order, order))};
 }
-INLINE Words swap_bytes(Words a, int size) {
-  return shuffle_bytes(a, reversed_bytes(size));
+INLINE Words swap_bytes(Words a, int size) { return shuffle_bytes(a, reversed_bytes(size)); }
+INLINE Words zip_low_bytes(Words a, Words b) { return {_mm256_unpacklo_epi8(a.v, b.v)}; }
+INLINE Words zip_high_bytes(Words a, Words b) { return {_mm256_unpackhi_epi8(a.v, b.v)}; }
+
+#ifdef __GNUC__  // GCC copies each sum at each turn of a loop, unless it is typed as 32-bit
+using Sums = __v8si;
+INLINE Sums add_pairs(Sums sum, Words a, Words b) {
+  return sum + Sums(_mm256_madd_epi16(a.v, b.v));
+}
+INLINE Floats to_floats(Sums a) { return {_mm256_cvtepi32_ps(__m256i(a))}; }
+#else
+using Sums = Words;
+INLINE Sums add_pairs(Sums sum, Words a, Words b) {
+  return sum + Words{_mm256_madd_epi16(a.v, b.v)};
+}
+#endif
+
+INLINE void join_quarters(Floats* v) {
+  const __m256 a = v[0].v, b = v[1].v, c = v[2].v, d = v[3].v;
+  v[0].v = _mm256_permute2f128_ps(a, b, 0x20), v[1].v = _mm256_permute2f128_ps(c, d, 0x20);
+  v[2].v = _mm256_permute2f128_ps(a, b, 0x31), v[3].v = _mm256_permute2f128_ps(c, d, 0x31);
 }
 INLINE Words byte_of(Words a, int byte) { return shuffle_bytes(a, one_byte_a_word(byte)); }
 template <int N>

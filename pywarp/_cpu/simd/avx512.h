@@ -61,12 +61,43 @@ INLINE Words splat(int32_t x) { return {_mm512_set1_epi32(x)}; }
 INLINE Words operator+(Words a, Words b) { return {_mm512_add_epi32(a.v, b.v)}; }
 INLINE Words operator*(Words a, Words b) { return {_mm512_mullo_epi32(a.v, b.v)}; }
 INLINE Words operator&(Words a, Words b) { return {_mm512_and_si512(a.v, b.v)}; }
+INLINE Words operator-(Words a, Words b) { return {_mm512_sub_epi32(a.v, b.v)}; }
+INLINE unsigned bits_equal(Words a, Words b) { return _mm512_cmpeq_epi32_mask(a.v, b.v); }
+INLINE Words where_greater(Words a, Words b, Words yes, Words no) {
+  return {_mm512_mask_blend_epi32(_mm512_cmpgt_epi32_mask(a.v, b.v), no.v, yes.v)};
+}
+INLINE Words keep_where_greater(Words a, Words b, Words yes) {
+  return {_mm512_maskz_mov_epi32(_mm512_cmpgt_epi32_mask(a.v, b.v), yes.v)};
+}
+INLINE Words smaller_unsigned(Words a, Words b) { return {_mm512_min_epu32(a.v, b.v)}; }
 INLINE Words larger(Words a, Words b) { return {_mm512_max_epi32(a.v, b.v)}; }
 INLINE Words shift_left(Words a, int n) { return {_mm512_slli_epi32(a.v, n)}; }
 INLINE Words shift_right(Words a, int n) { return {_mm512_srli_epi32(a.v, n)}; }
 INLINE Words shift_right_signed(Words a, int n) { return {_mm512_srai_epi32(a.v, n)}; }
-INLINE Words swap_bytes(Words a, int size) {
-  return {_mm512_shuffle_epi8(a.v, join(reversed_bytes(size), reversed_bytes(size)))};
+
+INLINE Words shuffle_bytes(Words a, __m128i order) {
+  return {_mm512_shuffle_epi8(a.v, _mm512_broadcast_i32x4(order))};
+}
+INLINE Words swap_bytes(Words a, int size) { return shuffle_bytes(a, reversed_bytes(size)); }
+INLINE Words byte_of(Words a, int byte) { return shuffle_bytes(a, one_byte_a_word(byte)); }
+template <int N>
+INLINE Words pack_low_bytes(Words a) {
+  return shuffle_bytes(a, low_bytes(N));
+}
+INLINE Words zip_low_bytes(Words a, Words b) { return {_mm512_unpacklo_epi8(a.v, b.v)}; }
+INLINE Words zip_high_bytes(Words a, Words b) { return {_mm512_unpackhi_epi8(a.v, b.v)}; }
+INLINE void join_quarters(Floats* v) {
+  const __m512 a = _mm512_shuffle_f32x4(v[0].v, v[1].v, 0x44),
+               b = _mm512_shuffle_f32x4(v[2].v, v[3].v, 0x44);
+  const __m512 c = _mm512_shuffle_f32x4(v[0].v, v[1].v, 0xee),
+               d = _mm512_shuffle_f32x4(v[2].v, v[3].v, 0xee);
+  v[0].v = _mm512_shuffle_f32x4(a, b, 0x88), v[1].v = _mm512_shuffle_f32x4(a, b, 0xdd);
+  v[2].v = _mm512_shuffle_f32x4(c, d, 0x88), v[3].v = _mm512_shuffle_f32x4(c, d, 0xdd);
+}
+
+using Sums = Words;
+INLINE Sums add_pairs(Sums sum, Words a, Words b) {
+  return sum + Words{_mm512_madd_epi16(a.v, b.v)};
 }
 
 INLINE Floats to_floats(Words a) { return {_mm512_cvtepi32_ps(a.v)}; }
@@ -77,7 +108,10 @@ INLINE Doubles load_floats_as_doubles(const char* p) {
 INLINE void store_as_floats(char* p, Doubles a) {
   store_256(p, _mm256_castps_si256(_mm512_cvtpd_ps(a.v)));
 }
-INLINE void store_as_words(char* p, Doubles a) { store_256(p, _mm512_cvtpd_epi32(a.v)); }
+INLINE Words to_pixels(const Floats* a) { return {_mm512_cvttps_epi32(a->v)}; }
+INLINE Words to_pixels(const Doubles* a) {
+  return {join(_mm512_cvttpd_epi32(a[0].v), _mm512_cvttpd_epi32(a[1].v))};
+}
 INLINE void store_as_int64(int64_t* p, Words a) {
   _mm512_storeu_si512(p, _mm512_cvtepi32_epi64(_mm512_castsi512_si256(a.v)));
   _mm512_storeu_si512(p + 8, _mm512_cvtepi32_epi64(_mm512_extracti64x4_epi64(a.v, 1)));

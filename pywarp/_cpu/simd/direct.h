@@ -1,5 +1,6 @@
 // Nearest and linear sampling of one plane: the commonest calls, spared the generality of `locate`
-// and `gather`. Every window is first treated as inside. Steps for which that was untrue are redone.
+// and `gather`. Every window is first treated as inside. Steps for which that was untrue are
+// redone.
 #pragma once
 
 #include "items.h"
@@ -82,12 +83,13 @@ struct Linear {
   static constexpr bool kReadsBeyond = kPixel % 4, kMayBeNaN = kHasNaN<Item>;
 
   // These weights cannot overshoot, so integers need no saturation.
-  static INLINE void write(const Vec<T>* sums, char* values) {
+  static INLINE void write_pixels(const Vec<T>* sums, char* values) {
     if constexpr (kHasNaN<Item>) {
       interleave<T, Channels>(sums, values);
     } else {
       Words pixels = to_words(sums[0]);
-      UNROLL for (int c = 1; c < Channels; ++c) pixels = pixels + shift_left(to_words(sums[c]), 8 * c);
+      UNROLL for (int c = 1; c < Channels; ++c) pixels =
+          pixels + shift_left(to_words(sums[c]), 8 * c);
       if constexpr (kPixel == 4) store_words(values, pixels);
       if constexpr (kPixel == 2) store_16_bit(values, pixels);
       if constexpr (kPixel % 2) store_low_bytes<kPixel>(values, pixels);
@@ -111,7 +113,7 @@ struct Linear {
       UNROLL for (int c = 0; c < Channels; ++c) {
         sums[c] = mix(0, sums[c], mix(1, items[c], items[Channels + c]));
       }
-      write(sums, values + i * kPixel);
+      write_pixels(sums, values + i * kPixel);
       UNROLL for (int c = 0; c < Channels; ++c) total = total + sums[c];
     }
     return total;
@@ -123,7 +125,8 @@ struct Linear {
     auto weight = [&](int axis, int tap, int i) {
       return tap ? fractions(axis, i) : splat(T(1)) - fractions(axis, i);
     };
-    return blend<false>([=](int y, int k) { return (y ? lower : upper) + offset[k]; }, weight, values);
+    return blend<false>([=](int y, int k) { return (y ? lower : upper) + offset[k]; }, weight,
+                        values);
   }
 
   static NOINLINE bool anywhere(const Frame& frame, const Plane& plane, Windows<T>& windows,
@@ -150,8 +153,9 @@ struct Linear {
         memcpy(copies[y] + k * kPixel, pixel, kPixel);
       }
     }
-    blend<kMayBeNaN>([&](int y, int k) { return copies[y] + k * 2 * kPixel; },
-                     [&](int axis, int tap, int i) { return load<T>(windows.weight[axis][tap] + i); }, values);
+    blend<kMayBeNaN>(
+        [&](int y, int k) { return copies[y] + k * 2 * kPixel; },
+        [&](int axis, int tap, int i) { return load<T>(windows.weight[axis][tap] + i); }, values);
     return true;
   }
 };
@@ -182,7 +186,9 @@ struct SteppedFractions {
     return to_floats(shift_right(step[axis], 8)) * splat(0x1p-24f);
   }
   INLINE void next_step() { step[0] = step[0] + across[0], step[1] = step[1] + across[1]; }
-  INLINE void next_row() { step[0] = row[0] = row[0] + down[0], step[1] = row[1] = row[1] + down[1]; }
+  INLINE void next_row() {
+    step[0] = row[0] = row[0] + down[0], step[1] = row[1] = row[1] + down[1];
+  }
 };
 
 // The offsets of an affine patch, by additions alone. False unless it is well inside.
@@ -200,7 +206,8 @@ INLINE bool step_through(const Frame& frame, const Patch& patch, int last_row, S
     // Up to 128 additions err by 2**-26 at most. Starting twice that further on keeps the snapping.
     auto words = [&](int i) {
       Doubles origin = splat(first + (kFixedPoint + 0x1p-25));
-      return as_floats(as_words(fma(splat(patch.step[a]), load<double>(kColumns.paired + i), origin)));
+      return as_floats(
+          as_words(fma(splat(patch.step[a]), load<double>(kColumns.paired + i), origin)));
     };
     fractions.step[a] = fractions.row[a] = as_words(evens(words(0), words(kLanes<double>)));
     Words pixel = as_words(odds(words(0), words(kLanes<double>))) - splat(kFixedPointWord);
@@ -234,7 +241,7 @@ INLINE bool step_through(const Frame& frame, const Patch& patch, int last_row, S
 // Returns how many steps are doubtful.
 template <class T, class Source>
 NOINLINE int find_steps(Source source, const Frame& frame, const Patch& patch, int last_row,
-                         Steps<T>& steps) {
+                        Steps<T>& steps) {
   const Words last[] = {splat(last_row), splat(frame.last[1])};
   const Words stride[] = {splat(int32_t(frame.stride[0])), splat(int32_t(frame.stride[1]))};
   int64_t doubts = 0;
@@ -263,8 +270,8 @@ INLINE void copy_step(char* values, const char* step, int64_t points) {
 
 // Returns whether any value may be NaN.
 template <class Method, class Fractions>
-NOINLINE bool read_steps(const Plane& plane, int64_t pitch, const Patch& patch, const uint32_t* offset,
-                         Fractions fractions, char* values) {
+NOINLINE bool read_steps(const Plane& plane, int64_t pitch, const Patch& patch,
+                         const uint32_t* offset, Fractions fractions, char* values) {
   constexpr int kPixel = Method::kPixel, kBytes = kStep * kPixel;
   const char *upper = plane.image, *lower = opaque(upper + pitch);
   // The last steps of a row may not be whole, or may write beyond themselves.
@@ -301,8 +308,8 @@ INLINE bool may_hold_nan(const char* values, int bytes) {
 }
 
 template <class T, class Method, class Source>
-NOINLINE bool sample_patch(Source source, const Frame& frame, const Patch& patch, const Plane& plane,
-                           char* values) {
+NOINLINE bool sample_patch(Source source, const Frame& frame, const Patch& patch,
+                           const Plane& plane, char* values) {
   constexpr int kPixel = Method::kPixel;
   // What is read beyond a window then lies in the next row.
   const int last_row = frame.last[0] - Method::kReadsBeyond;
@@ -381,7 +388,9 @@ bool direct(const Frame* frame, const Patch* patch, const Plane* plane, char* va
     return sample_with<T, decltype(method)>(*frame, *patch, *plane, values);
   };
   const int bytes = plane->pixel_bytes;
-  auto is = [&](int item, int channels) { return plane->item == item && plane->channels == channels; };
+  auto is = [&](int item, int channels) {
+    return plane->item == item && plane->channels == channels;
+  };
   if (frame->rounding != ROUND_DOWN) {
     if (bytes == 4) return run(Nearest<4>());
     if (bytes == 8) return run(Nearest<8>());

@@ -65,7 +65,8 @@ struct Gather {
   }
 
   // Reads nothing beyond a window, and takes nothing from a pixel of no weight.
-  static NOINLINE void carefully(const Stencil* stencil, const char* image, int64_t i, char* values) {
+  static NOINLINE void carefully(const Stencil* stencil, const char* image, int64_t i,
+                                 char* values) {
     Vec<T> sums[Channels];
     any_window<true>(*stencil, image, i, sums);
     interleave<T, Channels>(sums, values);
@@ -143,6 +144,58 @@ void gather(const Stencil* stencil, int item, int channels, const char* image, c
     if (channels == 3) gather_channels<T, kItem, 3>(stencil, image, values);
     if (channels == 4) gather_channels<T, kItem, 4>(stencil, image, values);
   });
+}
+
+template <class T, int Item, int Rank, int Taps>
+NOINLINE bool slopes_of_points(const Stencil stencil, const Stencil slopes, const char* image,
+                               T* values) {
+  Vec<T> total = splat(T(0));
+  for (int64_t i = 0; i < stencil.count; i += kLanes<T>) {
+    prefetch(stencil.next_image + stencil.offset[i]);
+    prefetch(stencil.next_values + i * sizeof(T));
+    const int64_t* offset = stencil.offset + i;
+    auto add = [](Vec<T>& sum, bool is_first, Vec<T> weight, Vec<T> value)
+                   ALWAYS_INLINE { sum = is_first ? weight * value : fma(weight, value, sum); };
+    Vec<T> by[3] = {};
+    for (int z = 0; z < (Rank == 3 ? Taps : 1); ++z) {
+      Vec<T> plane = {}, plane_by[3] = {};
+      UNROLL for (int y = 0; y < Taps; ++y) {
+        const char* row = opaque(image + z * stencil.stride[0] + y * stencil.stride[1]);
+        Vec<T> items[Taps], line = {}, line_by_x = {};
+        read_columns<T, Item, Taps>([=](int k) { return row + offset[k]; }, items);
+        UNROLL for (int x = 0; x < Taps; ++x) {
+          add(line, x == 0, weight_of<T>(stencil, 2, x, i), items[x]);
+          add(line_by_x, x == 0, weight_of<T>(slopes, 2, x, i), items[x]);
+        }
+        add(plane, y == 0, weight_of<T>(stencil, 1, y, i), line);
+        add(plane_by[1], y == 0, weight_of<T>(slopes, 1, y, i), line);
+        add(plane_by[2], y == 0, weight_of<T>(stencil, 1, y, i), line_by_x);
+      }
+      if (Rank == 3) by[0] = fma(weight_of<T>(slopes, 0, z, i), plane, by[0]);
+      UNROLL for (int a = 1; a < 3; ++a) {
+        by[a] = Rank == 3 ? fma(weight_of<T>(stencil, 0, z, i), plane_by[a], by[a]) : plane_by[a];
+      }
+    }
+    UNROLL for (int a = 3 - Rank; a < 3; ++a) store(values + a * PITCH + i, by[a]);
+    total = total + (Rank == 3 ? by[0] + by[1] + by[2] : by[1] + by[2]);
+  }
+  return !bits(differ(total, total));
+}
+
+// Reads each window once for all its slopes, where `gather` would read it once for each.
+template <class T>
+bool gather_slopes(const Stencil* stencil, const Stencil* slopes, int item, const char* image,
+                   void* values) {
+  constexpr int kItem = sizeof(T) == 4 ? F32 : F64;
+  const int taps = stencil->taps[2], is_volume = stencil->weight[0] != nullptr;
+  if (item != kItem || stencil->stride[2] != sizeof(T) || (taps != 2 && taps != 4) ||
+      stencil->taps[1] != taps || (is_volume && stencil->taps[0] != taps)) {
+    return false;
+  }
+  auto run = taps == 2 ? slopes_of_points<T, kItem, 2, 2> : slopes_of_points<T, kItem, 2, 4>;
+  if (is_volume)
+    run = taps == 2 ? slopes_of_points<T, kItem, 3, 2> : slopes_of_points<T, kItem, 3, 4>;
+  return run(*stencil, *slopes, image, (T*)values);
 }
 
 }  // namespace

@@ -133,31 +133,42 @@ int64_t load_row(int item, const char* source, int64_t n, void* reals) {
   return done;
 }
 
-// Integers round half to even and saturate, and NaN becomes 0.
-int64_t store_floats(int item, const void* reals, int64_t n, char* target) {
-  const float* source = (const float*)reals;
-  int64_t i = 0;
-  if (item == U8) {
-    for (; i + 4 * kStep <= n; i += 4 * kStep) {
-      Floats values[4];
-      UNROLL for (int k = 0; k < 4; ++k) values[k] = load<float>(source + i + k * kStep);
-      store_saturated_bytes(target + i, values);
-    }
-  } else if (item == U16 || item == I16) {
-    Floats low = splat(item == U16 ? 0.f : -32768.f), high = low + splat(65535.f);
-    for (; i + kStep <= n; i += kStep) {
-      Floats value = load<float>(source + i);
-      value = clamp(keep(less_equal(value, value), value), low, high);
-      store_16_bit(target + 2 * i, to_words(value));
-    }
-  } else if (item == F16) {
-    for (; i + kStep <= n; i += kStep) store_float16(target + 2 * i, load<float>(source + i));
-  } else if (item == F32 + SWAPPED) {
-    for (; i + kStep <= n; i += kStep) {
-      store_words(target + 4 * i, swap_bytes(as_words(load<float>(source + i)), 4));
+// N vectors of consecutive items; for U8, a multiple of 4. Integers round half to even and
+// saturate, and NaN becomes 0.
+template <int Item, int N, class V>
+INLINE void write(char* p, const V* values) {
+  UNROLL for (int k = 0; k < N; ++k, p += sizeof(V) / (Item == F64 ? 8 : 4) * kSize<Item>) {
+    if constexpr (Item == U8) {
+      if (k % 4 == 0) store_saturated_bytes(p, values + k);
+    } else if constexpr (Item == U16 || Item % SWAPPED == I16) {
+      const Floats low = splat(Item == U16 ? 0.f : -32768.f), high = low + splat(65535.f);
+      Words words = to_words(clamp(keep(less_equal(values[k], values[k]), values[k]), low, high));
+      store_16_bit(p, Item >= SWAPPED ? swap_bytes(words, 2) : words);
+    } else if constexpr (Item == F16) {
+      store_float16(p, values[k]);
+    } else {
+      store_words(p, Item >= SWAPPED ? swap_bytes(as_words(values[k]), 4) : as_words(values[k]));
     }
   }
-  return i;
+}
+
+int64_t store_floats(int item, const void* reals, int64_t n, char* target) {
+  int64_t done = 0;
+  with_readable<float>(item, [&](auto tag) {
+    constexpr int kItem = decltype(tag)::value, kVectors = kItem == U8 ? 4 : 1;
+    constexpr int kItems = kVectors * kStep;
+    auto step = [=](int64_t i) ALWAYS_INLINE {
+      Floats values[kVectors];
+      UNROLL for (int k = 0; k < kVectors; ++k) values[k] =
+          load<float>((const float*)reals + i + k * kStep);
+      write<kItem, kVectors>(target + i * kSize<kItem>, values);
+    };
+    if (n < kItems) return;
+    for (int64_t i = 0; i + kItems < n; i += kItems) step(i);
+    step(n - kItems);
+    done = n;
+  });
+  return done;
 }
 
 int64_t store_doubles(int item, const void* reals, int64_t n, char* target) {

@@ -1,9 +1,11 @@
 // Compiled once per instruction set, with PYWARP_AVX2, PYWARP_AVX512 or PYWARP_NEON defined.
+#include "boxes.h"
 #include "direct.h"
 #include "gather.h"
 #include "locate.h"
 #include "rows.h"
 #include "scatter.h"
+#include "transpose.h"
 
 namespace {
 
@@ -19,11 +21,14 @@ void fill(Kernels& kernels) {
   kernels.untranspose = untranspose<T>;
   kernels.add_products = add_products<T>;
   kernels.filter = filter<T>;
+  kernels.filter_bytes = filter_bytes;
   kernels.spread = spread<T>;
+  kernels.resample_box = resample_box<T>;
   kernels.locate = locate<T>;
   kernels.weigh = weigh<T>;
   kernels.direct = direct<T>;
   kernels.gather = gather<T>;
+  kernels.gather_slopes = gather_slopes<T>;
   kernels.scatter = scatter<T>;
 }
 

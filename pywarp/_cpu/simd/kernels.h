@@ -13,7 +13,7 @@ enum {
   BLOCK = 1024,  // points located at once: their offsets and linear weights fill half of a 32 KB L1
   PITCH = BLOCK + MAX_LANES,  // between a block's arrays, which last vectors may run on into
   NEARBY = 1 << 18,
-  OVERREAD = 16,              // bytes that `gather` may read beyond a pixel
+  OVERREAD = 16,  // bytes that `gather` may read beyond a pixel
 };
 
 // Output i sums weight[p] times element index[p] - origin, for p from begin[i] to begin[i + 1].
@@ -25,12 +25,39 @@ struct Sparse {
   int64_t count;
 };
 
+// The rows that a filter reads and writes, of `n` adjacent items each.
+struct Rows {
+  const char* source;
+  char* target;
+  int64_t source_stride, target_stride, n;
+  int source_item, target_item;
+};
+
+// Rows of memory that will be wanted soon. They need not be valid.
+struct Region {
+  const char* row;
+  int64_t row_bytes, stride, rows;
+};
+
+// Kernels that work within the cache prefetch these as they go, so that memory is never idle.
+struct Ahead {
+  const char *at, *end;  // what is left of the present row; both null when all is done
+  Region regions[2];
+};
+
+// Outputs that each sum the products of their row's taps and their column's. Indices are in bytes.
+struct Box {
+  Sparse down, across;
+  char *panel, *tile;  // the tile is reals, [row][column][channel]
+  int64_t channels;    // adjacent in the panel
+};
+
 enum Rounding { ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN };
 enum PatchKind { LISTED, GRID, AFFINE, PROJECTIVE };
 
-// The positions of a block's points, in rows. Listed ones are a single row. Under a matrix, column j
-// of row r is at ((down * (top + r) + origin) + step * (left + j)) + shift, which PROJECTIVE divides
-// by the same sum at index `rank`.
+// The positions of a block's points, in rows. Listed ones are a single row. Under a matrix, column
+// j of row r is at ((down * (top + r) + origin) + step * (left + j)) + shift, which PROJECTIVE
+// divides by the same sum at index `rank`.
 struct Patch {
   int kind, rows, columns;
   int is_float;           // of `values`; else they are doubles
@@ -57,7 +84,7 @@ struct Located {
   int32_t start[3][PITCH];
   int32_t outside[3][PITCH + MAX_LANES];
   int outsides[3];
-  int64_t largest_offset;
+  int64_t least_offset, largest_offset;  // bounds, if is_small; the first, if no stride is negative
 };
 
 // A window of taps at each point. Axis 2 is the one with the least stride; axes 0 and 1 may be
@@ -92,15 +119,22 @@ struct Kernels {
   // These return how many leading elements they did, and touch no others.
   int64_t (*load)(int item, const char* source, int64_t n, void* reals);
   int64_t (*store)(int item, const void* reals, int64_t n, char* target);
-  int64_t (*transpose)(char* const* rows, int count, int64_t n, void* columns);
-  int64_t (*untranspose)(const void* columns, char* const* rows, int count, int64_t n);
   int64_t (*add_products)(const void* gy, const void* y, int64_t n, double* sums);
 
-  // `filter` needs rows of n >= lanes elements. `spread` does their whole vectors.
-  void (*filter)(const Sparse* taps, int item, const char* source, int64_t source_stride,
-                 char* target, int64_t target_stride, int64_t n);
+  // These need rows of 16 bytes or more.
+  void (*transpose)(char* const* rows, int item, int count, int64_t n, void* columns, Ahead* ahead);
+  void (*untranspose)(const void* columns, char* const* rows, int count, int64_t n, Ahead* ahead);
+
+  // `filter` needs rows of a vector or more. It writes reals; or, from eight vectors of floats or
+  // more, U8 or U16. `filter_bytes` needs as many bytes, and int16 weights that count `unit`s.
+  // `spread` does the whole vectors of its rows.
+  void (*filter)(const Sparse* taps, const Rows* rows, Ahead* ahead);
+  void (*filter_bytes)(const Sparse* taps, const Rows* rows, float unit);
   void (*spread)(const Sparse* taps, const char* source, int64_t source_stride, char* target,
                  int64_t target_stride, int64_t n);
+
+  // For whole vectors of channels, in a panel of reals. The adjoint adds to the panel.
+  void (*resample_box)(const Box* box, bool adjoint, Ahead* ahead);
 
   // These read and write whole vectors of points.
   void (*locate)(const Frame* frame, const Patch* patch, Located* found);
@@ -110,6 +144,10 @@ struct Kernels {
   // For a patch of no rows it only says whether it has one.
   bool (*direct)(const Frame* frame, const Patch* patch, const Plane* plane, char* values);
   void (*gather)(const Stencil* stencil, int item, int channels, const char* image, char* values);
+  // The slope of one channel on each of the stencil's axes, as reals [axis][PITCH]. False if it has
+  // no kernel for that, or meets a value that is not finite.
+  bool (*gather_slopes)(const Stencil* stencil, const Stencil* slopes, int item, const char* image,
+                        void* values);
   void (*scatter)(const Stencil* stencil, int channels, const void* values, char* image,
                   int64_t band_start, int64_t band_stop);  // 0 and INT64_MAX spare the checks
 };

@@ -2,8 +2,11 @@
 //
 // A layer offers Floats, Doubles and Words (32-bit integers) of kVectorBytes each, with:
 //  - arithmetic, rounding, and comparisons that give a mask for both, keep, select and bits;
-//  - zip_low, zip_high, evens and odds, which shuffle within each 128-bit lane;
-//  - conversions, and loads and stores that widen or narrow;
+//  - zip_low, zip_high, evens, odds and the byte shuffles, which work within each 128-bit lane;
+//  - conversions, and loads and stores that widen or narrow. to_pixels truncates, and gives the
+//    least or the greatest word for NaN and for what is out of range;
+//  - add_pairs, which adds two products of 16-bit integers to each word;
+//  - join_quarters, which gathers lane k of four vectors into vector k;
 //  - load_lanes, load_half_lanes and store_lane, which give each 128-bit lane its own address.
 //
 // Everything is in an anonymous namespace and free of std:: templates. Otherwise the linker could
@@ -32,8 +35,9 @@
 
 namespace {
 
-// Keeps a pointer in a register of its own, where the compiler would add to it at each use.
-INLINE const char* opaque(const char* p) {
+// Keeps an address in one register, where GCC would derive several from it and run out of them.
+template <class Address>
+INLINE Address opaque(Address p) {
 #ifdef __GNUC__
   __asm__("" : "+r"(p));
 #endif
@@ -93,6 +97,24 @@ template <class V>
 INLINE void store(void* p, V a) {
   store_words((char*)p, as_words(a));
 }
+
+// Works through an Ahead, a little at each call.
+struct Prefetcher {
+  Ahead& ahead;
+  const char *at = ahead.at, *end = ahead.end;
+
+  INLINE ~Prefetcher() { ahead.at = at, ahead.end = end; }
+
+  INLINE void operator()() {
+    if (LIKELY(at < end)) {
+      prefetch(at), prefetch(at + 64), at += 128;
+    } else if (at) {
+      Region& region = ahead.regions[ahead.regions[0].rows <= 0];
+      at = region.rows-- > 0 ? region.row : nullptr, end = at ? at + region.row_bytes : at;
+      region.row += region.stride;
+    }
+  }
+};
 
 // A zero weight gives zero, even with a value that is not finite.
 template <class T>

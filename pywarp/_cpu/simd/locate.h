@@ -37,7 +37,7 @@ INLINE void make_large_offsets(const Frame* frame, int64_t stop, Located* found)
 template <class T, int Rank, class Source>
 NOINLINE void locate_steps(Source source, const Frame* frame, int rows, int64_t n, Located* found) {
   const Words before = splat(Source::kBias + frame->before);
-  Words last[Rank], stride[Rank], largest = splat(int32_t(INT32_MIN));
+  Words last[Rank], stride[Rank], largest = splat(int32_t(INT32_MIN)), least = splat(int32_t(-1));
   unsigned plain = frame->is_small ? kWholeStep : ~0u;  // which no step can match
   UNROLL for (int a = 0; a < Rank; ++a) {
     last[a] = splat(frame->last[a] > 0 ? frame->last[a] : 0);
@@ -45,41 +45,46 @@ NOINLINE void locate_steps(Source source, const Frame* frame, int rows, int64_t 
     if (frame->last[a] < 0) plain = ~0u;
   }
   for (int64_t row = 0, first = 0; row < rows; ++row, first += n) {
-  source.seek(int(row));
-  T* rests = (T*)found->rest + first;
-  int64_t* offsets = found->offset + first;
-  for (int64_t i = 0; i < n; i += kStep) {
-    Words start[Rank], offset = splat(int32_t(0));
-    unsigned inside[Rank], together = kWholeStep;
-    UNROLL for (int a = 0; a < Rank; ++a) {
-      T* rest = rests + a * sizeof found->rest[0] / sizeof(T) + i;
-      start[a] = source(a, i, rest, rest + PITCH) - before;
-      Words held = smaller_unsigned(start[a], last[a]);
-      together &= inside[a] = bits_equal(held, start[a]);
-      offset = offset + held * stride[a];
-    }
-    store_as_int64(offsets + i, offset), largest = larger(largest, offset);
-    if (LIKELY(together == plain)) continue;
-    UNROLL for (int a = 0; a < Rank; ++a) {
-      store_words((char*)(found->start[a] + first + i), start[a]);
-      if (frame->last[a] < 0) inside[a] = 0;
-      if (inside[a] == kWholeStep) continue;
-      list_outside(inside[a], int(first + i), n - i < kStep ? int(n - i) : kStep, found->outside[a],
-                   found->outsides + a);
+    source.seek(int(row));
+    T* rests = (T*)found->rest + first;
+    int64_t* offsets = found->offset + first;
+    for (int64_t i = 0; i < n; i += kStep) {
+      Words start[Rank], offset = splat(int32_t(0));
+      unsigned inside[Rank], together = kWholeStep;
+      UNROLL for (int a = 0; a < Rank; ++a) {
+        T* rest = rests + a * sizeof found->rest[0] / sizeof(T) + i;
+        start[a] = source(a, i, rest, rest + PITCH) - before;
+        Words held = smaller_unsigned(start[a], last[a]);
+        together &= inside[a] = bits_equal(held, start[a]);
+        offset = offset + held * stride[a];
+      }
+      store_as_int64(offsets + i, offset), largest = larger(largest, offset);
+      least = smaller_unsigned(least, offset);
+      if (LIKELY(together == plain)) continue;
+      UNROLL for (int a = 0; a < Rank; ++a) {
+        store_words((char*)(found->start[a] + first + i), start[a]);
+        if (frame->last[a] < 0) inside[a] = 0;
+        if (inside[a] == kWholeStep) continue;
+        list_outside(inside[a], int(first + i), n - i < kStep ? int(n - i) : kStep,
+                     found->outside[a], found->outsides + a);
+      }
     }
   }
+  int32_t highs[kStep], most = INT32_MIN;
+  uint32_t lows[kStep], fewest = UINT32_MAX;
+  store_words((char*)highs, largest), store_words((char*)lows, least);
+  for (int k = 0; k < kStep; ++k) {
+    most = highs[k] > most ? highs[k] : most, fewest = lows[k] < fewest ? lows[k] : fewest;
   }
-  int32_t lanes[kStep];
-  store_words((char*)lanes, largest);
-  int32_t most = INT32_MIN;
-  for (int32_t lane : lanes) most = lane > most ? lane : most;
-  found->largest_offset = most;
+  found->least_offset = fewest, found->largest_offset = most;
   if (!frame->is_small) make_large_offsets(frame, rows * n, found);
 }
 
 template <class T, int Rank>
 void locate_rank(const Frame* frame, const Patch* patch, Located* found) {
-  auto run = [=](auto source) { locate_steps<T, Rank>(source, frame, patch->rows, patch->columns, found); };
+  auto run = [=](auto source) {
+    locate_steps<T, Rank>(source, frame, patch->rows, patch->columns, found);
+  };
   if (patch->kind == LISTED) return with_listed<T, Rank, ~0>(*frame, *patch, run);
   if constexpr (Rank > 1) {
     if (patch->kind == GRID) return with_grid<T>(*frame, *patch, run);
@@ -102,22 +107,33 @@ INLINE void weigh_taps(const T* rest, int n, const double* polynomials, int term
   for (int k = 0; k < Taps; ++k) {
     for (int term = 0; term < terms; ++term) table[term][k] = T(polynomials[k * terms + term]);
   }
-  for (int i = 0; i < n; i += kLanes<T>) {
-    Vec<T> s = load<T>(rest + i), t = load<T>(rest + PITCH + i), inner[Taps];
-    UNROLL for (int k = 0; k < Taps; ++k) inner[k] = splat(terms > 2 ? table[terms - 1][k] : T(0));
+  // Twelve chains of multiply-adds keep the processor busy.
+  constexpr int kVectors = Taps == 6 ? 2 : 1;
+  for (int i = 0; i < n; i += kVectors * kLanes<T>) {
+    Vec<T> t[kVectors], inner[kVectors][Taps];
+    auto each = [&](auto body) ALWAYS_INLINE {
+      UNROLL for (int k = 0; k < Taps * kVectors; ++k) body(k % kVectors, k / kVectors);
+    };
+    each([&](int v, int k) {
+      t[v] = load<T>(rest + PITCH + i + v * kLanes<T>);
+      inner[v][k] = splat(terms > 2 ? table[terms - 1][k] : T(0));
+    });
     for (int term = terms - 2; term >= 2; --term) {
-      UNROLL for (int k = 0; k < Taps; ++k) inner[k] = fma(inner[k], t, splat(table[term][k]));
+      each([&](int v, int k) { inner[v][k] = fma(inner[v][k], t[v], splat(table[term][k])); });
     }
-    UNROLL for (int k = 0; k < Taps; ++k) {
-      Vec<T> left = fma(inner[k], t, splat(table[0][k]));
-      store(weights + k * PITCH + i, fma(left, s, splat(table[1][k]) * t));
-    }
+    each([&](int v, int k) {
+      Vec<T> left = fma(inner[v][k], t[v], splat(table[0][k]));
+      Vec<T> s = load<T>(rest + i + v * kLanes<T>);
+      store(weights + k * PITCH + i + v * kLanes<T>, fma(left, s, splat(table[1][k]) * t[v]));
+    });
   }
 }
 
 template <class T>
 void weigh(const void* rest, int n, const double* polynomials, int taps, int terms, void* weights) {
   if (taps == 2) weigh_taps<T, 2>((const T*)rest, n, polynomials, terms, (T*)weights);
+  if (taps == 4 && terms == 4)
+    return weigh_taps<T, 4>((const T*)rest, n, polynomials, 4, (T*)weights);
   if (taps == 4) weigh_taps<T, 4>((const T*)rest, n, polynomials, terms, (T*)weights);
   if (taps == 6) weigh_taps<T, 6>((const T*)rest, n, polynomials, terms, (T*)weights);
 }

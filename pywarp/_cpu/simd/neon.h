@@ -74,15 +74,48 @@ INLINE Words splat(int32_t x) { return {vdupq_n_s32(x)}; }
 INLINE Words operator+(Words a, Words b) { return {vaddq_s32(a.v, b.v)}; }
 INLINE Words operator*(Words a, Words b) { return {vmulq_s32(a.v, b.v)}; }
 INLINE Words operator&(Words a, Words b) { return {vandq_s32(a.v, b.v)}; }
+INLINE Words operator-(Words a, Words b) { return {vsubq_s32(a.v, b.v)}; }
+INLINE unsigned bits_equal(Words a, Words b) {
+  return bits(Floats{vreinterpretq_f32_u32(vceqq_s32(a.v, b.v))});
+}
+INLINE Words where_greater(Words a, Words b, Words yes, Words no) {
+  return {vbslq_s32(vcgtq_s32(a.v, b.v), yes.v, no.v)};
+}
+INLINE Words keep_where_greater(Words a, Words b, Words yes) {
+  return yes & Words{vreinterpretq_s32_u32(vcgtq_s32(a.v, b.v))};
+}
+INLINE Words smaller_unsigned(Words a, Words b) {
+  return {vreinterpretq_s32_u32(vminq_u32(vreinterpretq_u32_s32(a.v), vreinterpretq_u32_s32(b.v)))};
+}
 INLINE Words larger(Words a, Words b) { return {vmaxq_s32(a.v, b.v)}; }
 INLINE Words shift_left(Words a, int n) { return {vshlq_s32(a.v, vdupq_n_s32(n))}; }
 INLINE Words shift_right(Words a, int n) {
   return {vreinterpretq_s32_u32(vshlq_u32(vreinterpretq_u32_s32(a.v), vdupq_n_s32(-n)))};
 }
 INLINE Words shift_right_signed(Words a, int n) { return shift_left(a, -n); }
+
+INLINE uint8x16_t bytes(Words a) { return vreinterpretq_u8_s32(a.v); }
+INLINE Words from_bytes(uint8x16_t a) { return {vreinterpretq_s32_u8(a)}; }
 INLINE Words swap_bytes(Words a, int size) {
-  uint8x16_t bytes = vreinterpretq_u8_s32(a.v);
-  return {vreinterpretq_s32_u8(size == 2 ? vrev16q_u8(bytes) : vrev32q_u8(bytes))};
+  return from_bytes(size == 2 ? vrev16q_u8(bytes(a)) : vrev32q_u8(bytes(a)));
+}
+INLINE Words byte_of(Words a, int byte) {
+  const int32_t order[] = {byte - 256, byte - 252, byte - 248, byte - 244};
+  return from_bytes(vqtbl1q_u8(bytes(a), bytes({vld1q_s32(order)})));
+}
+template <int N>
+INLINE Words pack_low_bytes(Words a) {
+  const uint8_t one[16] = {0, 4, 8, 12}, three[16] = {0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14};
+  return from_bytes(vqtbl1q_u8(bytes(a), vld1q_u8(N == 1 ? one : three)));
+}
+INLINE Words zip_low_bytes(Words a, Words b) { return from_bytes(vzip1q_u8(bytes(a), bytes(b))); }
+INLINE Words zip_high_bytes(Words a, Words b) { return from_bytes(vzip2q_u8(bytes(a), bytes(b))); }
+INLINE void join_quarters(Floats*) {}
+
+using Sums = Words;
+INLINE Sums add_pairs(Sums sum, Words a, Words b) {
+  const int16x8_t x = vreinterpretq_s16_s32(a.v), y = vreinterpretq_s16_s32(b.v);
+  return sum + Words{vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y))};
 }
 
 INLINE Floats to_floats(Words a) { return {vcvtq_f32_s32(a.v)}; }
@@ -93,8 +126,15 @@ INLINE Doubles load_floats_as_doubles(const char* p) {
 INLINE void store_as_floats(char* p, Doubles a) {
   store_64(p, vreinterpret_u8_f32(vcvt_f32_f64(a.v)));
 }
-INLINE void store_as_words(char* p, Doubles a) {
-  store_64(p, vreinterpret_u8_s32(vmovn_s64(vcvtnq_s64_f64(a.v))));
+// NaN would convert to 0. These maxima drop a quiet one, and rounding or adding has made it quiet.
+INLINE Words to_pixels(const Floats* a) {
+  return {vcvtq_s32_f32(vmaxnmq_f32(a->v, splat(-0x1p31f).v))};
+}
+INLINE Words to_pixels(const Doubles* a) {
+  auto half = [a](int k) {
+    return vqmovn_s64(vcvtq_s64_f64(vmaxnmq_f64(a[k].v, splat(-0x1p31).v)));
+  };
+  return {vcombine_s32(half(0), half(1))};
 }
 INLINE void store_as_int64(int64_t* p, Words a) {
   vst1q_s64(p, vmovl_s32(vget_low_s32(a.v)));

@@ -56,7 +56,8 @@ struct Rounded {
 template <class T, class P, bool Snaps, int Modes, int Mode = 0, class Position, class Run>
 INLINE void with_rounded(Position position, const Frame& frame, const Patch& patch, Run run) {
   if constexpr (Modes >> Mode & 1) {
-    if (frame.rounding == Mode) return run(Rounded<T, P, Mode, Snaps, Position>{position, patch.snap});
+    if (frame.rounding == Mode)
+      return run(Rounded<T, P, Mode, Snaps, Position>{position, patch.snap});
   }
   if constexpr (Modes >> Mode > 1) {
     with_rounded<T, P, Snaps, Modes, Mode + 1>(position, frame, patch, run);
@@ -122,7 +123,8 @@ struct FixedPoint {
 template <int Rank, bool Divides>
 struct MatrixPositions {
   const Patch& patch;
-  Doubles left = {}, origin[Rank + Divides] = {}, step[Rank + Divides] = {}, shift[Rank + Divides] = {};
+  Doubles left = {}, origin[Rank + Divides] = {}, step[Rank + Divides] = {},
+          shift[Rank + Divides] = {};
 
   INLINE void seek(int row) {
     left = splat(patch.left);
@@ -163,7 +165,8 @@ struct GridPositions {
 
   INLINE Doubles operator()(int axis, int64_t i) const {
     const char* values = patch.values[axis];
-    Doubles p = patch.is_float ? load_floats_as_doubles(values + 4 * i) : load<double>(values + 8 * i);
+    Doubles p =
+        patch.is_float ? load_floats_as_doubles(values + 4 * i) : load<double>(values + 8 * i);
     return (p + splat(1.0)) * splat(patch.step[axis]) + splat(patch.shift[axis]);
   }
 };
@@ -192,7 +195,8 @@ INLINE void with_listed(const Frame& frame, const Patch& patch, Run run) {
 
 template <class T, class Run>
 INLINE void with_grid(const Frame& frame, const Patch& patch, Run run) {
-  with_rounded<T, double, true, 1 << ROUND_DOWN | 1 << TIES_EVEN>(GridPositions{patch}, frame, patch, run);
+  with_rounded<T, double, true, 1 << ROUND_DOWN | 1 << TIES_EVEN>(GridPositions{patch}, frame,
+                                                                  patch, run);
 }
 
 }  // namespace

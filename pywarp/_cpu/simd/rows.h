@@ -1,66 +1,133 @@
-// Kernels on whole rows: a sparse filter, its adjoint, and transposition.
-// Filtering along a row is transposing, filtering across rows, and transposing back.
+// Kernels on whole rows: a sparse filter across them, its adjoint, and sums of products.
 #pragma once
 
 #include "items.h"
 
 namespace {
 
-// N vectors of one output. The first tap is a product, so that a lone weight of 1 copies exactly.
-template <class T, int Item, int N>
-INLINE void filter_vectors(const int64_t* index, const T* weight, int64_t taps, int64_t origin,
-                           const char* source, int64_t stride, char* target) {
-  constexpr int kStride = kLanes<T> * kSize<Item>;
-  Vec<T> sums[N], factor = splat(weight[0]);
-  const char* row = source + (index[0] - origin) * stride;
-  UNROLL for (int k = 0; k < N; ++k) sums[k] = factor * read<Item>(row + k * kStride);
-  for (int64_t p = 1; p < taps; ++p) {
-    factor = splat(weight[p]), row = source + (index[p] - origin) * stride;
-    UNROLL for (int k = 0; k < N; ++k) sums[k] = fma(factor, read<Item>(row + k * kStride), sums[k]);
-  }
-  UNROLL for (int k = 0; k < N; ++k) store(target + k * kVectorBytes, sums[k]);
-}
+// The taps of one output of a filter.
+struct Output {
+  const int64_t* index;
+  const char* source;
+  int64_t stride, first, taps;
 
-// Rows of at least N vectors. The last step overlaps the one before.
-template <class T, int Item, int N>
-NOINLINE void filter_rows(const Sparse taps, const char* source, int64_t source_stride,
-                          char* target, int64_t target_stride, int64_t n) {
-  constexpr int kStride = N * kLanes<T>;
-  for (int64_t i = 0; i < taps.count; ++i, target += target_stride) {
-    int64_t p = taps.begin[i], count = taps.begin[i + 1] - p;
-    auto step = [&](auto vectors, int64_t x) {
-      filter_vectors<T, Item, decltype(vectors)::value>(
-          taps.index + p, (const T*)taps.weight + p, count, taps.origin, source + x * kSize<Item>,
-          source_stride, target + x * sizeof(T));
-    };
-    if (count == 0) {
-      for (int64_t x = 0; x + kLanes<T> < n; x += kLanes<T>) store((T*)target + x, splat(T(0)));
-      store((T*)target + n - kLanes<T>, splat(T(0)));
+  INLINE const char* row(int64_t tap, int64_t byte) const {
+    return opaque(source + byte) + index[first + tap] * stride;
+  }
+};
+
+// Calls step(output, vectors, x, target) to cover each row, whose last step overlaps the one
+// before. Rows hold at least N vectors of `Lanes`, and an output with no taps is `Size` zero bytes
+// each.
+template <int N, int Least, int Lanes, int Size, class Step>
+INLINE void each_step(const Sparse taps, const Rows rows, Step step) {
+  Output output = {taps.index, rows.source - taps.origin * rows.source_stride, rows.source_stride,
+                   0, 0};
+  char* target = rows.target;
+  for (int64_t i = 0; i < taps.count; ++i, target += rows.target_stride) {
+    output.first = taps.begin[i], output.taps = taps.begin[i + 1] - output.first;
+    if (output.taps == 0) {
+      memset(target, 0, rows.n * Size);
       continue;
     }
     int64_t x = 0;
-    for (; x + kStride <= n; x += kStride) step(Constant<N>(), x);
-    if (x == n) continue;
-    if (n - x > kStride / 2) {
-      step(Constant<N>(), n - kStride);
+    for (; x + N * Lanes <= rows.n; x += N * Lanes) step(output, Constant<N>(), x, target);
+    if (x == rows.n) continue;
+    constexpr int kHalf = N / 2 < Least ? Least : N / 2;
+    if (rows.n - x > kHalf * Lanes) {
+      step(output, Constant<N>(), rows.n - N * Lanes, target);
     } else {
-      step(Constant<(N + 1) / 2>(), n - (N + 1) / 2 * kLanes<T>);
+      step(output, Constant<kHalf>(), rows.n - kHalf * Lanes, target);
     }
   }
 }
 
+// The first tap is a product, so that a lone weight of 1 copies exactly.
+template <class T, int Item, int Result, int N>
+NOINLINE void filter_rows(const Sparse* taps, const Rows* rows, Ahead* ahead) {
+  const T* weights = (const T*)taps->weight;
+  Prefetcher fetch{*ahead};
+  auto step = [&](const Output& output, auto vectors, int64_t x, char* target) ALWAYS_INLINE {
+    constexpr int kVectors = decltype(vectors)::value, kBytes = kLanes<T> * kSize<Item>;
+    fetch();
+    Vec<T> sums[kVectors], factor = splat(weights[output.first]);
+    const char* row = output.row(0, x * kSize<Item>);
+    UNROLL for (int k = 0; k < kVectors; ++k) sums[k] = factor * read<Item>(row + k * kBytes);
+    for (int64_t p = 1; p < output.taps; ++p) {
+      factor = splat(weights[output.first + p]), row = output.row(p, x * kSize<Item>);
+      UNROLL for (int k = 0; k < kVectors; ++k) sums[k] =
+          fma(factor, read<Item>(row + k * kBytes), sums[k]);
+    }
+    write<Result, kVectors>(target + x * kSize<Result>, sums);
+  };
+  each_step<N, Result == U8 ? 4 : 1, kLanes<T>, kSize<Result>>(*taps, *rows, step);
+}
+
 template <class T>
-void filter(const Sparse* taps, int item, const char* source, int64_t source_stride, char* target,
-            int64_t target_stride, int64_t n) {
-  with_readable<T>(item, [&](auto tag) {
+void filter(const Sparse* taps, const Rows* rows, Ahead* ahead) {
+  constexpr int kReal = sizeof(T) == 4 ? F32 : F64;
+  // Eight sums hide the latency of two multiply-adds a cycle.
+  const int64_t vectors = rows->n / kLanes<T>;
+  if constexpr (sizeof(T) == 4) {
+    if (rows->target_item == U8) return filter_rows<T, F32, U8, 8>(taps, rows, ahead);
+    if (rows->target_item == U16) return filter_rows<T, F32, U16, 8>(taps, rows, ahead);
+  }
+  with_readable<T>(rows->source_item, [&](auto tag) {
     constexpr int kItem = decltype(tag)::value;
-    // Eight sums hide the latency of two multiply-adds a cycle.
-    auto run = n >= 8 * kLanes<T>   ? filter_rows<T, kItem, 8>
-               : n >= 4 * kLanes<T> ? filter_rows<T, kItem, 4>
-               : n >= 2 * kLanes<T> ? filter_rows<T, kItem, 2>
-                                    : filter_rows<T, kItem, 1>;
-    run(*taps, source, source_stride, target, target_stride, n);
+    auto run = vectors >= 8   ? filter_rows<T, kItem, kReal, 8>
+               : vectors >= 4 ? filter_rows<T, kItem, kReal, 4>
+               : vectors >= 2 ? filter_rows<T, kItem, kReal, 2>
+                              : filter_rows<T, kItem, kReal, 1>;
+    if constexpr (kItem == kReal) {  // transposed pixels of three channels
+      if (vectors == 3) run = filter_rows<T, kItem, kReal, 3>;
+      if (vectors == 6) run = filter_rows<T, kItem, kReal, 6>;
+      if (vectors == 12) run = filter_rows<T, kItem, kReal, 12>;
+    }
+    run(taps, rows, ahead);
   });
+}
+
+// Takes two rows of bytes to each multiply-add, which is twice what floats can do.
+void filter_bytes(const Sparse* taps, const Rows* rows, float unit) {
+  const int16_t* weights = (const int16_t*)taps->weight;
+  // About how many new rows each output reads.
+  const int64_t begin = taps->begin[0], end = taps->begin[taps->count];
+  int64_t fresh = begin < end ? (taps->index[end - 1] - taps->index[begin]) / taps->count : 0;
+  if (fresh * taps->count > end - begin) fresh = 0;
+  auto step = [&](const Output& output, auto vectors, int64_t x, char* target) ALWAYS_INLINE {
+    constexpr int kVectors = decltype(vectors)::value;
+    const char* last = output.row(output.taps - 1, x);
+    for (int64_t r = 1; r <= fresh; ++r) {
+      UNROLL for (int k = 0; k < kVectors * kVectorBytes; k += 64)
+          prefetch(last + r * output.stride + k);
+    }
+    const Words zero = splat(int32_t(0));
+    Sums sums[kVectors][4] = {};
+    auto add = [&](const char* upper, const char* lower, Words pair) ALWAYS_INLINE {
+      UNROLL for (int k = 0; k < kVectors; ++k) {
+        Words a = load_words(upper + k * kVectorBytes), b = load_words(lower + k * kVectorBytes);
+        Words halves[] = {zip_low_bytes(a, b), zip_high_bytes(a, b)};
+        UNROLL for (int h = 0; h < 2; ++h) {
+          sums[k][2 * h] = add_pairs(sums[k][2 * h], zip_low_bytes(halves[h], zero), pair);
+          sums[k][2 * h + 1] = add_pairs(sums[k][2 * h + 1], zip_high_bytes(halves[h], zero), pair);
+        }
+      }
+    };
+    const int16_t* weight = weights + output.first;
+    int64_t p = 0;
+    for (; p + 1 < output.taps; p += 2) {
+      add(output.row(p, x), output.row(p + 1, x), splat(peek<int32_t>((const char*)(weight + p))));
+    }
+    if (p < output.taps)
+      add(output.row(p, x), output.row(p, x), splat(int32_t(uint16_t(weight[p]))));
+    UNROLL for (int k = 0; k < kVectors; ++k) {
+      Floats quarters[4];
+      UNROLL for (int q = 0; q < 4; ++q) quarters[q] = to_floats(sums[k][q]) * splat(unit);
+      join_quarters(quarters);
+      write<F32, 4>(target + 4 * (x + k * kVectorBytes), quarters);
+    }
+  };
+  each_step<2, 1, kVectorBytes, 4>(*taps, *rows, step);
 }
 
 template <class T, int N>
@@ -92,40 +159,6 @@ void spread(const Sparse* table, const char* source, int64_t source_stride, char
   x = spread_columns<T, 4>(taps, source, source_stride, target, target_stride, x, n);
   x = spread_columns<T, 2>(taps, source, source_stride, target, target_stride, x, n);
   spread_columns<T, 1>(taps, source, source_stride, target, target_stride, x, n);
-}
-
-// Calls move(at, column) for each 16 bytes of each vector of rows; `count` is a multiple of lanes.
-template <class T, class Move>
-INLINE int64_t each_square(char* const* rows, int count, int64_t n, Move move) {
-  if (n < kQuad<T>) return 0;
-  for (int r = 0; r < count; r += kLanes<T>) {
-    char* row[kLanes<T>];
-    UNROLL for (int i = 0; i < kLanes<T>; ++i) row[i] = rows[r + i];
-    auto square = [&](int64_t x) {
-      move([&](int i) { return row[i] + x * sizeof(T); }, x * count + r);
-    };
-    for (int64_t x = 0; x + kQuad<T> <= n; x += kQuad<T>) square(x);
-    if (n % kQuad<T>) square(n - kQuad<T>);
-  }
-  return n;
-}
-
-template <class T>
-int64_t transpose(char* const* rows, int count, int64_t n, void* columns) {
-  return each_square<T>(rows, count, n, [=](auto at, int64_t first) {
-    Vec<T> v[kQuad<T>];
-    load_columns<T>(at, v);
-    UNROLL for (int k = 0; k < kQuad<T>; ++k) store((T*)columns + first + k * count, v[k]);
-  });
-}
-
-template <class T>
-int64_t untranspose(const void* columns, char* const* rows, int count, int64_t n) {
-  return each_square<T>(rows, count, n, [=](auto at, int64_t first) {
-    Vec<T> v[kQuad<T>];
-    UNROLL for (int k = 0; k < kQuad<T>; ++k) v[k] = load<T>((const T*)columns + first + k * count);
-    store_columns<T>(at, v);
-  });
 }
 
 // sums[i] += gy[i] * y[i], in double, unless gy[i] is zero.

@@ -8,15 +8,18 @@ namespace {
 // Points scattered at once, so that what they touch stays in L1 through all their passes.
 constexpr int kChunk = 256;
 
-// Adds elements `first` to `first + N` of one row of each window, for a chunk of points from `base`.
+// Adds elements `first` to `first + N` of one row of each window, for a chunk of points from
+// `base`.
 template <class T, int N, bool Banded>
 NOINLINE void scatter_part(const Stencil* stencil, int64_t base, int z, int y, int first,
-                           int channels, const T* values, char* image, int64_t start, int64_t stop) {
+                           int channels, const T* values, char* image, int64_t start,
+                           int64_t stop) {
   constexpr int kPadded = N == 3 ? 4 : N;
   const int64_t* offset = stencil->offset + base;
   const int64_t count = stencil->count - base < kChunk ? stencil->count - base : kChunk;
   const int64_t row = z * stencil->stride[0] + y * stencil->stride[1];
-  const char *next_row = stencil->next_image + row, *next_values = stencil->next_values + base * sizeof(T);
+  const char *next_row = stencil->next_image + row,
+             *next_values = stencil->next_values + base * sizeof(T);
   alignas(kVectorBytes) T terms[kChunk * kPadded];
   const T *weight[N], *value[N];
   UNROLL for (int k = 0; k < N; ++k) {
@@ -45,7 +48,8 @@ NOINLINE void scatter_part(const Stencil* stencil, int64_t base, int z, int y, i
   image += row + first * sizeof(T);
   for (int lane = 0; lane < kLanes<T>; ++lane) {
     const int within = lane % kQuad<T> * kPadded;
-    const T* term = terms + within / kQuad<T> * kLanes<T> + lane / kQuad<T> * kQuad<T> + within % kQuad<T>;
+    const T* term =
+        terms + within / kQuad<T> * kLanes<T> + lane / kQuad<T> * kQuad<T> + within % kQuad<T>;
     auto add = [&](int64_t i) ALWAYS_INLINE {
       if (Banded && uint64_t(offset[lane + i] + row - start) >= uint64_t(stop - start)) return;
       char* target = image + offset[lane + i];
@@ -85,7 +89,8 @@ void scatter(const Stencil* stencil, int channels, const void* values, char* ima
         for (int first = 0; first < length; first += kQuad<T>) {
           auto part = band_stop == INT64_MAX ? scatter_part_for<T, false>(length - first)
                                              : scatter_part_for<T, true>(length - first);
-          part(stencil, base, z, y, first, channels, (const T*)values, image, band_start, band_stop);
+          part(stencil, base, z, y, first, channels, (const T*)values, image, band_start,
+               band_stop);
         }
       }
     }
