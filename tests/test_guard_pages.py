@@ -85,9 +85,28 @@ def test_sample_and_warp(pw, dtype):
                     _check_family(pw, call("warp", **image, matrix=matrix, method=method))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "u1", "u2"])
+def test_planes_large_enough_for_the_fused_kernels(pw, dtype):
+    for lengths in [(16, 16), (17, 32), (18, 37)]:
+        for image in _images(lengths, dtype):
+            for method in METHODS[:2]:
+                for real in ("f4", "f8"):
+                    coords = _hugging_corners(lengths, method, real)
+                    _check(pw, call("sample", **image, coords=coords, method=method))
+                for matrix in (turn(2, 0, 1, 0.25), turn(2, 0, 0.05, np.subtract(lengths, 3))):
+                    _check(pw, call("warp", **image, matrix=matrix, method=method, boundary="edge"))
+
+
 @pytest.mark.parametrize("dtype", NUMBERS)
 def test_resize(pw, dtype):
-    for old, new in [((5, 37), (7, 67)), ((9, 67), (4, 19)), ((3, 3), (3, 33)), ((4, 21), (5, 21))]:
+    for old, new in [
+        ((5, 37), (7, 67)),
+        ((9, 67), (4, 19)),
+        ((3, 3), (3, 33)),
+        ((4, 21), (5, 21)),
+        ((9, 131), (4, 140)),
+        ((3, 50), (7, 133)),
+    ]:
         for image in _images(old, dtype):
             for method in RESIZE_METHODS[:3] + RESIZE_METHODS[4:5]:
                 _check_family(pw, call("resize", **image, shape=new, method=method))

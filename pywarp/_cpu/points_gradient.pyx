@@ -69,10 +69,11 @@ cdef void gradient_task(const void* context, int64_t task, char* memory) noexcep
     cdef const Program* program = job.program
     cdef Scratch* scratch = <Scratch*>memory
     cdef int64_t first = task % program.tasks_per_item * program.blocks_per_task, number
+    cdef int64_t item = task // program.tasks_per_item
     cdef int a, k
     begin_task(&scratch.block, job.fill[0] != 0 or job.fill[1] != 0)
     for number in range(first, min(first + program.blocks_per_task, program.geometry.blocks)):
-        if not place(&program.geometry, &job.positions, &scratch.block, task // program.tasks_per_item, number):
+        if not place(&program.geometry, &job.positions, &scratch.block, item, number):
             continue
         locate(&program.geometry, &scratch.block)
         for a in range(program.geometry.rank):

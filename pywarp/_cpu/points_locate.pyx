@@ -213,7 +213,7 @@ cdef void locate(const Geometry* geometry, Block* block) noexcept nogil:
     else:
         locate_generic(geometry, block)
     for a in range(geometry.rank):
-        # Lanes beyond the last point must not hold whatever was there: it might be slow to multiply.
+        # Lanes beyond the last point must not keep what they held: it might be slow to multiply.
         for i in range(block.count, padded):
             set_real(geometry.kernels.real_size, found.rest[a], i, 1)
             set_real(geometry.kernels.real_size, found.rest[a], PITCH + i, 0)

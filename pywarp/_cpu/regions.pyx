@@ -31,7 +31,8 @@ cdef int64_t carve(const Job* job, Scratch* scratch, char* memory) noexcept nogi
         table = &scratch.across[k] if k < 3 else &scratch.down[k - 3]
         table.begin = <int64_t*>(memory + used)
         table.index = table.begin + job.room
-        table.weight, table.reals = <double*>(table.begin + 2 * job.room), table.begin + 3 * job.room
+        table.weight = <double*>(table.begin + 2 * job.room)
+        table.reals = table.begin + 3 * job.room
         if job.kind == DIFFERENTIATE or k % 3 == 0:
             used += round_up(32 * job.room, 64)
     scratch.tile = memory + used
@@ -53,7 +54,7 @@ cdef void move_planes(
     """Between the slot's channels of an array and ``pixels[line][column][channel]``."""
     cdef char* rows[MAX_ROWS]
     cdef Row like = Row(NULL, batch.stride[3], batch.item)
-    cdef int64_t n = batch.shape[3], pixel = job.width * job.kernels.real_size, y, x, c, part
+    cdef int64_t n = batch.shape[3], pixel = job.width * job.kernels.real_size, y, x, c, part, size
     cdef Ahead following
     if batch.stride[2] == n * like.stride:
         n, lines = n * lines, 1
@@ -66,13 +67,11 @@ cdef void move_planes(
             like.data += x * like.stride
             for c in range(slot.channels):
                 rows[c] = like.data + c * batch.stride[1]
-            following = ahead_of(
-                Region(like.data + part * like.stride, part * like.stride, batch.stride[1], slot.channels),
-                Region(NULL, 0, 0, 0),
-            )
+            size = part * like.stride
+            following = ahead_of(Region(like.data + size, size, batch.stride[1], slot.channels))
             move_columns(
-                job.kernels, rows, slot.channels, like, part, pixels + (y * n + x) * pixel, job.width,
-                stores, ahead if most == n else &following,
+                job.kernels, rows, slot.channels, like, part, pixels + (y * n + x) * pixel,
+                job.width, stores, ahead if most == n else &following,
             )
             x += part
 
@@ -92,7 +91,8 @@ cdef inline void resample_generic(
                 values[c] = output[c] if adjoint else 0
             for p in range(box.down.begin[j], box.down.begin[j + 1]):
                 for q in range(box.across.begin[i], box.across.begin[i + 1]):
-                    pixel, like = box.panel + box.down.index[p] + box.across.index[q], down[p] * across[q]
+                    pixel = box.panel + box.down.index[p] + box.across.index[q]
+                    like = down[p] * across[q]
                     for c in range(channels):
                         if adjoint:
                             (<real*>pixel)[c] += like * values[c]
@@ -163,7 +163,7 @@ cdef Ahead values_of(const Job* job, const Slot* slot, int64_t number) noexcept 
     )
     if region.row_bytes == region.stride:
         region.row_bytes, region.rows = region.row_bytes * region.rows, 1
-    return ahead_of(region, Region(NULL, 0, 0, 0))
+    return ahead_of(region)
 
 
 cdef void differentiate(
@@ -224,11 +224,13 @@ cdef void region_task(const void* context, int64_t task, char* memory) noexcept 
             if job.kind == GATHER:
                 resample(job, &scratch, &slot, scratch.down, scratch.across)
                 move_planes(
-                    job, &job.values, slot.box, &slot, slot.first, slot.lines, scratch.tile, True, &idle
+                    job, &job.values, slot.box, &slot, slot.first, slot.lines, scratch.tile, True,
+                    &idle,
                 )
             elif job.kind == SCATTER:
                 move_planes(
-                    job, &job.values, slot.box, &slot, slot.first, slot.lines, scratch.tile, False, &idle
+                    job, &job.values, slot.box, &slot, slot.first, slot.lines, scratch.tile, False,
+                    &idle,
                 )
                 resample(job, &scratch, &slot, scratch.down, scratch.across)
             else:

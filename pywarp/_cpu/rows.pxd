@@ -40,10 +40,10 @@ cdef void pick_row(
 cdef void retype_row(Row row, int64_t n, int old_item) noexcept nogil
 
 
-cdef inline Ahead ahead_of(Region first, Region second) noexcept nogil:
+cdef inline Ahead ahead_of(Region first) noexcept nogil:
     cdef Ahead ahead
     ahead.at = ahead.end = first.row
-    ahead.regions[0], ahead.regions[1] = first, second
+    ahead.regions[0], ahead.regions[1] = first, Region(NULL, 0, 0, 0)
     return ahead
 
 

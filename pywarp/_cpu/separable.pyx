@@ -325,9 +325,9 @@ cdef void make_tile(const void* context, int64_t index, char* scratch) noexcept 
     if program.dims[program.order[0]].fixed_weight != NULL:
         reads.rows = 0  # that pass is slow enough to prefetch for itself
     # There may be no time for both, and the smaller is the one whose use is scattered.
-    cdef Ahead ahead = ahead_of(reads, writes)
-    if writes.rows * writes.row_bytes < reads.rows * reads.row_bytes:
-        ahead = ahead_of(writes, reads)
+    cdef bint writes_less = writes.rows * writes.row_bytes < reads.rows * reads.row_bytes
+    cdef Ahead ahead = ahead_of(writes if writes_less else reads)
+    ahead.regions[1] = reads if writes_less else writes
     find_tile(job, index, &tile)
     tile.ahead = &ahead
     if program.has_segments:

@@ -91,9 +91,7 @@ cdef void solve_rows(const void* context, int64_t task, char* scratch) noexcept 
     cdef int width = round_up(count, max(kernels.lanes, 1))
     cdef char* rows[MAX_ROWS]
     cdef int64_t size = n * kernels.real_size * count
-    cdef Ahead ahead = ahead_of(
-        Region(job.data + (task + 1) * size, size, 0, 1), Region(NULL, 0, 0, 0)
-    )
+    cdef Ahead ahead = ahead_of(Region(job.data + (task + 1) * size, size, 0, 1))
     for r in range(count):
         rows[r] = job.data + (task * MAX_ROWS + r) * n * kernels.real_size
     move_columns(kernels, rows, count, like, n, scratch, width, False, &ahead)

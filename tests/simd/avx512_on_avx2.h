@@ -1,0 +1,75 @@
+// AVX-512 intrinsics for a CPU with AVX2: SIMDe's, and the conversions that it lacks.
+// If a new intrinsic fails with "target specific option mismatch", add it here.
+#pragma once
+
+#include <immintrin.h>
+#include <string.h>
+
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+
+namespace emulated {
+
+template <class Half, class Whole>
+inline Half half(const Whole& whole, int k) {
+  static_assert(sizeof(Whole) == 2 * sizeof(Half));
+  Half result;
+  memcpy(&result, (const char*)&whole + k * sizeof result, sizeof result);
+  return result;
+}
+
+// Each half goes through the real AVX2 instruction, which rounds and overflows as AVX-512 does.
+template <class Result, class Half, class Whole, class Operation>
+inline Result by_halves(const Whole& whole, Operation operation) {
+  auto low = operation(half<Half>(whole, 0)), high = operation(half<Half>(whole, 1));
+  static_assert(sizeof(Result) == 2 * sizeof low);
+  Result result;
+  memcpy(&result, &low, sizeof low);
+  memcpy((char*)&result + sizeof low, &high, sizeof high);
+  return result;
+}
+
+// Truncates, without saturating.
+inline __m128i low_16_bits(__m256i a) {
+  a = _mm256_and_si256(a, _mm256_set1_epi32(0xffff));
+  return _mm_packus_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
+}
+
+inline __m256i widen_bytes(int64_t a) { return _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(a)); }
+
+}  // namespace emulated
+
+#define BY_HALVES(Result, Half, a, ...) \
+  (emulated::by_halves<Result, Half>(a, [&](Half h) { return __VA_ARGS__; }))
+
+#undef _mm512_cvtepi32_ps
+#define _mm512_cvtepi32_ps(a) BY_HALVES(__m512, __m256i, a, _mm256_cvtepi32_ps(h))
+#undef _mm512_cvtps_epi32
+#define _mm512_cvtps_epi32(a) BY_HALVES(__m512i, __m256, a, _mm256_cvtps_epi32(h))
+#undef _mm512_cvtps_pd
+#define _mm512_cvtps_pd(a) BY_HALVES(__m512d, __m128, a, _mm256_cvtps_pd(h))
+#undef _mm512_cvtpd_ps
+#define _mm512_cvtpd_ps(a) BY_HALVES(__m256, __m256d, a, _mm256_cvtpd_ps(h))
+#undef _mm512_cvttps_epi32
+#define _mm512_cvttps_epi32(a) BY_HALVES(__m512i, __m256, a, _mm256_cvttps_epi32(h))
+#undef _mm512_cvttpd_epi32
+#define _mm512_cvttpd_epi32(a) BY_HALVES(__m256i, __m256d, a, _mm256_cvttpd_epi32(h))
+#undef _mm512_cvtepi32_epi64
+#define _mm512_cvtepi32_epi64(a) BY_HALVES(__m512i, __m128i, a, _mm256_cvtepi32_epi64(h))
+#undef _mm512_cvtepi32_epi16
+#define _mm512_cvtepi32_epi16(a) BY_HALVES(__m256i, __m256i, a, emulated::low_16_bits(h))
+#undef _mm512_cvtepu8_epi32
+#define _mm512_cvtepu8_epi32(a) BY_HALVES(__m512i, int64_t, a, emulated::widen_bytes(h))
+#undef _mm512_cvtepu16_epi32
+#define _mm512_cvtepu16_epi32(a) BY_HALVES(__m512i, __m128i, a, _mm256_cvtepu16_epi32(h))
+#undef _mm512_cvtph_ps
+#define _mm512_cvtph_ps(a) BY_HALVES(__m512, __m128i, a, _mm256_cvtph_ps(h))
+#undef _mm512_cvtps_ph
+#define _mm512_cvtps_ph(a, mode) BY_HALVES(__m256i, __m256, a, _mm256_cvtps_ph(h, mode))
+#undef _mm512_srai_epi32
+#define _mm512_srai_epi32(a, n) BY_HALVES(__m512i, __m256i, a, _mm256_srai_epi32(h, n))
+// With a scale of zero, which is all that the layer asks for.
+#undef _mm512_roundscale_ps
+#define _mm512_roundscale_ps(a, mode) BY_HALVES(__m512, __m256, a, _mm256_round_ps(h, mode))
+#undef _mm512_roundscale_pd
+#define _mm512_roundscale_pd(a, mode) BY_HALVES(__m512d, __m256d, a, _mm256_round_pd(h, mode))
