@@ -1,6 +1,6 @@
 # Single items of any type, at any alignment and in either byte order.
 
-from libc.math cimport fabs
+from libc.math cimport copysign, fabs
 from libc.stdint cimport (
     INT64_MAX, UINT64_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t,
     uint32_t, uint64_t,
@@ -8,6 +8,18 @@ from libc.stdint cimport (
 from libc.string cimport memcpy
 
 from .vector cimport F16, F32, F64, I8, I16, I32, I64, SWAPPED, U8, U16, U32, U64
+
+cdef extern from *:
+    """
+    /* Loops are specialised by passing literals to inline functions, so those must be inlined. */
+    #if defined(__GNUC__) && defined(__OPTIMIZE__)
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE inline __attribute__((always_inline))
+    #elif defined(_MSC_VER)
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE __forceinline
+    #endif
+    """
 
 ctypedef fused real:
     float
@@ -72,7 +84,8 @@ cdef inline double round_even(double value) noexcept nogil:
     cdef double magic = 4503599627370496.0  # from 2**52 on, doubles are whole
     if not fabs(value) < magic:
         return value
-    return (value + magic) - magic if value >= 0 else (value - magic) + magic
+    magic = copysign(magic, value)
+    return (value + magic) - magic
 
 
 cdef inline uint16_t _to_half(double value) noexcept nogil:

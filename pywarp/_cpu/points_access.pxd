@@ -18,7 +18,9 @@ cdef void move_values(
     const Program* program, const Block* block, Span span, char* values, char* reals, bint stores
 ) noexcept nogil
 cdef bint is_one_run(const Program* program, const Block* block) noexcept nogil
-cdef Span largest_span(const Program* program, const Block* block, bint by_vectors) noexcept nogil
+cdef Span largest_span(
+    const Program* program, const Block* block, bint across_points
+) noexcept nogil
 
 
 cdef inline void aim_prefetch(

@@ -157,9 +157,11 @@ cdef bint is_one_run(const Program* program, const Block* block) noexcept nogil:
     )
 
 
-cdef Span largest_span(const Program* program, const Block* block, bint by_vectors) noexcept nogil:
+cdef Span largest_span(
+    const Program* program, const Block* block, bint across_points
+) noexcept nogil:
     cdef int64_t channels = min(program.inner, GROUP)
-    if by_vectors:
+    if across_points:
         return Span(0, block.count, 0, channels)
     channels = ceil_div(program.inner, ceil_div(program.inner, 256))
     return Span(

@@ -1,13 +1,13 @@
 """Gathering values at points.
 
-Few channels are vectorised across points. Many channels, and whatever the vector kernels do not
-take, go through a list of each point's taps and are vectorised across channels.
+Few channels are vectorised across points. Many channels go through a list of each point's taps,
+and are vectorised across channels.
 """
 
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 from libc.string cimport memcpy, memset
 
-from .items cimport get_real, item_size, set_real, write_item
+from .items cimport get_real, item_size, real, set_real, write_item
 from .odometer cimport Odometer, advance
 from .points_access cimport (
     aim_prefetch, describe_stencil, is_one_run, largest_span, list_taps, move_values, walk_channels,
@@ -17,7 +17,7 @@ from .points_types cimport (
     EVERY_SLOPE, INVALID, LOSES, TURNS, Block, Geometry, Job, Program, Scratch, Span,
 )
 from .points_weights cimport fill_weight
-from .rows cimport Row, add_products, filter_to_reals, pick_row, retype_row
+from .rows cimport Row, add_products, convert, filter_to_reals, pick_row, retype_row
 from .vector cimport PITCH, Kernels, Patch, Plane, Stencil, is_readable
 
 
@@ -25,20 +25,65 @@ cdef enum:
     MANY_CHANNELS = 24  # from here on, listing a tap costs less than transposing its channels
 
 
+cdef void gather_generic(
+    const Kernels* kernels, const Stencil* stencil, int item, int channels, const char* image,
+    real* values,
+) noexcept nogil:
+    """A tap at a time for the whole block, so that the loops are simple whatever the item."""
+    cdef real[PITCH] row_weights, pixels, sums
+    cdef const real* weights
+    cdef char* tap
+    cdef real weight, term
+    cdef int n = stencil.count, c, z, y, x, i
+    for c in range(channels):
+        for i in range(n):
+            sums[i] = -0.0
+        for z in range(stencil.taps[0]):
+            for y in range(stencil.taps[1]):
+                for i in range(n):
+                    row_weights[i] = 1
+                for x in range(2):
+                    weights = <const real*>stencil.weight[x]
+                    for i in range(n if weights != NULL else 0):
+                        row_weights[i] *= weights[(y if x else z) * PITCH + i]
+                for x in range(stencil.taps[2]):
+                    tap = <char*>image + z * stencil.stride[0] + y * stencil.stride[1]
+                    tap += x * stencil.stride[2] + c * item_size(item)
+                    convert(kernels, Row(tap, 0, item), stencil.offset, n, <char*>pixels, 1, False)
+                    weights = <const real*>stencil.weight[2] + x * PITCH
+                    for i in range(n):
+                        weight, term = row_weights[i] * weights[i], pixels[i]
+                        sums[i] += weight * (term if weight != 0 else <real>0)
+        for i in range(n):
+            values[i * channels + c] = sums[i]
+
+
+cdef void gather(
+    const Kernels* kernels, const Stencil* stencil, int item, int channels, const char* image,
+    char* values,
+) noexcept nogil:
+    if is_readable(kernels, item):
+        kernels.gather(stencil, item, channels, image, values)
+    elif kernels.real_size == 4:
+        gather_generic(kernels, stencil, item, channels, image, <float*>values)
+    else:
+        gather_generic(kernels, stencil, item, channels, image, <double*>values)
+
+
 cdef void mend_specials(
     const Job* job, Scratch* scratch, int slope, Span span, const char* image, char* reals,
-    bint by_vectors,
+    bint across_points,
 ) noexcept nogil:
     cdef const Program* program = job.program
     cdef const Geometry* geometry = &program.geometry
     cdef const Block* block = &scratch.block
     cdef int size = geometry.kernels.real_size, k, point, state, part
-    cdef int wanted = INVALID | LOSES | (TURNS if by_vectors else 0)
+    cdef int wanted = INVALID | LOSES | (TURNS if across_points else 0)
     cdef double weight
     cdef int64_t c
     cdef char* pixel
-    for k in range(block.specials if by_vectors else span.count):
-        point = block.special[k] if by_vectors else span.first + k
+    for k in range(block.specials if across_points else span.count):
+        point = block.special[k] if across_points else span.first + k
         state = block.state[point] & wanted
         if not state:
             continue
@@ -59,17 +104,19 @@ cdef void mend_specials(
 
 
 cdef void interpolate_slopes(
-    const Job* job, Scratch* scratch, int64_t part, int first, int stop, bint by_vectors
+    const Job* job, Scratch* scratch, int64_t part, int first, int stop, bint across_points
 ) noexcept nogil:
     """Slope -1 stores the values. Others add their products with gy to the block's sums."""
     cdef const Program* program = job.program
     cdef const Geometry* geometry = &program.geometry
     cdef const Kernels* kernels = geometry.kernels
     cdef const Block* block = &scratch.block
-    cdef bint in_place = by_vectors and is_one_run(program, block)
-    cdef Span most = largest_span(program, block, by_vectors), span = most
+    cdef bint in_place = across_points and kernels.lanes and is_one_run(program, block)
+    in_place &= first >= 0 or is_readable(kernels, program.image_item)  # which takes any alignment
+    cdef Span most = largest_span(program, block, across_points), span = most
     cdef Stencil stencil, slopes
-    cdef bint tries_all = by_vectors and first >= 0 and program.inner == 1, has_all = False
+    cdef bint tries_all = across_points and kernels.lanes and first >= 0 and program.inner == 1
+    cdef bint has_all = False
     cdef Odometer walk
     cdef int64_t reach = program.reach
     cdef int slot, slope
@@ -82,7 +129,7 @@ cdef void interpolate_slopes(
     describe_stencil(geometry, block, EVERY_SLOPE, &slopes)
     walk_channels(job, block, part, &walk)
     while span.count > 0:
-        if not by_vectors:
+        if not across_points:
             list_taps(
                 geometry, block, first, span.first, span.count, INT64_MIN, INT64_MAX,
                 &scratch.listed,
@@ -105,16 +152,16 @@ cdef void interpolate_slopes(
                 if has_all:
                     slot = 0 if geometry.slots[0] == slope else 1 + (geometry.slots[2] == slope)
                     reals = <char*>scratch.values + slot * PITCH * kernels.real_size
-                elif by_vectors:
+                elif across_points:
                     describe_stencil(geometry, block, slope, &stencil)
-                    kernels.gather(&stencil, program.image_item, span.channels, image, reals)
+                    gather(kernels, &stencil, program.image_item, span.channels, image, reals)
                 else:
                     filter_to_reals(
                         kernels, &scratch.listed.taps, program.image_item, image, 1, reals,
                         span.channels * kernels.real_size, span.channels,
                     )
                 if block.specials:
-                    mend_specials(job, scratch, slope, span, image, reals, by_vectors)
+                    mend_specials(job, scratch, slope, span, image, reals, across_points)
                 if slope >= 0:
                     add_products(
                         kernels, values if in_place else <char*>scratch.gy, reals, span.count,
@@ -135,7 +182,7 @@ cdef void interpolate(const Job* job, Scratch* scratch, int64_t part, bint slope
     """Store the block's values, or else add gy times their slopes to its sums."""
     cdef const Program* program = job.program
     cdef int first = 0 if slopes else -1, stop = program.geometry.rank if slopes else 0, slope
-    if is_readable(program.geometry.kernels, program.image_item) and program.inner < MANY_CHANNELS:
+    if program.inner < MANY_CHANNELS:
         interpolate_slopes(job, scratch, part, first, stop, True)
     else:
         for slope in range(first, stop):  # there is room for one list of taps

@@ -34,33 +34,49 @@ cdef void store_gradient(const Job* job, Scratch* scratch) noexcept nogil:
             )
 
 
-cdef void add_to_matrix(const Job* job, Scratch* scratch, double* matrix) noexcept nogil:
-    """The chain rule from positions to the entries of a ``[4][4]`` matrix."""
-    cdef const Geometry* geometry = &job.program.geometry
-    cdef const Block* block = &scratch.block
-    cdef int rank = geometry.rank, row, a, i
-    cdef double total, moment, pull, pull_moment, column, slope, divisor
-    cdef const Patch* patch = &block.patch
-    for row in range(block.rows):
-        pull = pull_moment = 0
-        for a in range(rank + 1):
-            total, moment = (0.0, 0.0) if a < rank else (pull, pull_moment)
-            for i in range(block.columns if a < rank else 0):
-                slope, column = scratch.sums[a][row * block.columns + i], patch.left + i
-                if geometry.kind == PROJECTIVE and slope != 0:
-                    divisor = matrix_sum(patch, rank, row, i)
-                    if divisor == 0:
-                        continue
+cdef void divide_slopes(const Geometry* geometry, Scratch* scratch) noexcept nogil:
+    """From slopes by a projection's positions to those by its numerators and its denominator."""
+    cdef const Patch* patch = &scratch.block.patch
+    cdef int rank = geometry.rank, row, column, a, i
+    cdef double divisor, slope, pull
+    for row in range(patch.rows):
+        for column in range(patch.columns):
+            i, divisor, pull = row * patch.columns + column, matrix_sum(patch, rank, row, column), 0
+            for a in range(rank):
+                slope = scratch.sums[a][i] if divisor != 0 else 0
+                if slope != 0:
                     slope /= divisor
-                    divisor = slope * matrix_sum(patch, a, row, i) / divisor
-                    pull -= divisor
-                    pull_moment -= divisor * column
-                total += slope
-                moment += slope * column
+                    pull -= slope * matrix_sum(patch, a, row, column) / divisor
+                scratch.sums[a][i] = slope
+            scratch.sums[rank][i] = pull
+
+
+cdef void add_to_matrix(const Geometry* geometry, Scratch* scratch, double* matrix) noexcept nogil:
+    """The chain rule from each row's sum to the entries of a ``[4][4]`` matrix."""
+    cdef const Block* block = &scratch.block
+    cdef int rank = geometry.rank, row, a, i, k
+    cdef double[4] totals, moments, columns  # several, so that the additions need not wait
+    cdef const double* slopes
+    cdef double total, moment
+    for a in range(rank + (geometry.kind == PROJECTIVE)):
+        for row in range(block.rows):
+            slopes = scratch.sums[a] + row * block.columns
+            for k in range(4):
+                totals[k], moments[k], columns[k] = 0, 0, k
+            for i in range(block.columns // 4):
+                for k in range(4):
+                    totals[k] += slopes[4 * i + k]
+                    moments[k] += slopes[4 * i + k] * columns[k]
+                    columns[k] += 4
+            total = (totals[0] + totals[1]) + (totals[2] + totals[3])
+            moment = (moments[0] + moments[1]) + (moments[2] + moments[3])
+            for i in range(block.columns // 4 * 4, block.columns):
+                total += slopes[i]
+                moment += slopes[i] * i
             if rank == 3:
                 matrix[4 * a] += total * block.index[0]
             matrix[4 * a + rank - 2] += total * (block.index[rank - 2] + row)
-            matrix[4 * a + rank - 1] += moment
+            matrix[4 * a + rank - 1] += moment + total * block.index[rank - 1]
             matrix[4 * a + rank] += total
 
 
@@ -86,4 +102,6 @@ cdef void gradient_task(const void* context, int64_t task, char* memory) noexcep
         if job.positions.matrices == NULL:
             store_gradient(job, scratch)
         else:
-            add_to_matrix(job, scratch, <double*>job.gradient + 16 * task)
+            if program.geometry.kind == PROJECTIVE:
+                divide_slopes(&program.geometry, scratch)
+            add_to_matrix(&program.geometry, scratch, <double*>job.gradient + 16 * task)

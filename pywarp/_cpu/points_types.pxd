@@ -128,7 +128,7 @@ cdef struct Job:
 cdef struct Scratch:
     double values[BUFFER + MAX_LANES]
     double gy[BUFFER + MAX_LANES]
-    double sums[3][PITCH]
+    double sums[4][PITCH]
     Block block
     TapList listed
 

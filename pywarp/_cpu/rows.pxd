@@ -13,6 +13,10 @@ cdef struct Row:
     int item
 
 
+cdef void convert(
+    const Kernels* kernels, Row row, const int64_t* offset, int64_t n, char* reals, int64_t step,
+    bint stores,
+) noexcept nogil
 cdef void load_row(
     const Kernels* kernels, Row source, int64_t n, char* reals, int64_t step
 ) noexcept nogil

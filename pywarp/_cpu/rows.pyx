@@ -5,7 +5,8 @@ from libc.string cimport memcpy, memset
 
 from .items cimport copy_item, item_size, read_item, real, write_item
 from .vector cimport (
-    F32, F64, I32, I64, SWAPPED, U8, Ahead, Kernels, Rows, Sparse, is_readable, real_item,
+    F32, F64, I8, I16, I32, I64, SWAPPED, U8, U16, U32, Ahead, Kernels, Rows, Sparse, is_readable,
+    real_item,
 )
 
 
@@ -13,32 +14,73 @@ cdef enum:
     STAGED = 64  # columns of each row converted at a time around a transposition
 
 
-cdef inline void convert(Row source, Row target, int64_t n) noexcept nogil:
+cdef inline void convert_items(
+    Row row, const int64_t* offset, int64_t n, Row reals, bint stores, int item
+) noexcept nogil:
     cdef int64_t i
-    for i in range(n):
-        write_item(
-            target.item, target.data + i * target.stride,
-            read_item(source.item, source.data + i * source.stride),
-        )
+    if stores:
+        for i in range(n):
+            write_item(
+                item, row.data + i * row.stride, read_item(
+                    reals.item, reals.data + i * reals.stride
+                )
+            )
+    elif offset == NULL:
+        for i in range(n):
+            write_item(
+                reals.item, reals.data + i * reals.stride, read_item(
+                    item, row.data + i * row.stride
+                )
+            )
+    else:
+        for i in range(n):
+            write_item(
+                reals.item, reals.data + i * reals.stride, read_item(item, row.data + offset[i])
+            )
+
+
+cdef inline void convert_each(
+    Row row, const int64_t* offset, int64_t n, Row reals, bint stores
+) noexcept nogil:
+    """A literal item lets the compiler drop the branches on it."""
+    if row.item == U8:
+        convert_items(row, offset, n, reals, stores, U8)
+    elif row.item == I8:
+        convert_items(row, offset, n, reals, stores, I8)
+    elif row.item == U16:
+        convert_items(row, offset, n, reals, stores, U16)
+    elif row.item == I16:
+        convert_items(row, offset, n, reals, stores, I16)
+    elif row.item == U32:
+        convert_items(row, offset, n, reals, stores, U32)
+    elif row.item == I32:
+        convert_items(row, offset, n, reals, stores, I32)
+    elif row.item == I64:
+        convert_items(row, offset, n, reals, stores, I64)
+    elif row.item == F32:
+        convert_items(row, offset, n, reals, stores, F32)
+    elif row.item == F64:
+        convert_items(row, offset, n, reals, stores, F64)
+    elif row.item == F64 + SWAPPED:
+        convert_items(row, offset, n, reals, stores, F64 + SWAPPED)
+    else:
+        convert_items(row, offset, n, reals, stores, row.item)
+
+
+cdef void convert(
+    const Kernels* kernels, Row row, const int64_t* offset, int64_t n, char* reals, int64_t step,
+    bint stores,
+) noexcept nogil:
+    """Between items and reals. Items to load may lie at offsets, in place of the row's stride."""
+    if kernels.real_size == 4:
+        convert_each(row, offset, n, Row(reals, 4 * step, F32), stores)
+    else:
+        convert_each(row, offset, n, Row(reals, 8 * step, F64), stores)
 
 
 cdef inline Row typed(Row row, int item) noexcept nogil:
-    """With a literal `item`, this lets the compiler drop the branches on it."""
     row.item = item
     return row
-
-
-cdef inline void load_as(Row source, Row reals, int64_t n) noexcept nogil:
-    if source.item == F32:
-        convert(typed(source, F32), reals, n)
-    elif source.item == F64:
-        convert(typed(source, F64), reals, n)
-    elif source.item == U8:
-        convert(typed(source, U8), reals, n)
-    elif source.item == I32:
-        convert(typed(source, I32), reals, n)
-    else:
-        convert(source, reals, n)
 
 
 cdef void load_row(
@@ -52,10 +94,7 @@ cdef void load_row(
     if kernels.lanes and step == 1 and source.stride == item_size(source.item):
         done = kernels.load(source.item, source.data, n, reals)
     source.data += done * source.stride
-    if size == 4:
-        load_as(source, Row(reals + done * 4, step * 4, F32), n - done)
-    else:
-        load_as(source, Row(reals + done * 8, step * 8, F64), n - done)
+    convert(kernels, source, NULL, n - done, reals + done * size, step, False)
 
 
 cdef void store_row(
@@ -68,12 +107,7 @@ cdef void store_row(
     if kernels.lanes and step == 1 and target.stride == item_size(target.item):
         done = kernels.store(target.item, reals, n, target.data)
     target.data += done * target.stride
-    if size == 8:
-        convert(Row(<char*>reals + done * 8, step * 8, F64), target, n - done)
-    elif target.item == U8:
-        convert(Row(<char*>reals + done * 4, step * 4, F32), typed(target, U8), n - done)
-    else:
-        convert(Row(<char*>reals + done * 4, step * 4, F32), target, n - done)
+    convert(kernels, target, NULL, n - done, <char*>reals + done * size, step, True)
 
 
 cdef void move_columns(
@@ -260,13 +294,17 @@ cdef inline void pick_sized(
     const char* source, const int64_t* offset, int64_t stride, int64_t n, char* target,
     int64_t target_stride, int64_t size,
 ) noexcept nogil:
-    cdef int64_t i
+    cdef int64_t i, k
     if offset == NULL:
         for i in range(n):
             memcpy(target + i * target_stride, source + i * stride, size)
     else:
-        for i in range(n):
-            memcpy(target + i * target_stride, source + offset[i], size)
+        for i in range(n // 4):
+            for k in range(4):  # the loop would cost more than the copy
+                memcpy(target + k * target_stride, source + offset[4 * i + k], size)
+            target += 4 * target_stride
+        for k in range(n % 4):
+            memcpy(target + k * target_stride, source + offset[n // 4 * 4 + k], size)
 
 
 cdef void pick_row(
@@ -278,6 +316,8 @@ cdef void pick_row(
     cdef int64_t i, at
     if offset == NULL and stride == size and target_stride == size:
         memcpy(target, source, n * size)
+    elif offset == NULL and size == target_stride == 4 and stride == 8:  # a grid's coordinates
+        pick_sized(source, NULL, 8, n, target, 4, 4)
     elif size == 4:
         pick_sized(source, offset, stride, n, target, target_stride, 4)
     elif size == 1:

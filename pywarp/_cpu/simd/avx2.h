@@ -92,6 +92,7 @@ INLINE Sums add_pairs(Sums sum, Words a, Words b) {
 }
 #endif
 
+INLINE Words unpair(Words a) { return {_mm256_permute4x64_epi64(a.v, 0xd8)}; }
 INLINE void join_quarters(Floats* v) {
   const __m256 a = v[0].v, b = v[1].v, c = v[2].v, d = v[3].v;
   v[0].v = _mm256_permute2f128_ps(a, b, 0x20), v[1].v = _mm256_permute2f128_ps(c, d, 0x20);

@@ -86,6 +86,9 @@ INLINE Words pack_low_bytes(Words a) {
 }
 INLINE Words zip_low_bytes(Words a, Words b) { return {_mm512_unpacklo_epi8(a.v, b.v)}; }
 INLINE Words zip_high_bytes(Words a, Words b) { return {_mm512_unpackhi_epi8(a.v, b.v)}; }
+INLINE Words unpair(Words a) {
+  return {_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), a.v)};
+}
 INLINE void join_quarters(Floats* v) {
   const __m512 a = _mm512_shuffle_f32x4(v[0].v, v[1].v, 0x44),
                b = _mm512_shuffle_f32x4(v[2].v, v[3].v, 0x44);

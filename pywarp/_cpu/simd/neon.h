@@ -110,6 +110,7 @@ INLINE Words pack_low_bytes(Words a) {
 }
 INLINE Words zip_low_bytes(Words a, Words b) { return from_bytes(vzip1q_u8(bytes(a), bytes(b))); }
 INLINE Words zip_high_bytes(Words a, Words b) { return from_bytes(vzip2q_u8(bytes(a), bytes(b))); }
+INLINE Words unpair(Words a) { return a; }
 INLINE void join_quarters(Floats*) {}
 
 using Sums = Words;

@@ -88,6 +88,19 @@ INLINE double first_position(const Patch& patch, int axis, int row) {
 constexpr double kFixedPoint = 0x1.8p20 + 6 * 0x1p-32;
 constexpr int32_t kFixedPointWord = 0x41380000;
 
+INLINE void store_fraction(Words bits, float* rest, float* fractions) {
+  Floats fraction = to_floats(shift_right(bits, 8)) * splat(0x1p-24f);
+  store(rest, splat(1.f) - fraction);
+  store(fractions, fraction);
+}
+
+template <int Rank>
+INLINE bool takes_fixed_point(const Frame& frame) {
+  bool takes = frame.rounding == ROUND_DOWN;
+  UNROLL for (int a = 0; a < Rank; ++a) takes &= frame.last[a] < NEARBY;
+  return takes;
+}
+
 // Rounds down in a third of the operations, for floats and axes shorter than NEARBY.
 template <int Rank, bool Divides>
 struct FixedPoint {
@@ -112,9 +125,7 @@ struct FixedPoint {
 
   INLINE Words operator()(int axis, int64_t i, float* rest, float* fractions) const {
     Floats front = words(axis, i), back = words(axis, i + kLanes<double>);
-    Floats fraction = to_floats(shift_right(as_words(evens(front, back)), 8)) * splat(0x1p-24f);
-    store(rest, splat(1.f) - fraction);
-    store(fractions, fraction);
+    store_fraction(as_words(evens(front, back)), rest, fractions);
     return as_words(odds(front, back));
   }
 };
@@ -158,16 +169,40 @@ struct ListedPositions {
   }
 };
 
+template <int Rank>
 struct GridPositions {
-  const Patch patch;
+  const char* values[Rank];
+  Doubles step[Rank], shift[Rank];
+  bool is_float;
+
+  INLINE GridPositions(const Patch& patch, double bias) : is_float(patch.is_float) {
+    UNROLL for (int a = 0; a < Rank; ++a) {
+      values[a] = patch.values[a];
+      step[a] = splat(patch.step[a]), shift[a] = splat(patch.shift[a] + bias);
+    }
+  }
 
   INLINE void seek(int) {}
 
   INLINE Doubles operator()(int axis, int64_t i) const {
-    const char* values = patch.values[axis];
-    Doubles p =
-        patch.is_float ? load_floats_as_doubles(values + 4 * i) : load<double>(values + 8 * i);
-    return (p + splat(1.0)) * splat(patch.step[axis]) + splat(patch.shift[axis]);
+    const char* own = values[axis];
+    Doubles p = is_float ? load_floats_as_doubles(own + 4 * i) : load<double>(own + 8 * i);
+    return (p + splat(1.0)) * step[axis] + shift[axis];
+  }
+};
+
+template <int Rank>
+struct FixedPointGrid {
+  static constexpr int32_t kBias = kFixedPointWord;
+  GridPositions<Rank> position;
+
+  INLINE void seek(int) {}
+
+  INLINE Words operator()(int axis, int64_t i, float* rest, float* fractions) const {
+    Floats front = as_floats(as_words(position(axis, i)));
+    Floats back = as_floats(as_words(position(axis, i + kLanes<double>)));
+    store_fraction(unpair(as_words(evens(front, back))), rest, fractions);
+    return unpair(as_words(odds(front, back)));
   }
 };
 
@@ -175,9 +210,7 @@ struct GridPositions {
 template <class T, int Rank, bool Divides, int Modes, class Run>
 INLINE void with_matrix(const Frame& frame, const Patch& patch, Run run) {
   if constexpr (sizeof(T) == 4 && Modes >> ROUND_DOWN & 1) {
-    bool is_nearby = frame.rounding == ROUND_DOWN;
-    UNROLL for (int a = 0; a < Rank; ++a) is_nearby &= frame.last[a] < NEARBY;
-    if (is_nearby) return run(FixedPoint<Rank, Divides>{patch});
+    if (takes_fixed_point<Rank>(frame)) return run(FixedPoint<Rank, Divides>{patch});
   }
   constexpr int kModes = Modes & (1 << ROUND_DOWN | 1 << TIES_UP);
   with_rounded<T, double, true, kModes>(MatrixPositions<Rank, Divides>{patch}, frame, patch, run);
@@ -193,10 +226,13 @@ INLINE void with_listed(const Frame& frame, const Patch& patch, Run run) {
   with_rounded<T, double, false, kModes>(ListedPositions<Rank, double>(patch), frame, patch, run);
 }
 
-template <class T, class Run>
+template <class T, int Rank, class Run>
 INLINE void with_grid(const Frame& frame, const Patch& patch, Run run) {
-  with_rounded<T, double, true, 1 << ROUND_DOWN | 1 << TIES_EVEN>(GridPositions{patch}, frame,
-                                                                  patch, run);
+  if constexpr (sizeof(T) == 4) {
+    if (takes_fixed_point<Rank>(frame)) return run(FixedPointGrid<Rank>{{patch, kFixedPoint}});
+  }
+  constexpr int kModes = 1 << ROUND_DOWN | 1 << TIES_EVEN;
+  with_rounded<T, double, true, kModes>(GridPositions<Rank>(patch, 0), frame, patch, run);
 }
 
 }  // namespace
