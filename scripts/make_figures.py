@@ -137,12 +137,32 @@ def conventions() -> Figure:
     return figure
 
 
+def chart() -> Figure:
+    """Each workload's lead, from the table in docs/performance.md."""
+    lines = (IMAGES.parent / "performance.md").read_text(encoding="utf-8").splitlines()
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+    leads = sorted((float(r[5]), r[0], r[2]) for r in rows if len(r) > 5 and "/" in r[0])
+    figure, axes = plt.subplots(figsize=(9.4, 7), dpi=DPI, layout="constrained")
+    for place, (lead, _, peer) in enumerate(leads):
+        axes.barh(place, lead - 1, 0.72, left=1, color=BLUE if lead >= 1 else RED)
+        axes.text(max(lead, 1) * 1.03, place, f"{lead:.3g}x {peer}", va="center", fontsize=8)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set(xscale="log", xlim=(0.8, 3 * leads[-1][0]), ylim=(-0.7, len(leads) - 0.3))
+    ticks = [1, 2, 5, 10, 20, 50, 100]
+    axes.set_xticks(ticks, [f"{tick}x" for tick in ticks])
+    axes.set_yticks(range(len(leads)), [name.split("/")[1] for _, name, _ in leads], fontsize=8)
+    axes.set_title("pywarp's speed over the fastest peer's, on two threads", loc="left")
+    axes.spines[["right", "top"]].set_visible(False)
+    return figure
+
+
 def main() -> None:
     plt.switch_backend("agg")
     IMAGES.mkdir(exist_ok=True)
     save(overview(), "overview.png", palette=False)
     save(zone_plate(), "zone-plate.png")
     save(conventions(), "conventions.png")
+    save(chart(), "leads.png")
 
 
 if __name__ == "__main__":

@@ -82,6 +82,10 @@ def _error_bound(call, expected, dtype):
     sizes[-1] = max(sizes[-1], _largest(arguments.get("fill", 0)))
     size = math.prod(sizes) * 3 ** int(np.sum(arguments.get("derivative", 0)))
     terms = 1 if call.kind == "forward" else max(call.first.size / max(expected.size, 1), 1)
+    if call.kind == "adjoint" and "rois" in arguments:
+        corners = np.asarray(arguments["rois"], float)[:, 1:]
+        if (corners[:, 2:] <= corners[:, :2]).all(1).any():  # all its outputs fall on one point
+            terms = max(terms, math.prod(call.first.shape[2:]))
     size *= math.sqrt(terms)  # rounding errors add up like a random walk
     if call.kind == "gradient":
         size *= 4 * _lever(call)

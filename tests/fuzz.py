@@ -17,7 +17,7 @@ import pywarp
 from . import reference
 from .calls import OPERATORS
 from .compare import assert_matches
-from .random_calls import Maker
+from .random_calls import LargeMaker, Maker
 
 _JUNK = (
     *(
@@ -85,7 +85,8 @@ def run_round(pw, seed, number):
     """Check one operator and its backward calls. Yields how each call ended."""
     source = random.Random(f"{seed}/{number}")
     hazard = source.choice([None, "wild", "wild", "poison"])
-    maker = Maker(source, wild=hazard == "wild", poison=hazard == "poison")
+    kind = LargeMaker if number % 11 == 10 else Maker
+    maker = kind(source, wild=hazard == "wild", poison=hazard == "poison")
     for call, expected in maker.family(source.choice(list(OPERATORS))):
         maker.check(pw, call, expected)
         yield "matched"

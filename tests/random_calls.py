@@ -279,3 +279,18 @@ class Maker:
             layout = self.pick(list(arrays.WRITABLE_LAYOUTS))
             out = arrays.dirty(expected.shape, result_dtype(one), layout)
         check(pw, one, expected, out)
+
+
+class LargeMaker(Maker):
+    """Plain images large enough for the kernels that take whole rows, tiles and planes."""
+
+    def lengths(self, rank, choices=None):
+        if rank != 2:
+            return super().lengths(rank, choices or _LENGTHS)
+        return self.pick([16, 17, 23, 32, 45]), self.pick([16, 21, 48, 67, 128, 131, 277])
+
+    def channels(self, room):
+        return self.pick([1, 1, 3, 4])
+
+    def typed(self, shape, method):
+        return {"x": self.data(shape, self.pick(["f4", "f4", "f8", "u1", "u1", "u2"]))}
