@@ -25,9 +25,20 @@ class _ForeignStream(NamedTuple):
         return 0, self.pointer
 
 
+class _SwappedComplex(cupy.ndarray):  # type: ignore[misc]
+    """CuPy's own `real` forgets the byte order."""
+
+    @property
+    def real(self) -> Array:
+        part = f"{self.dtype.byteorder}f{self.dtype.itemsize // 2}"
+        return cupy.ndarray(self.shape, part, self.data, self.strides)
+
+
 def adopt(value: Any) -> tuple[int, Array]:
     # from_dlpack makes the producer order its work before the current stream of that device.
     array = value if isinstance(value, cupy.ndarray) else cupy.from_dlpack(value)
+    if not array.dtype.isnative and array.dtype.kind == "c":
+        array = _SwappedComplex(array.shape, array.dtype, array.data, array.strides)
     return array.data.device_id, array
 
 
@@ -63,12 +74,13 @@ def launch(device: int, file: str, expression: str, blocks: int, values: tuple[A
 
 @contextmanager
 def external_stream(device: int, pointer: int) -> Iterator[None]:
-    if hasattr(cupy.cuda.Stream, "from_external"):
-        stream = cupy.cuda.Stream.from_external(_ForeignStream(pointer))
-    else:  # before CuPy 14
-        stream = cupy.cuda.ExternalStream(pointer, device)
-    with cupy.cuda.Device(device), stream:
-        yield
+    with cupy.cuda.Device(device):
+        if hasattr(cupy.cuda.Stream, "from_external"):
+            stream = cupy.cuda.Stream.from_external(_ForeignStream(pointer))
+        else:  # before CuPy 14
+            stream = cupy.cuda.ExternalStream(pointer, device)
+        with stream:
+            yield
 
 
 def describe() -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array, Axis
-from .._check import Shape
+from .._check import Shape, Unmet
 from .._dtypes import FLOAT64, DType
 from . import _cupy, _layout
 from ._kernels import THREADS, WARP, Kernel, Record, constant, record, struct
@@ -21,6 +21,7 @@ CLEAR = Kernel(_FILE, "clear")
 SUM_PARTS = Kernel(_FILE, "sum_parts")
 
 _MOST_BYTES = 2**48  # past any GPU, and short of where CuPy's arithmetic on sizes wraps round
+_MOST_BLOCKS = 2**31 - 1  # of a grid; CuPy would silently keep the low 32 bits of more
 _MOST_STREAMS = 8  # on which one table is kept
 _WORD = np.dtype(np.uint64)
 
@@ -59,6 +60,8 @@ class Device:
 
     def launch(self, kernel: Kernel, variant: str, blocks: int, *arguments: Record | Array) -> None:
         """Arguments are structs, integers, device arrays, or None for a null pointer."""
+        if blocks > _MOST_BLOCKS:
+            raise Unmet(f"work for at most {_MOST_BLOCKS} CUDA blocks", blocks, "split the call")
         values = tuple(
             value if isinstance(value, int | np.ndarray) else _address_or_null(value)
             for value in arguments

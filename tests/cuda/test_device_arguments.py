@@ -101,6 +101,25 @@ def test_a_call_runs_on_the_device_of_its_input(cupy):
         pywarp.roi_align(x, cupy.asarray(ROIS), 2)
 
 
+def test_real_parts_of_byte_swapped_complex_arrays(on_device):
+    swapped = np.dtype("c8").newbyteorder()
+    resize, out = call("resize", x=X, shape=(4, 9), axes=(2, 3)), np.ones((3, 2, 4, 9), swapped)
+    resize.run(on_device, out=out)
+    assert_matches(resize, out.real.astype("f4"), resize.run(reference))
+    assert not out.imag.any()
+    real = call("sample", x=X, coords=noise((2, 5)) / 20, axes=(2, 3))
+    gradient = real.gradient(cotangent(real))
+    of_complex = gradient.replace(x=(X + 1j).astype(swapped))
+    assert_matches(gradient, of_complex.run(on_device), gradient.run(reference))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+def test_an_infinite_grid_value_is_far_away_even_at_a_scale_of_zero(on_device, mode):
+    x, grid = np.full((1, 1, 1, 1), 5, "f4"), np.array([[[[np.inf, 0], [0, -np.inf], [9, 9]]]])
+    for padding, expected in (("zeros", [0, 0, 5]), ("border", [5, 5, 5])):
+        assert on_device.grid_sample(x, grid, mode, padding, True).ravel().tolist() == expected
+
+
 class _Foreign:
     def __init__(self, array):
         self._array = array
@@ -126,3 +145,12 @@ def test_other_arrays_come_in_through_dlpack(cupy):
 def test_an_impossible_result_is_a_memory_error(cupy, side):
     with pytest.raises(MemoryError):
         pywarp.resize_images(cupy.asarray(X), (side, side))
+
+
+def test_more_blocks_than_a_grid_holds_are_refused(cupy):
+    def repeated(*shape):
+        return cupy.ndarray(shape, "f4", cupy.cuda.alloc(4), (0,) * len(shape))
+
+    gy, coords = repeated(2**22, 2**22), repeated(2, 2**22, 2**22)
+    with pytest.raises(pywarp.InvalidType, match="CUDA blocks"):
+        pywarp.sample_backward(gy, (3, 3), coords)

@@ -134,7 +134,10 @@ class ndarray:
 
     @property
     def real(self):
-        return self._like(self._view.real)
+        """As CuPy's does, it forgets a complex array's byte order."""
+        if self.dtype.kind != "c":
+            return self
+        return ndarray(self.shape, self.dtype.char.lower(), self.data, self.strides)
 
     def __dlpack_device__(self):
         return _DLPACK_CUDA, self.data.device_id
