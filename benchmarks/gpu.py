@@ -93,7 +93,9 @@ def block_rows():
     shift = {"backward": pywarp.shift_backward}
     yield from with_gradients("shift", [x], lambda: pywarp.shift(x), shift, None)
     assemble = {"backward": lambda gy: pywarp.assemble_2d_backward(gy, x.shape, 3)}
-    yield from with_gradients("assemble_2d", [x], lambda: pywarp.assemble_2d(x, 3), assemble, None)
+    both = with_gradients("assemble_2d", [x], lambda: pywarp.assemble_2d(x, 3), assemble, None)
+    yield next(both)._replace(source=x[:, ::9])  # it reads a ninth of x
+    yield from both
 
 
 def grid_rows(name, shape):
@@ -138,7 +140,8 @@ def warp_rows():
 def region_rows():
     x, rois = noise(8, 256, 200, 200), noise(4096, 5) * 150
     rois[:, 0], rois[:, 3:] = cp.arange(len(rois)) % len(x), rois[:, 1:3] + rois[:, 3:] / 4 + 4
-    peer = vision and ("torchvision", lambda t: vision.roi_align(t, torch.from_dlpack(rois), 7))
+    boxes = vision and torch.from_dlpack(rois)
+    peer = vision and ("torchvision", lambda t: vision.roi_align(t, boxes, 7))
     for name, other in (("roi_align", peer), ("roi_warping", None)):
         forward, backward, by_rois = (
             getattr(pywarp, name + suffix) for suffix in ("", "_backward", "_backward_rois")

@@ -2,7 +2,7 @@
 # On a machine with a GPU: build with no network, test, run compute-sanitizer, and benchmark.
 # Each stage has a time limit, and together they stay within eight minutes. Logs go to $OUT.
 #
-# $PYTHON must already have CuPy, NumPy, Cython, setuptools, pytest and Hypothesis.
+# $PYTHON must already have CuPy, NumPy, Cython, setuptools, pytest, Hypothesis and threadpoolctl.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python}
@@ -26,11 +26,14 @@ fi
 pytest=("$python" -m pytest -q -p no:cacheprovider --backend=cupy)
 workers=()
 "$python" -c "import xdist" 2>/dev/null && workers=(-n 4)
-device_tests=(tests/cuda/test_launches.py tests/cuda/test_device_arguments.py)
+tests=(tests/cuda/test_{launches,device_arguments,streams}.py)
+for file in tests/test_*.py; do
+  # These two import optional packages, and hold nothing that runs on a GPU.
+  [[ $file == tests/test_@(docs|examples).py ]] || tests+=("$file")
+done
 
 stage build 120 "$python" setup.py build_ext --inplace --parallel "$(nproc)"
-stage tests 170 "${pytest[@]}" "${workers[@]}" tests/test_*.py "${device_tests[@]}" \
-  tests/cuda/test_streams.py
+stage tests 170 "${pytest[@]}" "${workers[@]}" "${tests[@]}"
 # Without CuPy's pool each array is an allocation of its own, so memcheck sees an overrun.
 unpooled='import sys, cupy, pytest; cupy.cuda.set_allocator(None); sys.exit(pytest.main(sys.argv[1:]))'
 for tool in memcheck racecheck; do

@@ -8,7 +8,7 @@ export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 run() { "$python" -m pytest -q -p no:cacheprovider --backend=emulated "$@"; }
 
 plain() {
-  PYWARP_EMULATOR= run tests tests/cuda/test_{launches,device_arguments,streams,planted_faults}.py
+  PYWARP_EMULATOR= run --ignore=tests/cuda/test_nvrtc.py tests tests/cuda
 }
 
 # The other thread order, under AddressSanitizer and UBSan. A report ends the process, so pytest
@@ -18,7 +18,7 @@ sanitized() {
     ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16 \
     PYWARP_EMULATOR="reversed sanitize" \
     run --capture=sys --ignore=tests/peers --ignore=tests/adapters \
-    tests tests/cuda/test_launches.py tests/cuda/test_device_arguments.py
+    --ignore=tests/cuda/test_{nvrtc,planted_faults,streams}.py tests tests/cuda
 }
 
 log=$(mktemp)

@@ -14,12 +14,13 @@ from pywarp._cuda._kernels import OPTIONS, source_text, struct
 from .variants import call_for, kernels
 
 _MOST_ARGUMENT_BYTES = 4096
+_ADDED_BY_CUPY = ("-ftz=true", "--device-as-default-execution-space")
 
 
 def _compile(source, expressions, architecture):
     """The PTX, the mangled names and the log. This private class alone needs no driver."""
     program = compiler._NVRTCProgram(source, "k.cu", name_expressions=expressions, method="cubin")
-    log, options = io.StringIO(), ("-ftz=true", f"-arch={architecture}", "--ptxas-options=-v")
+    log, options = io.StringIO(), (*_ADDED_BY_CUPY, f"-arch={architecture}", "--ptxas-options=-v")
     cubin, names = program.compile((*OPTIONS, *options), log)
     assert cubin
     return nvrtc.getPTX(program.ptr).decode(), names, log.getvalue()

@@ -117,6 +117,24 @@ def test_a_call_neither_waits_for_its_stream_nor_runs_ahead_of_it(gpu):
             assert_matches(one, result.get(), one.run(reference))
 
 
+@pytest.mark.parametrize("on_side_stream", [False, True])
+def test_pytorch_tensors_and_their_gradients(gpu, on_side_stream):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("needs PyTorch with CUDA")
+    from pywarp.torch import grid_sample
+
+    def results(device):
+        arrays = X, CALLS["grid"].arguments["grid"]
+        x, grid = (torch.tensor(array, device=device).double().requires_grad_() for array in arrays)
+        y = grid_sample(x, grid)
+        assert y.device == x.device
+        return [t.detach().cpu() for t in (y, *torch.autograd.grad(y.square().sum(), (x, grid)))]
+
+    with torch.cuda.stream(torch.cuda.Stream() if on_side_stream else None):
+        torch.testing.assert_close(results("cuda"), results("cpu"))
+
+
 def test_more_than_two_to_the_31_elements(gpu):
     height, width = 32769, 65536
     x = gpu.zeros((height, width), "u1")
