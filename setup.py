@@ -65,6 +65,8 @@ class BuildExtensions(build_ext):
         machine.extra_link_args += link_openmp
         sets = instruction_sets()
         machine.define_macros += [(f"PYWARP_HAS_{name.upper()}", None) for name in sets]
+        if not msvc:  # the kernels never throw, and GCC 12 may crash on the paths for that
+            flags = [*flags, "-fno-exceptions"]
         with ThreadPoolExecutor(self.parallel) as pool:
             objects = pool.map(lambda name: self.kernels(name, flags + sets[name][msvc]), sets)
         machine.extra_objects += objects

@@ -31,7 +31,7 @@ if [[ ${1:-} == --bochs ]]; then
     KERNEL_FLAGS="-mavx2 -mfma -mf16c -mavx512f -mavx512dq -mavx512bw -mavx512vl -w"
   run_in_bochs $(slice_unless_named "$@") "$@"
 else
-  slice=(simd test_{stored,tails,dtypes,non_finite,positions,gradients,guard_pages}.py)
+  slice=(simd test_{stored,planes,tails,dtypes,non_finite,positions,gradients,guard_pages}.py)
   unpack_debs "$work/simde" amd64 libsimde-dev
   # Without PYWARP_HAS_AVX2, dispatch.h leaves has_avx512 for us to define.
   build_copy ISA=AVX512 PASS_FLAGS="$passes '-Dhas_avx512()=true'" \

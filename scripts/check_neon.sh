@@ -9,7 +9,7 @@
 # JOBS is the number of compilers. FAULT is a sed script for the copy of neon.h, to see tests fail.
 set -euo pipefail
 isa=neon
-slice=(simd test_{stored,dtypes,non_finite,positions}.py test_guard_pages.py::test_every_tail)
+slice=(simd test_{stored,planes,dtypes,non_finite,positions}.py test_guard_pages.py::test_every_tail)
 source "$(dirname "$0")/../tests/simd/common.sh"
 
 sysroot=$work/sysroot

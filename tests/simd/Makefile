@@ -14,7 +14,7 @@ build/%.o: build/cython/pywarp/_cpu/%.cpp $(RECIPES)
 	$(CXX) $(FLAGS) -fopenmp -DPy_LIMITED_API=0x030B0000 -DPYWARP_HAS_$(ISA) $(PASS_FLAGS) -c $< -o $@
 
 build/kernels.o: pywarp/_cpu/simd/kernels.cpp $(RECIPES)
-	$(CXX) $(FLAGS) -DPYWARP_$(ISA) $(KERNEL_FLAGS) -c $< -o $@
+	$(CXX) $(FLAGS) -fno-exceptions -DPYWARP_$(ISA) $(KERNEL_FLAGS) -c $< -o $@
 
 .SECONDARY: $(PASSES:%=build/%.o)
 -include $(wildcard build/*.d)

@@ -37,6 +37,15 @@ inline __m128i low_16_bits(__m256i a) {
 
 inline __m256i widen_bytes(int64_t a) { return _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(a)); }
 
+// Two 128-bit lanes of `a`, then two of `b`.
+inline __m512 shuffle_lanes(const __m512& a, const __m512& b, int order) {
+  __m512 result;
+  for (int k = 0; k < 4; ++k) {
+    memcpy((char*)&result + 16 * k, (const char*)(k < 2 ? &a : &b) + 16 * (order >> 2 * k & 3), 16);
+  }
+  return result;
+}
+
 }  // namespace emulated
 
 #define BY_HALVES(Result, Half, a, ...) \
@@ -68,6 +77,10 @@ inline __m256i widen_bytes(int64_t a) { return _mm256_cvtepu8_epi32(_mm_cvtsi64_
 #define _mm512_cvtps_ph(a, mode) BY_HALVES(__m256i, __m256, a, _mm256_cvtps_ph(h, mode))
 #undef _mm512_srai_epi32
 #define _mm512_srai_epi32(a, n) BY_HALVES(__m512i, __m256i, a, _mm256_srai_epi32(h, n))
+#undef _mm512_madd_epi16  // SIMDe's alias takes the wrong arguments
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+#undef _mm512_shuffle_f32x4
+#define _mm512_shuffle_f32x4 emulated::shuffle_lanes
 // With a scale of zero, which is all that the layer asks for.
 #undef _mm512_roundscale_ps
 #define _mm512_roundscale_ps(a, mode) BY_HALVES(__m512, __m256, a, _mm256_round_ps(h, mode))

@@ -121,7 +121,8 @@ struct Linear {
   static INLINE Vec<T> inside(const char* upper, const char* lower, const uint32_t* offset,
                               Fractions& fractions, char* values) {
     auto weight = [&](int axis, int tap, int i) {
-      return tap ? fractions(axis, i) : splat(T(1)) - fractions(axis, i);
+      const Vec<T> fraction = fractions(axis, i), rest = splat(T(1)) - fraction;
+      return tap ? fraction : rest;
     };
     return blend<false>([=](int y, int k) { return (y ? lower : upper) + offset[k]; }, weight,
                         values);
