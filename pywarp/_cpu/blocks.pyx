@@ -10,6 +10,10 @@ from .rows cimport Row, pick_row, retype_row
 from .panels import panel_lines
 
 
+cdef extern from "simd/prefetch.h" nogil:
+    void prefetch(const char*)
+
+
 cdef enum Kind:
     SHIFT, ASSEMBLE, DISASSEMBLE
 
@@ -69,6 +73,10 @@ cdef void copy(const Job* job, const Panel* panel, Rectangle box) noexcept nogil
             # One long copy beats many short ones. What it drags along is cleared afterwards.
             memcpy(target, source, (rows - 1) * writes[1] + columns * job.size)
         else:
+            # The hardware cannot foresee short rows. The next task wants the next channel's.
+            for y in range(rows if columns * job.size <= 256 else 0):
+                prefetch(source + reads[0] + y * reads[1])
+                prefetch(source + reads[0] + y * reads[1] + columns * job.size - 1)
             pick_row(source, NULL, reads[1], rows, target, writes[1], columns * job.size)
         return
     for y in range(rows):

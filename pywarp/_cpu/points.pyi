@@ -41,5 +41,6 @@ class Sampler:
         parts: int,
         band_rows: Array,
         bins: Array | None,
+        clears: int,
         threads: int,
     ) -> None: ...

@@ -140,11 +140,12 @@ cdef class Sampler:
         run(bin_task, &job, self.tasks, threads, self.scratch)
 
     def scatter(
-        self, image, positions, values, int64_t parts, band_rows, bins, int threads
+        self, image, positions, values, int64_t parts, band_rows, bins, int64_t clears, int threads
     ) -> None:
-        """Adds to `image`."""
+        """Adds to `image`, once each task has zeroed the first `clears` bytes of its item."""
         cdef Job job = self.job_for(image, positions, values, 0)
         job.parts = parts
+        job.clears = clears
         job.bands = len(band_rows) - 1
         job.band_rows = <int64_t*>pointer(band_rows)
         if bins is not None:

@@ -28,8 +28,8 @@ def _prepare(plan: Points, positions: Positions, weightings: int) -> tuple[Sampl
     return sampler, arrays
 
 
-def _threads(sampler: Sampler, result: Array) -> int:
-    return threads.for_work(sampler.blocking.work, sampler.scratch, result.nbytes)
+def _threads(sampler: Sampler, result: Array, more_work: float = 0) -> int:
+    return threads.for_work(sampler.blocking.work + more_work, sampler.scratch, result.nbytes)
 
 
 def _picks(plan: Points, fill: complex) -> Array | None:
@@ -77,14 +77,17 @@ def _bands(sampler: Sampler, arrays: Any, bands: int, count: int) -> tuple[Array
 
 def scatter_points(plan: Points, image: Array, positions: Positions, values: Array) -> None:
     sampler, arrays = _prepare(plan, positions, weightings=1)
-    blocks.zero(image, threads.for_work(image.nbytes / 16))
-    count = _threads(sampler, image)
+    count = _threads(sampler, image, image.nbytes / 16)
     # Items and channels divide for nothing. Bands must bin the blocks, and share some of them.
     items, channels = plan.items.length, sampler.blocking.outer[0].length
     each = count // math.gcd(count, items) if items < 4 * count else 1
     parts = each if channels >= 4 * each else math.gcd(channels, each)
     band_rows, bins = _bands(sampler, arrays, min(each // parts, sampler.band_length), count)
-    sampler.scatter(image, arrays, values, parts, band_rows, bins, count)
+    # A task that owns a whole item clears it itself, and so finds it in the cache.
+    clears = image.nbytes // items if each == 1 else 0
+    if not clears:
+        blocks.zero(image, threads.for_work(image.nbytes / 16))
+    sampler.scatter(image, arrays, values, parts, band_rows, bins, clears, count)
 
 
 def differentiate_points(

@@ -130,6 +130,7 @@ cdef void scatter_task(const void* context, int64_t task, char* memory) noexcept
     cdef const int32_t* rows
     cdef bint is_within = True
     begin_task(&scratch.block, False)
+    memset(job.image + item * job.clears, 0, job.clears)
     for number in range(geometry.blocks if top < bottom else 0):
         if job.bins != NULL:
             rows = job.bins + 2 * (item * geometry.blocks + number)

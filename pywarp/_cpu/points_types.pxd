@@ -117,7 +117,7 @@ cdef struct Job:
     const char* picks  # for exact copies: the fill, then the invalid value, as two items each
     bint is_direct
     Plane plane
-    int64_t bands
+    int64_t clears, bands
     const int64_t* band_rows
     int32_t* bins  # each block's first row, and the end of its rows
     char* gradient

@@ -18,9 +18,9 @@
 #include <string.h>
 
 #include "kernels.h"
+#include "prefetch.h"
 
 #ifdef _MSC_VER
-#include <intrin.h>
 #define INLINE __forceinline
 #define NOINLINE __declspec(noinline)
 #define LIKELY(x) (x)

@@ -188,12 +188,8 @@ INLINE void add_8_bytes(char* target, const float* values) {
   store_64(target, vreinterpret_u8_f32(sum));
 }
 
-INLINE void prefetch(const char* p) {
-#ifdef _MSC_VER
-  __prefetch(p);
-#else
-  __builtin_prefetch(p);
-#endif
+INLINE void add_8_bytes_twice(char* first, char* second, const float* values) {
+  add_8_bytes(first, values), add_8_bytes(second, values + 2);
 }
 
 }  // namespace

@@ -8,6 +8,27 @@ namespace {
 // Points scattered at once, so that what they touch stays in L1 through all their passes.
 constexpr int kChunk = 256;
 
+INLINE bool is_in_band(int64_t offset, int64_t start, int64_t stop) {
+  return uint64_t(offset - start) < uint64_t(stop - start);
+}
+
+// Calls add(offset, terms) for each point, whose N terms were zipped within each 128-bit lane.
+// Neighbouring windows overlap in part, and loading what a recent store half covers stalls. Taking
+// one lane of every vector at a time lets those stores retire first.
+template <class T, int N, class Add>
+INLINE void each_by_lane(int64_t count, const T* terms, const int64_t* offsets, Add add) {
+  for (int lane = 0; lane < kLanes<T>; ++lane) {
+    const int k = lane % kQuad<T> * N;
+    const T* term = terms + k / kQuad<T> * kLanes<T> + lane / kQuad<T> * kQuad<T> + k % kQuad<T>;
+    const int64_t* offset = opaque(offsets + lane);
+    if (count == kChunk) {
+      UNROLL for (int64_t i = 0; i < kChunk; i += kLanes<T>) add(offset[i], term + i * N);
+    } else {
+      for (int64_t i = 0; lane + i < count; i += kLanes<T>) add(offset[i], term + i * N);
+    }
+  }
+}
+
 // Adds elements `first` to `first + N` of one row of each window, for a chunk of points from
 // `base`.
 template <class T, int N, bool Banded>
@@ -43,29 +64,46 @@ NOINLINE void scatter_part(const Stencil* stencil, int64_t base, int z, int y, i
     }
     UNROLL for (int k = 0; k < kPadded; ++k) store(terms + i * kPadded + k * kLanes<T>, part[k]);
   }
-  // Neighbouring windows overlap in part, and loading what a recent store half covers stalls.
-  // Taking one lane of every vector at a time lets those stores retire first.
   image += row + first * sizeof(T);
-  for (int lane = 0; lane < kLanes<T>; ++lane) {
-    const int within = lane % kQuad<T> * kPadded;
-    const T* term =
-        terms + within / kQuad<T> * kLanes<T> + lane / kQuad<T> * kQuad<T> + within % kQuad<T>;
-    auto add = [&](int64_t i) ALWAYS_INLINE {
-      if (Banded && uint64_t(offset[lane + i] + row - start) >= uint64_t(stop - start)) return;
-      char* target = image + offset[lane + i];
-      if constexpr (N == kQuad<T>) {
-        add_16_bytes(target, term + i * kPadded);
-      } else {
-        if constexpr (N >= 2) add_8_bytes(target, term + i * kPadded);
-        if constexpr (N % 2) ((T*)target)[N - 1] += term[i * kPadded + N - 1];
-      }
-    };
-    if (count == kChunk) {
-      UNROLL for (int64_t i = 0; i < kChunk; i += kLanes<T>) add(i);
+  each_by_lane<T, kPadded>(count, terms, offset, [&](int64_t at, const T* term) ALWAYS_INLINE {
+    if (Banded && !is_in_band(at + row, start, stop)) return;
+    if constexpr (N == kQuad<T>) {
+      add_16_bytes(image + at, term);
     } else {
-      for (int64_t i = 0; lane + i < count; i += kLanes<T>) add(i);
+      if constexpr (N >= 2) add_8_bytes(image + at, term);
+      if constexpr (N % 2) ((T*)(image + at))[N - 1] += term[N - 1];
     }
+  });
+}
+
+// The same for both rows of a bilinear window of floats, whose four terms fill a lane.
+template <bool Banded>
+NOINLINE void scatter_squares(const Stencil* stencil, int64_t base, int z, const float* values,
+                              char* image, int64_t start, int64_t stop) {
+  const Stencil own = *stencil;
+  const int64_t *offset = own.offset + base, top = z * own.stride[0];
+  const int64_t count = own.count - base < kChunk ? own.count - base : kChunk;
+  alignas(kVectorBytes) float terms[kChunk * 4];
+  for (int64_t i = 0; i < count; i += kStep) {
+    prefetch(own.next_image + top + offset[i]), prefetch(own.next_values + (base + i) * 4);
+    Floats part[4], value = load<float>(values + base + i);
+    UNROLL for (int k = 0; k < 4; ++k) {
+      Floats factor =
+          row_weight<float>(own, z, k / 2, base + i) * weight_of<float>(own, 2, k % 2, base + i);
+      part[k] = unless_zero<float>(factor, factor * value);
+    }
+    transpose_lanes(part);
+    UNROLL for (int k = 0; k < 4; ++k) store(terms + i * 4 + k * kStep, part[k]);
   }
+  char *upper = opaque(image + top), *lower = opaque(upper + own.stride[1]);
+  each_by_lane<float, 4>(count, terms, offset, [&](int64_t at, const float* term) ALWAYS_INLINE {
+    if constexpr (Banded) {
+      if (is_in_band(at + top, start, stop)) add_8_bytes(upper + at, term);
+      if (is_in_band(at + top + own.stride[1], start, stop)) add_8_bytes(lower + at, term + 2);
+    } else {
+      add_8_bytes_twice(upper + at, lower + at, term);
+    }
+  });
 }
 
 template <class T, bool Banded>
@@ -85,6 +123,11 @@ void scatter(const Stencil* stencil, int channels, const void* values, char* ima
   const int length = stencil->taps[2] * channels;
   for (int64_t base = 0; base < stencil->count; base += kChunk) {
     for (int z = 0; z < stencil->taps[0]; ++z) {
+      if (sizeof(T) == 4 && channels == 1 && length == 2 && stencil->taps[1] == 2) {
+        auto squares = band_stop == INT64_MAX ? scatter_squares<false> : scatter_squares<true>;
+        squares(stencil, base, z, (const float*)values, image, band_start, band_stop);
+        continue;
+      }
       for (int y = 0; y < stencil->taps[1]; ++y) {
         for (int first = 0; first < length; first += kQuad<T>) {
           auto part = band_stop == INT64_MAX ? scatter_part_for<T, false>(length - first)

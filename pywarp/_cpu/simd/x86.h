@@ -49,6 +49,10 @@ INLINE void add_8_bytes(char* target, const float* values) {
   store_64(target, _mm_castps_si128(sum));
 }
 
-INLINE void prefetch(const char* p) { _mm_prefetch(p, _MM_HINT_T0); }
+INLINE void add_8_bytes_twice(char* first, char* second, const float* values) {
+  __m128 sum = _mm_loadh_pi(_mm_castsi128_ps(load_64(first)), (const __m64*)second);
+  sum = _mm_add_ps(sum, _mm_loadu_ps(values));
+  store_64(first, _mm_castps_si128(sum)), _mm_storeh_pi((__m64*)second, sum);
+}
 
 }  // namespace
