@@ -16,6 +16,7 @@ struct Steps {
 
 template <class T>
 struct StoredFractions {
+  static constexpr bool kIsStored = true;
   const T* step;
 
   INLINE Vec<T> operator()(int axis, int i) const { return load<T>(step + axis * kStep + i); }
@@ -25,6 +26,7 @@ struct StoredFractions {
 
 // Under an affine matrix, fractions of 32 bits advance by additions that wrap around.
 struct SteppedFractions {
+  static constexpr bool kIsStored = false;
   Words step[2], row[2], across[2], down[2];
 
   INLINE Floats operator()(int axis, int) const {
