@@ -23,15 +23,21 @@
 #ifdef _MSC_VER
 #define INLINE __forceinline
 #define NOINLINE __declspec(noinline)
-#define LIKELY(x) (x)
 #define ALWAYS_INLINE
 #define UNROLL
+#define LIKELY(x) (x)
+#elif defined(__SANITIZE_ADDRESS__)  // which would take minutes to compile with all of it unrolled
+#define INLINE inline
+#define NOINLINE
+#define ALWAYS_INLINE
+#define UNROLL
+#define LIKELY(x) (x)
 #else
 #define INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
-#define LIKELY(x) __builtin_expect(x, 1)
 #define ALWAYS_INLINE __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
+#define LIKELY(x) __builtin_expect(x, 1)
 #endif
 
 namespace {

@@ -45,7 +45,8 @@ INLINE void add_16_bytes(char* target, const double* values) {
   store_128(target, _mm_castpd_si128(sum));
 }
 INLINE void add_8_bytes(char* target, const float* values) {
-  __m128 sum = _mm_add_ps(_mm_castsi128_ps(load_64(target)), _mm_loadu_ps(values));
+  __m128 sum =
+      _mm_add_ps(_mm_castsi128_ps(load_64(target)), _mm_castsi128_ps(load_64((const char*)values)));
   store_64(target, _mm_castps_si128(sum));
 }
 
