@@ -92,3 +92,11 @@ def test_a_few_planes_share_their_positions(pw):
         pw, call("warp", x=x, matrix=np.array([turn(2, 0.2), turn(2, -0.4, 0.5, 6)]), axes=(2, 3))
     )
     check(pw, call("sample", x=x[0], coords=smooth(SHAPE, (30, 50)), axes=(1, 2)))
+
+
+@pytest.mark.parametrize(("dtype", "channels"), [("u1", 1), ("u1", 3), ("f4", 3)])
+def test_a_last_block_of_very_few_points(pw, dtype, channels):
+    plane = _plane(dtype, channels)
+    for left in (1, 2, 3, 5):
+        matrix = turn(2, 0, 0.005, 3.3)
+        check(pw, call("warp", **plane, matrix=matrix, shape=(2, 16 * 256 + left)))

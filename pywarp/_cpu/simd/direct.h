@@ -20,20 +20,18 @@ NOINLINE bool read_steps(const Plane& plane, int64_t pitch, const Patch& patch,
   constexpr int kPixel = Method::kPixel, kBytes = kStep * kPixel;
   const char *upper = plane.image, *lower = opaque(upper + pitch);
   // The last steps of a row may not be whole, or may write beyond themselves.
-  const int64_t n = patch.columns, safe = (n * kPixel - Method::kWritesBeyond) / kBytes;
+  const int64_t n = patch.columns, room = n * kPixel - Method::kWritesBeyond;
+  const int64_t safe = room > 0 ? room / kBytes : 0;
   const int64_t values_ahead = patch.rows > 1 ? 2 * n * kPixel : kStreamAhead;
   // Finding the steps waits for memory, and this has time to fetch one axis of the next patch.
-  const int64_t size = patch.kind != LISTED ? 0
-                       : patch.is_float     ? 4
-                                            : 8,
-                coords_step = size * kStep;
+  const int64_t size = patch.kind == LISTED ? (patch.is_float ? 4 : 8) : 0;
   const char* coords = size ? patch.values[1] + n * size + kStreamAhead : upper;
   decltype(Method::inside(upper, lower, offset, fractions, values)) total = {};
   for (int row = 0; row < patch.rows; ++row, values += plane.values_pitch, fractions.next_row()) {
     const char* ahead = upper + plane.ahead;
     auto read = [&, lane = (row + int(patch.top)) % kStep](char* target) ALWAYS_INLINE {
       prefetch(ahead + offset[lane]);
-      if (Fractions::kIsStored) prefetch(coords), coords += coords_step;
+      if (Fractions::kIsStored) prefetch(coords), coords += size * kStep;
       auto sum = Method::inside(upper, lower, offset, fractions, target);
       if (Method::kMayBeNaN) total = total + sum;
       offset += kStep, fractions.next_step();
