@@ -1,4 +1,4 @@
-"""The regions engine: each box is a small separable resampling, with tables of its own.
+"""The regions engine: each box has a table of taps for each axis, whose products weigh its pixels.
 
 With many channels, a task first transposes its group of them into a channels-last panel, so that
 a tap is a vector. With few, or few boxes, it reads the planes where they lie.

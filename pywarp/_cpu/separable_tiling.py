@@ -108,10 +108,10 @@ def _panel_axis(axes: tuple[Axis, ...]) -> int:
     return tapped[-2] if len(tapped) > 1 else max(tapped[-1] - 1, 0)
 
 
-def _tiles(axes: tuple[Axis, ...], streamed: int | None, size: int) -> list[int]:
+def _tiles(axes: tuple[Axis, ...], streamed: int | None, itemsize: int) -> list[int]:
     """Outputs per tile. The source of axis `streamed` is read in place, and never held."""
     panel, tiles = _panel_axis(axes), [1] * len(axes)
-    line = 2 * _LINE if size == 1 and streamed == panel else _LINE  # memory likes long rows
+    line = 2 * _LINE if itemsize == 1 and streamed == panel else _LINE  # bytes make short rows
     source_line = target_line = 1
     for d in range(len(axes) - 1, panel, -1):
         axis, ratio = axes[d], _ratio(axes[d])
@@ -147,10 +147,8 @@ def _tiles(axes: tuple[Axis, ...], streamed: int | None, size: int) -> list[int]
 
 def _filling_vectors(table: Table, outputs: int) -> int:
     """About so many outputs, such that the rows they read make whole transpositions."""
-    rows, most = (
-        max(round(table.window(outputs) / _ROWS), 1) * _ROWS,
-        min(len(table.low), 2 * outputs),
-    )
+    rows = max(round(table.window(outputs) / _ROWS), 1) * _ROWS
+    most = min(len(table.low), 2 * outputs)
     fitting = bisect.bisect_right(range(1, most + 1), rows, key=table.window)
     return outputs if outputs == len(table.low) or not fitting else fitting
 
@@ -188,6 +186,15 @@ def _converts_rows(plan: Separable, order: list[int], tiles: list[int]) -> bool:
     )
 
 
+def _strip(table: Table, ratio: float, run: int, outputs: int) -> tuple[int, int]:
+    """The outputs and rows to transpose at once, for pixels of `run` items."""
+    # Neighbouring strips both transpose the inputs that they share: a fifth at most.
+    least, rows = math.ceil(4 * max(table.window(1) - ratio, 1) / ratio), _ROWS
+    while least * ratio * run * rows > _STRIP * _ROWS and run * rows >= 3 * _ROWS:
+        rows //= 2
+    return even_parts(outputs, max(int(_STRIP * _ROWS / (run * ratio * rows)), least), 4), rows
+
+
 def tile(plan: Separable) -> Tiling:
     axes, order = plan.axes, _order(plan.axes)
     tables = [_table(axis.taps, plan.arithmetic) if axis.taps else None for axis in axes]
@@ -198,12 +205,8 @@ def tile(plan: Separable) -> Tiling:
         order and reads and _has_adjacent_rows(axes, order[0], True, plan.source_dtype)
     )
     tiles = _tiles(axes, None if stages_source else order[0], plan.source_dtype.itemsize)
-    segments = [0] * len(axes)
-    if (
-        len(order) > 1
-        and _is_short(axes, order[0])
-        and (table := tables[panel := _panel_axis(axes)])
-    ):
+    segments, panel = [0] * len(axes), _panel_axis(axes)
+    if len(order) > 1 and _is_short(axes, order[0]) and (table := tables[panel]):
         tiles[panel] = _filling_vectors(table, tiles[panel])
     windows = [table.window(n) if table else n for table, n in zip(tables, tiles, strict=True)]
 
@@ -236,16 +239,7 @@ def tile(plan: Separable) -> Tiling:
     for d in order:
         if _is_short(axes, d) and (table := tables[d]):
             run = math.prod(_widths(axes[d + 1 :]))
-            ratio = max(_ratio(axes[d]), 1)
-            # Neighbouring strips both transpose the inputs that they share: a fifth at most.
-            least = math.ceil(4 * max(table.window(1) - ratio, 1) / ratio)
-            while (
-                least * ratio * run * strip_rows[d] > _STRIP * _ROWS
-                and run * strip_rows[d] >= 3 * _ROWS
-            ):
-                strip_rows[d] //= 2
-            most = max(int(_STRIP * _ROWS / (run * ratio * strip_rows[d])), least)
-            strips[d] = even_parts(tiles[d], most, 4)
+            strips[d], strip_rows[d] = _strip(table, max(_ratio(axes[d]), 1), run, tiles[d])
             strip = max(strip, run * max(strips[d], min(table.window(strips[d]) + 3, windows[d])))
     counts = sizes()
     tasks = math.prod(-(-axis.target_length // n) for axis, n in zip(axes, tiles, strict=True))

@@ -10,10 +10,10 @@ enum Item { I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, SWAPPED = 16 };
 enum {
   MAX_LANES = 16,
   MAX_TAPS = 6,
-  BLOCK = 1024,  // points located at once: their offsets and linear weights fill half of a 32 KB L1
+  BLOCK = 1024,  // points located at once; with fewer, the cost of starting a block shows
   PITCH = BLOCK + MAX_LANES,  // between a block's arrays, which last vectors may run on into
-  NEARBY = 1 << 18,
-  OVERREAD = 16,  // bytes that `gather` may read beyond a pixel
+  NEARBY = 1 << 18,           // pixels; half of what a fixed-point position can hold
+  OVERREAD = 16,              // bytes that `gather` may read beyond a pixel
 };
 
 // Output i sums weight[p] times element index[p] - origin, for p from begin[i] to begin[i + 1].
@@ -84,7 +84,8 @@ struct Located {
   int32_t start[3][PITCH];
   int32_t outside[3][PITCH + MAX_LANES];
   int outsides[3];
-  int64_t least_offset, largest_offset;  // bounds, if is_small; the first, if no stride is negative
+  int64_t least_offset;    // holds only if the frame is small and no stride is negative
+  int64_t largest_offset;  // an upper bound
 };
 
 // A window of taps at each point. Axis 2 is the one with the least stride; axes 0 and 1 may be
@@ -114,7 +115,7 @@ struct Plane {
 struct Kernels {
   int real_size;
   int lanes;          // 0 if there are no vector kernels, and the rest is null
-  uint32_t readable;  // bit `item` is set for what `filter` and `gather` take
+  uint32_t readable;  // bit `item` is set for what `transpose`, `filter` and `gather` take
 
   // These return how many leading elements they did, and touch no others.
   int64_t (*load)(int item, const char* source, int64_t n, void* reals);
