@@ -26,8 +26,7 @@ if [[ ${1:-} == --bochs ]]; then
   slice=(simd/test_kernels.py)
   source "$root/tests/simd/bochs.sh"
   work=$work/bochs
-  # The real detection of the CPU wants AVX2 kernels too, which no selected test runs.
-  build_copy ISA=AVX512 PASS_FLAGS="$passes -DPYWARP_HAS_AVX2 -Dpywarp_avx2=pywarp_avx512" \
+  build_copy ISA=AVX512 PASS_FLAGS="$passes -DPYWARP_HAS_AVX2 -include tests/simd/no_avx2.h" \
     KERNEL_FLAGS="-mavx2 -mfma -mf16c -mavx512f -mavx512dq -mavx512bw -mavx512vl -w"
   run_in_bochs $(slice_unless_named "$@") "$@"
 else
