@@ -52,7 +52,9 @@ class BuildExtensions(build_ext):
     def build_extensions(self) -> None:
         msvc = self.compiler.compiler_type == "msvc"
         # Positions must round alike in every kernel, so the compiler may not fuse on its own.
-        flags = ["/std:c++17", "/O2"] if msvc else ["-std=c++17", "-O3", "-ffp-contract=off", "-g0"]
+        flags = ["-std=c++17", "-O3", "-ffp-contract=off", "-g0"]
+        if msvc:
+            flags = ["/std:c++17", "/Zc:lambda", "/O2"]
         link = ["-fsanitize=address,undefined"] if SANITIZE else []
         if SANITIZE:
             flags += [*link, "-fno-sanitize-recover=all", "-fno-wrapv", "-O1", "-g1"]
