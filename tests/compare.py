@@ -82,10 +82,6 @@ def _error_bound(call, expected, dtype):
     sizes[-1] = max(sizes[-1], _largest(arguments.get("fill", 0)))
     size = math.prod(sizes) * 3 ** int(np.sum(arguments.get("derivative", 0)))
     terms = 1 if call.kind == "forward" else max(call.first.size / max(expected.size, 1), 1)
-    if call.kind == "adjoint" and "rois" in arguments:
-        corners = np.asarray(arguments["rois"], float)[:, 1:]
-        if (corners[:, 2:] <= corners[:, :2]).all(1).any():  # all its outputs fall on one point
-            terms = max(terms, math.prod(call.first.shape[2:]))
     size *= math.sqrt(terms)  # rounding errors add up like a random walk
     if call.kind == "gradient":
         size *= 4 * _lever(call)
@@ -119,6 +115,12 @@ def _wrong_floats(call, actual, expected):
     actual = reference.algebra.wide(actual)
     right = (actual == rounded) | (np.isnan(actual) & np.isnan(expected))
     right |= np.isfinite(expected) & (np.abs(actual - rounded) <= bound)
+    if call.kind == "adjoint" and info.bits == 32 and not right.all():
+        # Where many terms pile up on one pixel and cancel, their sizes set the rounding.
+        pile = np.abs(call.replace(gy=np.abs(call.first)).run(reference))
+        right |= np.isfinite(pile) & (
+            np.abs(actual - rounded) <= bound + 4 * float(info.eps) * pile
+        )
     for sign in (1, -1):  # the result's dtype may overflow
         for part in (np.real, np.imag):
             overflows = sign * part(expected) + bound > float(info.max)
