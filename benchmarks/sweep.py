@@ -123,7 +123,8 @@ def sampling(case: Case, operator: str, job: str) -> Contest:
     x = batch(case, plane)
     gy = like_result(x, case, plane)
     matrix = rotation(plane, 0 if case.turn == "scattered" else case.turn)
-    coords = np.tensordot(matrix, [*np.indices(plane), np.ones(plane)], 1).astype(np.float32)
+    # Not tensordot: the threads of BLAS would go on spinning through the timing.
+    coords = np.einsum("ak,kij", matrix, [*np.indices(plane), np.ones(plane)]).astype(np.float32)
     if case.turn == "scattered":
         coords = rng.permutation(coords.reshape(2, -1), axis=1).reshape(coords.shape).copy()
     grid = to_grid(coords, plane).astype(x.dtype.char if x.dtype.char in "ed" else "f")
@@ -210,7 +211,7 @@ def operators() -> Iterator[tuple[str, Callable, tuple, dict]]:
 
 
 def seconds(call: Callable, duration: float = 0.06) -> float:
-    """The least time. A thread that has just woken may share a core for several milliseconds."""
+    """The least time."""
     times = []
     while sum(times) < duration:
         times.append(timing.median_seconds(call, 0))

@@ -100,3 +100,9 @@ def test_a_last_block_of_very_few_points(pw, dtype, channels):
     for left in (1, 2, 3, 5):
         matrix = turn(2, 0, 0.005, 3.3)
         check(pw, call("warp", **plane, matrix=matrix, shape=(2, 16 * 256 + left)))
+
+
+@pytest.mark.parametrize("offset", [-299.5, -300.0, 299.5, 300.0, 1e6])
+def test_an_adjoint_whose_blocks_mostly_miss_the_image(pw, offset):
+    gy, matrix = noise((300, 300), "f4"), turn(2, 0, 1, [offset, 0.25])
+    check(pw, call("warp_backward", gy=gy, input_shape=gy.shape, matrix=matrix))

@@ -69,6 +69,8 @@ def _bands(sampler: Sampler, arrays: Any, bands: int, count: int) -> tuple[Array
     sampler.bin(arrays, bins, count)
     some = bins[:: 1 + len(bins) // 1024]
     some = some[some[:, 1] > 0].astype(np.int64)
+    if not len(some):
+        some = np.array([[0, sampler.band_length]])
     shares = np.arange(1, 16, 2) / 16
     rows = np.sort((some[:, :1] + (some[:, 1:] - some[:, :1]) * shares).ravel())
     cuts = rows[np.arange(1, bands) * len(rows) // bands].round()

@@ -13,7 +13,23 @@ from .points_types cimport (
     BUFFER, TURNS, Block, Geometry, Job, Program, Scratch, Span, SpatialAxis, band_axis,
 )
 from .rows cimport spread_rows
-from .vector cimport MAX_LANES, PITCH, WRAP, Kernels, Stencil
+from .vector cimport CONSTANT, MAX_LANES, PITCH, WRAP, Kernels, Stencil
+
+
+cdef bint is_lost(const Geometry* geometry, const Block* block) noexcept nogil:
+    """Whether every window lies wholly in the fill, beyond the ends of one axis."""
+    cdef int a, i
+    if geometry.boundary != CONSTANT or geometry.is_spline:
+        return False
+    for a in range(geometry.rank):
+        i = 0
+        while i < block.found.outsides[a] and not (
+            -geometry.taps < block.outside_start[a][i] < geometry.axes[a].length
+        ):
+            i += 1
+        if i == block.count:
+            return True
+    return False
 
 
 cdef void bin_task(const void* context, int64_t task, char* memory) noexcept nogil:
@@ -40,6 +56,8 @@ cdef void bin_task(const void* context, int64_t task, char* memory) noexcept nog
             for i in range(block.specials):
                 if block.state[block.special[i]] & TURNS:
                     low = 0
+            if is_lost(geometry, block):
+                low, high = INT32_MAX, 0
         job.bins[2 * (item * geometry.blocks + number)] = low
         job.bins[2 * (item * geometry.blocks + number) + 1] = high
 
@@ -139,6 +157,8 @@ cdef void scatter_task(const void* context, int64_t task, char* memory) noexcept
             is_within = top <= rows[0] and rows[1] <= bottom
         if place(geometry, &job.positions, &scratch.block, item, number):
             locate(geometry, &scratch.block)
+            if is_lost(geometry, &scratch.block):
+                continue
             scatter_block(
                 job, scratch, part, 0 if is_within else top * stride,
                 INT64_MAX if is_within else bottom * stride,

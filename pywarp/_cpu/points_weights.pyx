@@ -222,6 +222,8 @@ cdef void weigh_and_fold_reals(
         fold(folding, block, axis.stride, 1, 0, like)
     elif weightings == 1 and taps == 2:
         fold(folding, block, axis.stride, 2, 1, like)
+    elif weightings == 2 and taps == 2:
+        fold(folding, block, axis.stride, 2, 2, like)
     elif weightings == 1 and taps == 4:
         fold(folding, block, axis.stride, 4, 1, like)
     else:
