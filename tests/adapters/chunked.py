@@ -32,6 +32,8 @@ def assert_as_in_memory(name, lazy, *args, **options):
         scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
         eps = np.finfo(expected.dtype).eps
         tolerance = float(scale) * (eps if expected.dtype == "f2" else 200 * eps)
+        if name == "warp":  # a tile's own matrix moves positions under 256 by an ulp or two
+            tolerance += float(scale) * 2 * np.spacing(256.0)
         np.testing.assert_allclose(actual, expected, 0, tolerance, err_msg=described)
 
 
