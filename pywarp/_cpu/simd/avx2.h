@@ -38,7 +38,6 @@ INLINE Doubles as_doubles(Words a) { return {_mm256_castsi256_pd(a.v)}; }
   INLINE V less(V a, V b) { return {_mm256_cmp_##s(a.v, b.v, _CMP_LT_OQ)}; }          \
   INLINE V less_equal(V a, V b) { return {_mm256_cmp_##s(a.v, b.v, _CMP_LE_OQ)}; }    \
   INLINE V differ(V a, V b) { return {_mm256_cmp_##s(a.v, b.v, _CMP_NEQ_UQ)}; }       \
-  INLINE V both(V a, V b) { return {_mm256_and_##s(a.v, b.v)}; }                      \
   INLINE V keep(V mask, V a) { return {_mm256_and_##s(mask.v, a.v)}; }                \
   INLINE V select(V mask, V a, V b) { return {_mm256_blendv_##s(b.v, a.v, mask.v)}; } \
   INLINE unsigned bits(V mask) { return unsigned(_mm256_movemask_##s(mask.v)); }      \

@@ -42,7 +42,6 @@ INLINE Doubles as_doubles(Words a) { return {_mm512_castsi512_pd(a.v)}; }
   INLINE M less(V a, V b) { return _mm512_cmp_##s##_mask(a.v, b.v, _CMP_LT_OQ); }       \
   INLINE M less_equal(V a, V b) { return _mm512_cmp_##s##_mask(a.v, b.v, _CMP_LE_OQ); } \
   INLINE M differ(V a, V b) { return _mm512_cmp_##s##_mask(a.v, b.v, _CMP_NEQ_UQ); }    \
-  INLINE M both(M a, M b) { return M(a & b); }                                          \
   INLINE V keep(M mask, V a) { return {_mm512_maskz_mov_##s(mask, a.v)}; }              \
   INLINE V select(M mask, V a, V b) { return {_mm512_mask_blend_##s(mask, b.v, a.v)}; } \
   INLINE unsigned bits(M mask) { return mask; }                                         \

@@ -1,7 +1,7 @@
 // Picks the vector layer, and builds on it what is the same for every instruction set.
 //
 // A layer offers Floats, Doubles and Words (32-bit integers) of kVectorBytes each, with:
-//  - arithmetic, rounding, and comparisons that give a mask for both, keep, select and bits;
+//  - arithmetic, rounding, and comparisons that give a mask for keep, select and bits;
 //  - zip_low, zip_high, evens, odds and the byte shuffles, which work within each 128-bit lane;
 //  - conversions, and loads and stores that widen or narrow. to_pixels truncates, and gives the
 //    least or the greatest word for NaN and for what is out of range;

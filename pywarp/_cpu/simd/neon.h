@@ -44,10 +44,9 @@ INLINE Doubles as_doubles(Words a) { return {vreinterpretq_f64_s32(a.v)}; }
   INLINE V less(V a, V b) { return {vreinterpretq_##f##_##u(vcltq_##f(a.v, b.v))}; }               \
   INLINE V less_equal(V a, V b) { return {vreinterpretq_##f##_##u(vcleq_##f(a.v, b.v))}; }         \
   INLINE V differ(V a, V b) { return {vreinterpretq_##f##_##u(vceqzq_##u(vceqq_##f(a.v, b.v)))}; } \
-  INLINE V both(V a, V b) {                                                                        \
-    return {vreinterpretq_##f##_s32(vandq_s32(as_words(a).v, as_words(b).v))};                     \
+  INLINE V keep(V mask, V a) {                                                                     \
+    return {vreinterpretq_##f##_s32(vandq_s32(as_words(mask).v, as_words(a).v))};                  \
   }                                                                                                \
-  INLINE V keep(V mask, V a) { return both(mask, a); }                                             \
   INLINE V select(V mask, V a, V b) {                                                              \
     return {vbslq_##f(vreinterpretq_##u##_##f(mask.v), a.v, b.v)};                                 \
   }                                                                                                \
