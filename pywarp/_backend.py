@@ -82,6 +82,7 @@ class Points:
     spatial: tuple[Dim, ...]  # one to three axes of the image
     items: Dim  # each item has its own image and its own positions
     points: tuple[Dim, ...]  # at least one; under a matrix, exactly the output's spatial axes
+    row: int  # the length of the last axis of the points, before it was merged with others
     channels: tuple[Dim, ...]  # at least one, outermost first; they share positions
     is_complex: bool  # odd channels, counted in C order, are imaginary parts
     image_dtype: DType

@@ -117,6 +117,7 @@ def _plan(
         spatial=tuple(Dim(image[0][a], image[1][a], 0) for a in axes),
         items=items,
         points=_merged(points, single) if coords else tuple(points),
+        row=next((dim.length for dim in reversed(points) if dim.length > 1), 1),
         channels=_merged(channels, Dim(1, 0, 0)),
         is_complex=is_complex,
         image_dtype=image_dtype,

@@ -10,25 +10,27 @@ from .._cache import bounded
 from .._check import Shape
 from . import _layout
 from ._device import Device
-from ._kernels import THREADS, Kernel, Record, constant, record
-from ._layout import ceil_div, divisor
+from ._kernels import Kernel, Record, constant, record
+from ._layout import ANY, divisor
 
 _FILE = "blocks.cu"
-MOVE_VECTORS = Kernel(_FILE, "move_vectors", ("u16", "u32", "u64"))
-MOVE_ELEMENTS = Kernel(_FILE, "move_elements")
-_VECTOR_BYTES = 16
+MOVE = Kernel(_FILE, "move", ("u16", "u32", "u64", ANY))
 
 
 @bounded
-def _plan(mode: str, source: Layout, target: Layout, ksize: Shape, dilate: Shape) -> Record:
-    _, channels, height, width = target[0]
-    return record(
+def _plan(
+    mode: str, source: Layout, target: Layout, ksize: Shape, dilate: Shape
+) -> tuple[Record, int]:
+    """The kernel's argument, and its blocks."""
+    items, channels, height, width = target[0]
+    tiles = _layout.copying_tiles(items * channels * height, width)
+    packed = record(
         _FILE,
         "BlockPlan",
-        count=math.prod(target[0]),
+        tiles=tiles.fields,
+        tile_columns=divisor(tiles.tile_columns),
         channels=divisor(channels),
         height=divisor(height),
-        width=divisor(width),
         source=source[1],
         target=target[1],
         group=divisor(max(channels, source[0][1]) // math.prod(ksize)),
@@ -40,17 +42,15 @@ def _plan(mode: str, source: Layout, target: Layout, ksize: Shape, dilate: Shape
         source_format=_layout.format_of(source[2]),
         target_format=_layout.format_of(target[2]),
     )
+    return packed, tiles.blocks
 
 
-def _move(device: Device, plan: Record, source: Array, target: Array) -> None:
-    alignment = _layout.alignment_of(device.address(source), *source.strides)
+def _move(device: Device, plan: tuple[Record, int], source: Array, target: Array) -> None:
+    addresses = device.address(source), device.address(target)
+    alignment = _layout.alignment_of(*addresses, *source.strides, *target.strides)
+    packed, blocks = plan
     bits = _layout.bits_type(source.dtype, target.dtype, alignment)
-    is_dense = target.flags.c_contiguous and device.address(target) % _VECTOR_BYTES == 0
-    if is_dense and bits in MOVE_VECTORS.variants:
-        blocks = ceil_div(target.size * target.dtype.itemsize, THREADS * _VECTOR_BYTES)
-        device.launch(MOVE_VECTORS, bits, blocks, plan, source, target)
-    else:
-        device.launch(MOVE_ELEMENTS, "", ceil_div(target.size, THREADS), plan, source, target)
+    device.launch(MOVE, bits, blocks, packed, *addresses)
 
 
 def shift(device: Device, source: Array, target: Array, ksize: Shape, dilate: Shape) -> None:

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Layout, layout
 from .._backend import Array, Axis
+from .._cache import bounded
 from .._check import Shape, Unmet
 from .._dtypes import FLOAT64, DType
 from . import _cupy, _layout
@@ -37,6 +39,14 @@ class Table:
         self.copies: dict[Hashable, Array] = {}
 
 
+Argument = Record | int | Table | Array | None  # None is a null pointer
+
+
+def expect_one_grid(blocks: int) -> None:
+    if blocks > _MOST_BLOCKS:
+        raise Unmet(f"work for at most {_MOST_BLOCKS} CUDA blocks", blocks, "split the call")
+
+
 class Device:
     def __init__(self, index: int) -> None:
         self.index = index
@@ -58,15 +68,20 @@ class Device:
             self._used_by_graphs[id(array)] = array
         return array
 
-    def launch(self, kernel: Kernel, variant: str, blocks: int, *arguments: Record | Array) -> None:
-        """Arguments are structs, integers, device arrays, or None for a null pointer."""
-        if blocks > _MOST_BLOCKS:
-            raise Unmet(f"work for at most {_MOST_BLOCKS} CUDA blocks", blocks, "split the call")
-        values = tuple(
-            value if isinstance(value, int | np.ndarray) else _address_or_null(value)
-            for value in arguments
-        )
-        _cupy.launch(self.index, kernel.file, kernel.expression(variant), blocks, values)
+    def launch(self, kernel: Kernel, variant: str, blocks: int, *arguments: Argument) -> None:
+        expect_one_grid(blocks)
+        values: list[Any] = list(arguments)
+        held, stream = [], None  # a table may be evicted, but not freed before the launch
+        for k, value in enumerate(arguments):
+            if isinstance(value, int | np.ndarray):
+                continue
+            if isinstance(value, Table):
+                stream = stream or _cupy.current_stream(self.index)
+                held.append(self._resident(value, *stream))
+                values[k] = _cupy.address(held[-1])
+            else:
+                values[k] = 0 if value is None else _cupy.address(value)
+        _cupy.launch(self.index, kernel.file, kernel.expression(variant), blocks, tuple(values))
 
     def upload(self, data: np.ndarray[Any, Any]) -> Array:
         """A copy of host data in C order, which never waits for the stream and can be captured."""
@@ -80,11 +95,8 @@ class Device:
             self.launch(UNPACK, "", 1, parcels[k : k + 1], target, min(count - k * words, words))
         return copy
 
-    def resident(self, table: Table | None) -> Array:
-        """The table on this device, ready for the current stream. Hold it until the launch."""
-        if table is None:
-            return None
-        stream, is_capturing = _cupy.current_stream(self.index)
+    def _resident(self, table: Table, stream: Hashable, is_capturing: bool) -> Array:
+        """The table on this device, ready for the current stream."""
         copy = table.copies.get((self.index, stream))
         if copy is None:
             copy = self.upload(table.data)
@@ -97,15 +109,8 @@ class Device:
         return copy
 
     def zero(self, target: Array) -> None:
-        itemsize, address = target.dtype.itemsize, self.address(target)
-        outward = sorted(zip(target.shape, target.strides, strict=True), key=lambda d: -abs(d[1]))
-        *outer, run = _layout.merged(Axis(n, n, 0, s, None) for n, s in (*outward, (itemsize, 1)))
-        size = _layout.alignment_of(address, run.target_length, *(a.target_stride for a in outer))
-        size = size if run.target_stride == 1 else 1
-        pieces = [(axis.target_length, 0, axis.target_stride) for axis in outer]
-        pieces.append((run.target_length // size, 0, run.target_stride * size))
-        count = target.size * itemsize // size
-        plan = record(_FILE, "Dims", **_layout.dims(pieces))
+        address = self.address(target)
+        plan, count, size = _pieces(layout(target), _layout.alignment_of(address))
         self.launch(CLEAR, "", ceil_div(count, THREADS), plan, address, count, size)
 
     def partial_sums(self, items: int, parts: int, width: int) -> Array:
@@ -118,5 +123,16 @@ class Device:
         self.launch(SUM_PARTS, "", blocks, partial, target, form, sums, parts, width)
 
 
-def _address_or_null(array: Array) -> int:
-    return 0 if array is None else _cupy.address(array)
+@bounded
+def _pieces(target: Layout, alignment: int) -> tuple[Record, int, int]:
+    """The array as aligned pieces, as large as may be: their Dims, count and size."""
+    shape, strides, dtype = target
+    outward = sorted(zip(shape, strides, strict=True), key=lambda dim: -abs(dim[1]))
+    axes = (Axis(n, n, 0, stride, None) for n, stride in (*outward, (dtype.itemsize, 1)))
+    *outer, run = _layout.merged(axes)
+    size = _layout.alignment_of(alignment, run.target_length, *(a.target_stride for a in outer))
+    size = size if run.target_stride == 1 else 1
+    pieces = [(axis.target_length, 0, axis.target_stride) for axis in outer]
+    pieces.append((run.target_length // size, 0, run.target_stride * size))
+    count = math.prod(shape) * dtype.itemsize // size
+    return record(_FILE, "Dims", **_layout.dims(pieces)), count, size

@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._backend import Axis
 from .._check import Shape
 from .._dtypes import DType
-from ._kernels import constant
+from ._kernels import THREADS, constant
 
 ANY = "Any"
 REALS = ("float", "double")
@@ -19,6 +19,7 @@ _ELEMENTS = {"e": "Half", "f": "float", "d": "double", "B": "u8", "H": "u16"}
 
 # About what the largest chips hold at once. It is fixed so that sums have one order on any GPU.
 BLOCKS_TO_FILL = 1024
+_COPIES_PER_THREAD = 16  # enough to hide the setting up of a block
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -79,15 +80,33 @@ def merged(axes: Iterable[Axis]) -> list[Axis]:
     return kept or [Axis(1, 1, 0, 0, None)]
 
 
-def dims(outermost_first: Sequence[tuple[int, int, int]], tapped: int | None = None) -> Any:
+def dim(length: int, source_stride: int, target_stride: int) -> dict[str, Any]:
+    return {"length": divisor(length), "source": source_stride, "target": target_stride}
+
+
+def dims(outermost_first: Sequence[tuple[int, int, int]]) -> dict[str, Any]:
     """The fields of a Dims, from lengths and the strides of a source and a target."""
-    entries = [
-        {"length": divisor(length), "source": source, "target": target}
-        for length, source, target in reversed(outermost_first or [(1, 0, 0)])
-    ]
-    position = -1 if tapped is None else len(entries) - 1 - tapped
-    return {"count": len(entries), "tapped": position, "dim": entries}
+    entries = [dim(*entry) for entry in reversed(outermost_first or [(1, 0, 0)])]
+    return {"count": len(entries), "dim": entries}
 
 
-def target_dims(axes: Sequence[Axis], tapped: int | None = None) -> Any:
-    return dims([(a.target_length, a.source_stride, a.target_stride) for a in axes], tapped)
+class Tiles(NamedTuple):
+    lines: int
+    columns: int
+    tile_lines: int
+    tile_columns: int
+
+    @property
+    def blocks(self) -> int:
+        return ceil_div(self.lines, self.tile_lines) * ceil_div(self.columns, self.tile_columns)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {**self._asdict(), "across": divisor(ceil_div(self.columns, self.tile_columns))}
+
+
+def copying_tiles(lines: int, columns: int) -> Tiles:
+    """For a kernel that does little to each element."""
+    size = min(max(lines * columns // BLOCKS_TO_FILL, THREADS), _COPIES_PER_THREAD * THREADS)
+    width = columns if columns <= size else size // THREADS * THREADS
+    return Tiles(lines, columns, min(size // width, THREADS), width)

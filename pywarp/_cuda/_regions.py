@@ -11,7 +11,7 @@ from .._arrays import Layout, layout
 from .._backend import Array, Regions
 from .._cache import bounded
 from . import _layout
-from ._device import Device
+from ._device import Device, expect_one_grid
 from ._kernels import THREADS, Kernel, Record, constant, record
 from ._layout import ANY, BLOCKS_TO_FILL, ceil_div, divisor
 
@@ -93,6 +93,7 @@ def gather(device: Device, rule: Regions, image: Array, rois: Array, values: Arr
 
 def scatter(device: Device, rule: Regions, image: Array, rois: Array, values: Array) -> None:
     plan, rois = _prepare(device, rule, image, rois, values)
+    expect_one_grid(plan.blocks)
     device.zero(image)
     device.launch(SCATTER, _variant(device, values), plan.blocks, plan.packed, image, rois, values)
 

@@ -1,4 +1,4 @@
-"""Launches separable.cu: cuts a plan into passes of one or two axes, and tiles each."""
+"""Launches separable.cu: cuts a plan into passes of up to three axes, and tiles each."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from .._backend import Array, Axis, Separable
 from .._check import Shape
 from .._dtypes import DType
 from .._taps import Integers, Taps
-from . import _layout
+from . import _layout, _picks
 from ._device import Device, Table
 from ._kernels import THREADS, WARP, Kernel, Record, constant, record
-from ._layout import ANY, BITS, BLOCKS_TO_FILL, REALS, ceil_div, ceil_log2, divisor
+from ._layout import ANY, BLOCKS_TO_FILL, REALS, Tiles, ceil_div, ceil_log2, divisor
 
 _FILE = "separable.cu"
 # Source, Target, Real. Those from or to float alone are the ends of a volume's passes.
@@ -36,15 +36,14 @@ FILTER_LINES = Kernel(
     ),
 )
 FILTER_AXIS = Kernel(_FILE, "filter_axis", REALS)
-PICK = Kernel(_FILE, "pick", (*BITS.values(), ANY))
 
 _TILE_BYTES = constant(_FILE, "kTileBytes")
-_MOST_LINES = constant(_FILE, "kMostLines")
-_LINES_AT_ONCE = constant(_FILE, "kLinesAtOnce")
+_TILE_TAPS = constant(_FILE, "kTileTaps")
+_BAND = constant(_FILE, "kBand")
 _TILE_WIDTH = 2 * THREADS  # elements; wider tiles would only leave room for fewer lines
-_TILE_OUTPUTS = 32 * THREADS  # at most; by then a block's set-up is a few percent of its work
-_MOST_SERIAL_TAPS = 256  # beyond this there are too few outputs to give each only one thread
-_PICKS_PER_THREAD = 8
+_TILE_OUTPUTS = 64 * THREADS  # at most; by then a block's set-up is a few percent of its work
+_MOST_SERIAL_TAPS = _TILE_TAPS // _BAND  # beyond this, a warp takes each output
+_MOST_FUSED_TAPS = 16  # of planes times rows; more cost more than an intermediate
 
 
 class _Dtypes(NamedTuple):
@@ -72,59 +71,50 @@ class _Pass(NamedTuple):
         return tuple(axis.target_length for axis in self.axes)
 
 
-def _tap_tables(taps: Taps | None, real: DType) -> tuple[Table | None, Table | None]:
-    """An array of Tap<Real>, and where each output's taps begin."""
+def _tap_table(taps: Taps | None, real: DType) -> Table | None:
+    """Each output's TapRange, then the array of Tap<Real>."""
     if taps is None:
-        return None, None
-    tables: tuple[Table, Table] | None = taps.prepared.get((_FILE, real))
-    if tables is None:
-        pairs = np.zeros(len(taps.index), np.dtype([("index", "i4"), ("weight", real)], align=True))
-        pairs["index"], pairs["weight"] = taps.index, taps.weight
-        tables = taps.prepared[_FILE, real] = Table(pairs), Table(taps.begin.astype(np.int32))
-    return tables
+        return None
+    table: Table | None = taps.prepared.get((_FILE, real))
+    if table is None:
+        tap, outputs = (
+            np.dtype([("index", "i4"), ("weight", real)], align=True),
+            len(taps.begin) - 1,
+        )
+        start = ceil_div(8 * outputs, tap.itemsize)
+        data = np.zeros(start + len(taps.index), tap)
+        data["index"][start:], data["weight"][start:] = taps.index, taps.weight
+        ranges = data.view(np.int32)[: 2 * outputs]
+        ranges[::2], ranges[1::2] = taps.begin[:-1] + start, taps.begin[1:] + start
+        table = taps.prepared[_FILE, real] = Table(data)
+    return table
 
 
-def _pick_pass(axes: Sequence[Axis], dtypes: _Dtypes) -> _Pass:
-    inward = list(reversed(axes))
-    inner, width = 0, 1
-    while inner < len(axes) and width < WARP:
-        inner, width = inner + 1, width * inward[inner].target_length
-    lines = math.prod(axis.target_length for axis in inward[inner:])
-    width_bits = ceil_log2(min(width, THREADS))
-    tiles = ceil_div(width, 1 << width_bits)
-    tile_lines = min(_PICKS_PER_THREAD * (THREADS >> width_bits), _MOST_LINES)
-    indices: list[Integers] = []
-    starts = []
-    for axis in inward:
-        starts.append(sum(map(len, indices)) if axis.taps else -1)
-        indices += [axis.taps.index] if axis.taps else []
-    packed = record(
-        _FILE,
-        "PickPlan",
-        dims=_layout.target_dims(axes),
-        table=starts,
-        line_count=lines,
-        width=width,
-        tiles=divisor(tiles),
-        inner=inner,
-        width_bits=width_bits,
-        tile_lines=tile_lines,
-        **dtypes.formats,
+def _dims(axes: Sequence[Axis]) -> dict[str, Any]:
+    return _layout.dims(
+        [(a.target_length, 0 if a.taps else a.source_stride, a.target_stride) for a in axes]
     )
-    table = Table(np.concatenate(indices)) if indices else None
-    return _Pass(PICK, packed, tiles * ceil_div(lines, tile_lines), (table,), axes, dtypes)
+
+
+def _tapped_axes(axes: Sequence[Axis]) -> list[tuple[dict[str, Any], Taps | None]]:
+    """The fields of each TappedAxis, and its taps."""
+    found: list[tuple[dict[str, Any], Taps | None]] = []
+    for a, axis in enumerate(axes):
+        if axis.taps:
+            inner = divisor(math.prod(inside.target_length for inside in axes[a + 1 :]))
+            fields = {"length": divisor(axis.target_length), "stride": axis.source_stride}
+            found.append(({"inner": inner, **fields}, axis.taps))
+    return found
 
 
 def _axis_pass(axes: Sequence[Axis], dtypes: _Dtypes) -> _Pass:
-    [(tapped, taps)] = [(a, axis.taps) for a, axis in enumerate(axes) if axis.taps]
-    count = math.prod(axis.target_length for axis in axes)
-    lane_bits = ceil_log2(WARP) if taps.widest > _MOST_SERIAL_TAPS else 0
-    outputs = _layout.target_dims(axes, tapped)
-    packed = record(
-        _FILE, "AxisPlan", outputs=outputs, count=count, lane_bits=lane_bits, **dtypes.formats
-    )
+    [(axis, taps)] = _tapped_axes(axes)
+    count = math.prod(a.target_length for a in axes)
+    lane_bits = ceil_log2(WARP) if taps and taps.widest > _MOST_SERIAL_TAPS else 0
+    fields = {"outputs": _dims(axes), "axis": axis, "count": count, "lane_bits": lane_bits}
+    packed = record(_FILE, "AxisPlan", **fields, **dtypes.formats)
     blocks = ceil_div(count << lane_bits, THREADS)
-    return _Pass(FILTER_AXIS, packed, blocks, _tap_tables(taps, dtypes.real), axes, dtypes)
+    return _Pass(FILTER_AXIS, packed, blocks, (_tap_table(taps, dtypes.real),), axes, dtypes)
 
 
 def _windows(taps: Taps, tile_columns: int) -> Integers:
@@ -139,31 +129,36 @@ def _windows(taps: Taps, tile_columns: int) -> Integers:
 
 
 class _Tiling(NamedTuple):
-    columns: int
-    lines: int
+    tiles: Tiles
+    quads: int
     windows: Table | None
 
 
-def _tiling(column: Axis, channels: int, line_count: int, real: DType) -> _Tiling | None:
+def _tiling(
+    column: Axis, channels: int, line_count: int, line_taps: int, real: DType
+) -> _Tiling | None:
     """None if even one column's window does not fit in shared memory."""
     length, capacity = column.target_length, _TILE_BYTES // real.itemsize
     columns = min(max(_TILE_WIDTH // channels, 1), length)
     while True:
         windows = _windows(column.taps, columns) if column.taps else None
-        span = columns if windows is None else max(int(np.diff(windows).max()), 1)
-        pitch = (span * channels + 6) // 4 * 4  # with both ends rounded out to whole vectors
-        fitting = capacity // pitch // _LINES_AT_ONCE * _LINES_AT_ONCE
+        starts = np.arange(min(ceil_div(length, columns), 4)) * columns  # then they repeat
+        low, high = (starts, starts + columns) if windows is None else windows.T.astype(np.int64)
+        quads = max(int((ceil_div(high * channels, 4) - low * channels // 4).max()), 1)
+        quads += quads % 2
+        fitting = capacity // (4 * quads * _BAND)
         # Taller tiles find more of their source rows in the first-level cache.
-        if fitting >= 2 * _LINES_AT_ONCE or columns == 1:
+        if fitting >= 4 or columns == 1 or (fitting and columns * channels <= 2 * WARP):
             break
         columns = 1 << (ceil_log2(columns) - 1)
     if not fitting:
         return None
-    work = max(columns * channels, pitch)
+    work = max(columns * channels, 4 * quads)
     to_fill = line_count * ceil_div(length, columns) // BLOCKS_TO_FILL
     wanted = min(max(to_fill, 4 * THREADS // work, 1), ceil_div(_TILE_OUTPUTS, work))
-    lines = min(ceil_div(wanted, _LINES_AT_ONCE) * _LINES_AT_ONCE, fitting, _MOST_LINES)
-    return _Tiling(columns, lines, None if windows is None else Table(windows))
+    lines = min(ceil_div(wanted, _BAND), fitting, min(_TILE_TAPS // line_taps, THREADS) // _BAND)
+    tiles = Tiles(line_count, length, lines * _BAND, columns)
+    return _Tiling(tiles, quads, None if windows is None else Table(windows))
 
 
 def _lines_pass(axes: Sequence[Axis], dtypes: _Dtypes) -> _Pass | None:
@@ -173,40 +168,41 @@ def _lines_pass(axes: Sequence[Axis], dtypes: _Dtypes) -> _Pass | None:
         return None
     *outer, column = axes
     channel = Axis(1, 1, column.source_stride, 0, None)
-    if tapped[-1] == len(axes) - 2 and (len(tapped) == 2 or column.target_length < WARP):
+    if tapped[-1] == len(axes) - 2 and (len(tapped) > 1 or column.target_length < WARP):
         channel, column = column, outer.pop()
-    rows = [a for a in tapped if a < len(outer)]
-    if len(rows) > 1 or column.source_stride != channel.source_stride * channel.target_length:
+    down = _tapped_axes(outer)
+    line_taps = max(math.prod(taps.widest for _, taps in down if taps), 1)
+    if len(down) > 2 or (len(down) == 2 and line_taps > _MOST_FUSED_TAPS):
+        return None
+    if column.source_stride != channel.source_stride * channel.target_length:
         return None
     channels, line_count = channel.target_length, math.prod(a.target_length for a in outer)
-    tiling = _tiling(column, channels, line_count, dtypes.real)
+    tiling = _tiling(column, channels, line_count, line_taps, dtypes.real)
     if tiling is None:
         return None
-    tiles = ceil_div(column.target_length, tiling.columns)
-    row = outer[rows[0]] if rows else Axis(1, 1, 0, 0, None)
+    (planes, plane_taps), (rows, row_taps) = [({}, None), ({}, None), *down][-2:]
     packed = record(
         _FILE,
         "LinePlan",
-        lines=_layout.target_dims(outer, rows[0] if rows else None),
-        line_count=line_count,
-        row_stride=row.source_stride,
+        lines=_dims(outer),
+        tiles=tiling.tiles.fields,
+        planes=planes,
+        rows=rows,
         source_step=channel.source_stride,
         source_length=column.source_length * channels,
-        columns=column.target_length,
         column_stride=column.target_stride,
         channel_stride=channel.target_stride,
-        tiles=divisor(tiles),
-        channels=channels,
-        tile_lines=tiling.lines,
-        tile_columns=tiling.columns,
+        line_taps=line_taps,
+        channels=divisor(channels),
+        quads=divisor(tiling.quads),
+        width=divisor(tiling.tiles.tile_columns * channels),
         **dtypes.formats,
     )
-    real = dtypes.real
-    tables = (*_tap_tables(row.taps, real), *_tap_tables(column.taps, real), tiling.windows)
+    tables = [_tap_table(taps, dtypes.real) for taps in (plane_taps, row_taps, column.taps)]
     is_packed = channel.source_stride == dtypes.source.itemsize
     alignment = _layout.alignment_of(*(axis.source_stride for axis in outer)) if is_packed else 0
-    blocks = tiles * ceil_div(line_count, tiling.lines)
-    return _Pass(FILTER_LINES, packed, blocks, tables, axes, dtypes, alignment)
+    blocks = tiling.tiles.blocks
+    return _Pass(FILTER_LINES, packed, blocks, (*tables, tiling.windows), axes, dtypes, alignment)
 
 
 def _step(plan: Separable, axes: Sequence[Axis], group: Shape, is_last: bool) -> list[Axis]:
@@ -226,7 +222,7 @@ def _step(plan: Separable, axes: Sequence[Axis], group: Shape, is_last: bool) ->
 
 
 def _filter_passes(plan: Separable, axes: list[Axis], groups: list[Shape]) -> list[_Pass] | None:
-    """None if a pair of axes cannot be fused."""
+    """None if a group of axes cannot be fused."""
 
     def growth(group: Shape) -> float:
         return math.prod(axes[a].target_length / axes[a].source_length for a in group)
@@ -240,7 +236,7 @@ def _filter_passes(plan: Separable, axes: list[Axis], groups: list[Shape]) -> li
         step = _step(plan, axes, group, is_last)
         compact = _layout.merged(step)
         tiled = _lines_pass(compact, dtypes)
-        if tiled is None and len(group) == 2:
+        if tiled is None and len(group) > 1:
             return None
         passes.append(tiled or _axis_pass(compact, dtypes))
         axes = [
@@ -252,12 +248,12 @@ def _filter_passes(plan: Separable, axes: list[Axis], groups: list[Shape]) -> li
 
 def _passes(plan: Separable) -> list[_Pass]:
     axes = _layout.merged(plan.axes)
-    if plan.picks:
-        return [_pick_pass(axes, _Dtypes(plan.source_dtype, plan.target_dtype, plan.arithmetic))]
     tapped = tuple(a for a, axis in enumerate(axes) if axis.taps)
-    singly: list[Shape] = [(a,) for a in tapped]
-    fused = _filter_passes(plan, axes, [*singly[:-2], tapped[-2:]])
-    return fused or _filter_passes(plan, axes, singly) or []
+    for fused in range(min(len(tapped), 3), 0, -1):
+        groups: list[Shape] = [(a,) for a in tapped[:-fused]]
+        if passes := _filter_passes(plan, axes, [*groups, tapped[-fused:]]):
+            break
+    return passes or []
 
 
 def _run(device: Device, step: _Pass, source: Array, target: Array) -> None:
@@ -265,13 +261,11 @@ def _run(device: Device, step: _Pass, source: Array, target: Array) -> None:
     start = device.address(source)
     of_source = _layout.alignment_of(start, *(axis.source_stride for axis in step.axes))
     of_target = _layout.alignment_of(device.address(target), *(a.target_stride for a in step.axes))
-    arguments: list[Any] = [device.resident(table) for table in step.tables]
-    if step.kernel is PICK:
-        variant = _layout.bits_type(dtypes.source, dtypes.target, min(of_source, of_target))
-    elif step.kernel is FILTER_AXIS:
+    arguments: list[Any] = list(step.tables)
+    if step.kernel is FILTER_AXIS:
         variant = real
     else:
-        reads = _layout.element_type(dtypes.source, of_source)
+        reads = _layout.element_type(dtypes.source, of_source) if step.line_alignment else ANY
         writes = _layout.element_type(dtypes.target, of_target)
         pairs = (reads, writes), (reads, ANY), (ANY, ANY)
         variant = FILTER_LINES.first_of(*(f"{a}, {b}, {real}" for a, b in pairs))
@@ -281,6 +275,9 @@ def _run(device: Device, step: _Pass, source: Array, target: Array) -> None:
 
 
 def resample(device: Device, plan: Separable, source: Array, target: Array) -> None:
+    if plan.picks:
+        _picks.pick(device, plan, source, target)
+        return
     passes = plan.prepared.get(_FILE)
     if passes is None:
         passes = plan.prepared[_FILE] = _passes(plan)

@@ -8,10 +8,10 @@ constexpr int kAssemble = 1;
 constexpr int kDisassemble = 2;
 
 struct BlockPlan {
-  i64 count;  // this and the next three describe the target
+  Tiles tiles;  // this and the next three describe the target
+  Divisor tile_columns;
   Divisor channels;
   Divisor height;
-  Divisor width;
   i64 source[4];  // strides
   i64 target[4];
   Divisor group;   // the channels of a group
@@ -33,8 +33,7 @@ struct Window {
   int right;
 };
 
-INLINE Window window_of(const BlockPlan& plan, i64 plane) {
-  const auto [item, channel] = divide(plane, plan.channels);
+INLINE Window window_of(const BlockPlan& plan, i64 item, i64 channel) {
   const auto [group, member] = divide(channel, plan.group);
   const i64 groups = plan.down * plan.across.value;
   const i64 tile_h = plan.tile[0].value, tile_w = plan.tile[1].value;
@@ -51,64 +50,63 @@ INLINE Window window_of(const BlockPlan& plan, i64 plane) {
   }
   const i64 direction = group >= groups - 1 ? groups / 2 : group == groups / 2 ? groups - 1 : group;
   const auto [j, i] = divide(direction, plan.across);
-  const i64 h = plan.height.value, w = plan.width.value;
+  const i64 h = plan.height.value, w = plan.tiles.columns;
   const i64 dy = clamped((j - plan.down / 2) * plan.dilate[0], -h, h);
   const i64 dx = clamped((i - plan.across.value / 2) * plan.dilate[1], -w, w);
   offset += channel * plan.source[1] - dy * plan.source[2] - dx * plan.source[3];
   return {offset, int(dy), int(least(h + dy, h)), int(dx), int(least(w + dx, w))};
 }
 
-template <class Bits>
-INLINE u64 pixel_of(const BlockPlan& plan, const char* __restrict__ source, const Window& window,
-                    int row, int column) {
-  if (row < window.top || row >= window.bottom) return 0;
-  if (column < window.left || column >= window.right) return 0;
-  i64 offset = window.offset + row * plan.source[2] + column * plan.source[3];
-  if (plan.mode == kAssemble) {
-    const i64 j = divide(row, plan.tile[0]).quotient, i = divide(column, plan.tile[1]).quotient;
-    offset += (j * plan.down + i) * plan.group.value * plan.source[1];
-  }
-  return fetch<Bits>(source + offset, plan.source_format, plan.target_format);
-}
+// Where a row starts in each array, and which of its columns are copied.
+struct Line {
+  Location start;
+  int left;
+  int right;
+};
 
-// For a C-ordered target: a thread writes 16 aligned bytes, which may span rows and planes, so
-// odd widths and odd shifts cost nothing more.
-template <class Bits>
-KERNEL_FITTING(4)
-move_vectors(ARGUMENT BlockPlan plan, const char* __restrict__ source, Bits* __restrict__ target) {
-  constexpr int kRun = 16 / sizeof(Bits);
-  const i64 first = thread_number() * kRun;
-  if (first >= plan.count) return;
-  const int count = int(least<i64>(plan.count - first, kRun));
-  const Division line = divide(first, plan.width), plane = divide(line.quotient, plan.height);
-  i64 plane_number = plane.quotient;
-  int row = int(plane.remainder), column = int(line.remainder);
-  Window window = window_of(plan, plane_number);
-  Vector<Bits, kRun> run = {};
-#pragma unroll
-  for (int k = 0; k < kRun; ++k) {
-    if (k < count) run.at[k] = Bits(pixel_of<Bits>(plan, source, window, row, column));
-    if (k + 1 >= count || ++column < plan.width.value) continue;
-    column = 0;
-    if (++row < plan.height.value) continue;
-    row = 0;
-    window = window_of(plan, ++plane_number);
-  }
-  if (count == kRun) return write(reinterpret_cast<char*>(target + first), run);
-#pragma unroll
-  for (int k = 0; k < kRun; ++k) {
-    if (k < count) target[first + k] = run.at[k];
-  }
-}
-
-KERNEL move_elements(ARGUMENT BlockPlan plan, const char* __restrict__ source,
-                     char* __restrict__ target) {
-  if (thread_number() >= plan.count) return;
-  const auto [line, column] = divide(thread_number(), plan.width);
-  const auto [plane, row] = divide(line, plan.height);
+INLINE Line line_of(const BlockPlan& plan, i64 number) {
+  const auto [plane, row] = divide(number, plan.height);
   const auto [item, channel] = divide(plane, plan.channels);
-  const i64 offset = item * plan.target[0] + channel * plan.target[1] + row * plan.target[2] +
-                     column * plan.target[3];
-  const u64 bits = pixel_of<Any>(plan, source, window_of(plan, plane), int(row), int(column));
-  deposit<Any>(target + offset, plan.target_format, bits);
+  const i64 target = item * plan.target[0] + channel * plan.target[1] + row * plan.target[2];
+  const Window window = window_of(plan, item, channel);
+  if (row < window.top || row >= window.bottom) return {{0, target}, 0, 0};
+  i64 source = window.offset + row * plan.source[2];
+  if (plan.mode == kAssemble) {
+    source += divide(row, plan.tile[0]).quotient * plan.down * plan.group.value * plan.source[1];
+  }
+  return {{source, target}, window.left, window.right};
+}
+
+// Threads run on from one row into the next, so odd widths and odd shifts cost nothing more.
+template <class Bits>
+KERNEL_FITTING(6)
+move(ARGUMENT BlockPlan plan, const char* __restrict__ source, char* __restrict__ target) {
+  __shared__ Line lines[kThreads];
+  const Tile tile = tile_of(plan.tiles);
+  if (threadIdx.x < tile.lines) lines[threadIdx.x] = line_of(plan, tile.first_line + threadIdx.x);
+  __syncthreads();
+  const i64 next_tile = plan.group.value * plan.source[1];
+  const int count = tile.lines * int(plan.tile_columns.value);
+  for (int first = threadIdx.x; first < count; first += kInFlight * kThreads) {
+    u64 bits[kInFlight];
+    char* to[kInFlight];
+#pragma unroll
+    for (int k = 0; k < kInFlight; ++k) {
+      const auto [y, x] = divide<int>(least(first + k * kThreads, count - 1), plan.tile_columns);
+      const Line line = lines[y];
+      const int column = int(tile.first_column) + least(x, tile.columns - 1);
+      const char* from = source + line.start.source + u32(column) * plan.source[3];
+      if (plan.mode == kAssemble) {
+        from += u32(divide<int>(column, plan.tile[1]).quotient) * next_tile;
+      }
+      const bool is_copied = column >= line.left && column < line.right;
+      bits[k] = is_copied ? fetch<Bits>(from, plan.source_format, plan.target_format) : 0;
+      to[k] = target + line.start.target + u32(column) * plan.target[3];
+      if (first + k * kThreads >= count || x >= tile.columns) to[k] = nullptr;
+    }
+#pragma unroll
+    for (int k = 0; k < kInFlight; ++k) {
+      if (to[k]) deposit<Bits>(to[k], plan.target_format, bits[k]);
+    }
+  }
 }

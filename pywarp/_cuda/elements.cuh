@@ -18,6 +18,20 @@ constexpr bool kSame = false;
 template <class A>
 constexpr bool kSame<A, A> = true;
 
+template <bool First, class A, class B>
+struct Choice {
+  using Type = B;
+};
+template <class A, class B>
+struct Choice<true, A, B> {
+  using Type = A;
+};
+template <bool First, class A, class B>
+using Either = typename Choice<First, A, B>::Type;
+
+template <class T>
+constexpr bool kHoldsNaN = !kSame<T, u8> && !kSame<T, u16>;
+
 template <class T, int Count>
 struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) Vector {
   T at[Count];
@@ -42,15 +56,42 @@ INLINE u16 to_half(double value) {
   asm("cvt.rn.f16.f64 %0, %1;" : "=h"(bits) : "d"(value));
   return bits;
 }
+
+// CuPy's flushing of denormals would make a plain conversion five instructions.
+INLINE float to_float(double value) {
+  float narrow;
+  asm("cvt.rn.f32.f64 %0, %1;" : "=f"(narrow) : "d"(value));
+  return narrow;
+}
+
+INLINE double to_double(float value) {
+  double wide;
+  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(value));
+  return wide;
+}
 #endif
+
+INLINE double to_double(double value) { return value; }
+
+template <class Real>
+INLINE Real narrowed(double value) {
+  return sizeof(Real) == 4 ? to_float(value) : value;
+}
 
 INLINE double not_a_number() { return __longlong_as_double(0x7ff8000000000000); }
 INLINE double infinity() { return __longlong_as_double(0x7ff0000000000000); }
 INLINE bool is_finite(double value) { return fabs(value) < infinity(); }
+INLINE bool is_finite(float value) { return fabsf(value) < __uint_as_float(0x7f800000); }
 
 template <class T>
 INLINE T read(const char* address) {
   return *reinterpret_cast<const T*>(address);
+}
+
+// For an address that the compiler cannot trace to a kernel's argument.
+template <class T>
+INLINE T read_only(const char* address) {
+  return __ldg(reinterpret_cast<const T*>(address));
 }
 
 template <class T>
@@ -136,18 +177,29 @@ template <class Real, class T>
 INLINE Real widened(T element) {
   if constexpr (kSame<T, Half>) {
     return half_to_float(element.bits);
+  } else if constexpr (kSame<T, u8> || kSame<T, u16>) {  // faster than the conversion unit
+    return __uint_as_float(0x4b000000 | element) - 0x1p23f;
   } else {
     return Real(element);
   }
 }
 
+// What a load leaves in a register. Widening it would wait for the load.
 template <class T, class Real>
-INLINE Real load(const char* address, int format) {
+using Stored = Either<kSame<T, Any>, Real, T>;
+
+template <class T, class Real>
+INLINE Stored<T, Real> load_stored(const char* address, int format) {
   if constexpr (kSame<T, Any>) {
     return Real(decode(load_bits(address, format), format));
   } else {
-    return widened<Real>(read<T>(address));
+    return read<T>(address);
   }
+}
+
+template <class T, class Real>
+INLINE Real load(const char* address, int format) {
+  return widened<Real>(load_stored<T, Real>(address, format));
 }
 
 template <class T, class Real>
@@ -157,11 +209,17 @@ INLINE void store(char* address, int format, Real value) {
   } else if constexpr (kSame<T, Half>) {
     write(address, to_half(value));
   } else if constexpr (kSame<T, u8> || kSame<T, u16>) {
-    write(address, T(__float2int_rn(fminf(fmaxf(value, 0), T(-1)))));
+    write(address, T(__float_as_uint(fminf(fmaxf(value, 0), T(-1)) + 0x1p23f)));  // which rounds
   } else {
     write(address, T(value));
   }
 }
+
+constexpr int kInFlight = 4;  // loads of a copying thread, before it stores the first
+
+template <class T>
+using BitsOf = Either<kSame<T, Any> || kSame<T, u8>, T,
+                      Either<sizeof(T) == 2, u16, Either<sizeof(T) == 4, u32, u64>>>;
 
 // Exact copies. `Bits` is Any, or the unsigned type as wide as both elements.
 template <class Bits>

@@ -37,16 +37,21 @@ struct Divisor {
   u64 reciprocal;  // (2**64 - 1) // value
 };
 
+template <class Index>
 struct Division {
-  i64 quotient;
-  i64 remainder;
+  Index quotient;
+  Index remainder;
 };
 
 // A GPU has no integer divider. The product is the quotient or one less, for any n >= 0.
-INLINE Division divide(i64 n, const Divisor& divisor) {
-  const i64 quotient = __umul64hi(n, divisor.reciprocal);
-  const i64 remainder = n - quotient * divisor.value;
-  if (remainder >= divisor.value) return {quotient + 1, remainder - divisor.value};
+// Where both numbers fit an int, asking for that takes a quarter of the instructions.
+template <class Index = i64>
+INLINE Division<Index> divide(i64 n, const Divisor& divisor) {
+  const Index value = Index(divisor.value);
+  const Index quotient = sizeof(Index) == 4 ? __umulhi(u32(n), u32(divisor.reciprocal >> 32))
+                                            : __umul64hi(n, divisor.reciprocal);
+  const Index remainder = Index(n) - quotient * value;
+  if (remainder >= value) return {quotient + 1, remainder - value};
   return {quotient, remainder};
 }
 
@@ -58,31 +63,48 @@ struct Dim {
 
 struct Dims {
   int count;          // at least 1
-  int tapped;         // the dimension whose source index comes from a table, or -1
   Dim dim[kMaxDims];  // innermost first
 };
 
 struct Location {
   i64 source;
   i64 target;
-  int row;  // the index along the tapped dimension, which `source` leaves out
 };
 
 INLINE Location locate(const Dims& dims, i64 number) {
-  Location at = {0, 0, 0};
+  Location at = {0, 0};
 #pragma unroll 1
-  for (int d = 0; d < dims.count; ++d) {
-    const Dim& dim = dims.dim[d];
-    const Division split = d + 1 < dims.count ? divide(number, dim.length) : Division{0, number};
-    if (d == dims.tapped) {
-      at.row = int(split.remainder);
-    } else {
-      at.source += split.remainder * dim.source;
-    }
-    at.target += split.remainder * dim.target;
-    number = split.quotient;
+  for (int d = 0; d + 1 < dims.count; ++d) {
+    const auto [rest, index] = divide(number, dims.dim[d].length);
+    at = {at.source + index * dims.dim[d].source, at.target + index * dims.dim[d].target};
+    number = rest;
   }
-  return at;
+  const Dim& last = dims.dim[dims.count - 1];
+  return {at.source + number * last.source, at.target + number * last.target};
+}
+
+// A block takes part of `tile_lines` lines: so part of one large plane, or many small ones alike.
+struct Tiles {
+  i64 lines;
+  i64 columns;
+  Divisor across;  // the tiles along a line
+  int tile_lines;  // at most kThreads
+  int tile_columns;
+};
+
+struct Tile {
+  i64 first_line;
+  i64 first_column;
+  int lines;
+  int columns;
+  int across;  // which tile of its lines this is
+};
+
+INLINE Tile tile_of(const Tiles& tiles) {
+  const auto [down, across] = divide<int>(blockIdx.x, tiles.across);
+  const i64 line = i64(down) * tiles.tile_lines, column = i64(across) * tiles.tile_columns;
+  return {line, column, int(least<i64>(tiles.lines - line, tiles.tile_lines)),
+          int(least<i64>(tiles.columns - column, tiles.tile_columns)), across};
 }
 
 // Sums over aligned groups of `lanes` threads, in a fixed order. The whole warp must call it.

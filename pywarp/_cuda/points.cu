@@ -3,85 +3,144 @@
 
 #include "indexing.cuh"
 #include "elements.cuh"
+#include "places.cuh"
 #include "stencil.cuh"
 #include "positions.cuh"
 
+// How many blocks fit an SM without spills. Loads wait on one another here, so more are faster.
+template <class Real, int Rank, int Taps>
+constexpr int kFitting = Rank == 3 && Taps == 4                       ? 1
+                         : Rank == 0 || Taps > 4 || sizeof(Real) == 8 ? 2
+                         : Taps == 4                                  ? 3
+                                                                      : 7 - Rank;
+
+template <class Bits, class V>
+INLINE void blank(Channels<V, const char, char> channel, const u64* bits) {
+#pragma unroll 1
+  for (; channel.left > 0; channel.next()) {
+    deposit<Bits>(channel.values, channel.plan.values_format, bits[channel.part]);
+  }
+}
+
 // Nearest, copied exactly.
-template <class Bits>
-KERNEL pick_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char* __restrict__ image,
-                   char* __restrict__ values) {
-  const Share<Variant<Bits, double, 0, 1>> share(plan, call);
+template <class Bits, int Rank>
+KERNEL_FITTING(Rank == 2 ? 5
+               : Rank    ? 4
+                         : 2)
+pick_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char* __restrict__ image,
+            char* __restrict__ values) {
+  using V = Variant<Bits, double, Rank, 1>;
+  using Index = typename V::Index;
+  Share<V> share(plan, call);
   const Sampling& rule = plan.rule;
-  for (i64 round = 0; round < plan.rounds && share.number(round) < plan.point_count; ++round) {
-    const Point point = share.point(share.number(round));
-    i64 offset = share.item * plan.item_stride;
-    bool is_inside = point.is_defined;
+  image += share.first_channel.source;
+  values += share.first_channel.target;
+  for (int round = 0; round < plan.rounds && share.has_point(); ++round, share.next_round()) {
+    const Point point = share.point();
+    const Places<V> places(rule, point.position, 0);
+    Index offset = 0;
+    bool is_inside = places.are_defined;
 #pragma unroll
-    for (int a = 0; a < 3; ++a) {
-      if (a >= rule.rank || !is_inside) continue;
-      const i64 index = nearest_index(rule, rule.axis[a], point.position[a]);
-      const i64 pixel = folded(rule, rule.axis[a], index);
-      is_inside = pixel == index || rule.boundary != kConstant;
-      offset += pixel * rule.axis[a].stride;
+    for (int a = 0; a < V::rank(rule); ++a) {
+      Index pixel = places.on[a].first;
+      if (!places.are_interior) {
+        pixel = is_inside ? folded(rule, rule.axis[a], pixel) : 0;
+        is_inside &= pixel == places.on[a].first || rule.boundary != kConstant;
+      }
+      offset += pixel * Stencil<V, Bits>::stride(rule.axis[a]);
     }
-    const u64* otherwise = point.is_defined ? call.fill_bits : call.blank_bits;
-    for (i64 c = share.first_channel; c < share.end_channel; c += share.lanes) {
-      const Location at = locate(plan.channels, c);
-      const char* address = image + offset + at.source;
-      const u64 bits = is_inside ? fetch<Bits>(address, plan.image_format, plan.values_format)
-                                 : otherwise[share.part(c)];
-      deposit<Bits>(values + point.values + at.target, plan.values_format, bits);
+    Channels channel(share, point, image + i64(offset) * (Rank ? sizeof(Bits) : 1), values);
+    if (!is_inside) {
+      blank<Bits>(channel, places.are_defined ? call.fill_bits : call.blank_bits);
+      continue;
+    }
+#pragma unroll 1
+    for (; channel.left > 0; channel.next()) {
+      const u64 bits = fetch<Bits>(channel.image, plan.image_format, plan.values_format);
+      deposit<Bits>(channel.values, plan.values_format, bits);
+    }
+  }
+}
+
+// Takes channels `Count` at a time, so that their loads overlap.
+template <int Count, class V, class Pixel>
+INLINE void gather_channels(const Stencil<V, Pixel>& stencil,
+                            Channels<V, const char, char>& channel) {
+  const PointPlan& plan = channel.plan;
+#pragma unroll 1
+  while (channel.left >= Count) {
+    typename V::Real value[Count];
+#pragma unroll
+    for (int k = 0; k < Count; ++k) {
+      value[k] = stencil.template interpolate<!V::kTaps>(
+          plan.rule, channel.image + k * plan.turn.source, plan.image_format, channel.part);
+    }
+#pragma unroll
+    for (int k = 0; k < Count; ++k, channel.next()) {
+      if (V::kTaps && kHoldsNaN<Pixel> && !is_finite(value[k])) {
+        value[k] = stencil.template interpolate<true>(plan.rule, channel.image, 0, 0);
+      }
+      store<Pixel>(channel.values, plan.values_format, value[k]);
     }
   }
 }
 
 template <class Pixel, class Real, int Rank, int Taps>
-KERNEL_FITTING(Rank* Taps == 4     ? 4
-               : Rank * Taps == 12 ? 1
-                                   : 2)
+KERNEL_FITTING((kFitting<Real, Rank, Taps>))
 gather_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char* __restrict__ image,
               char* __restrict__ values, const Real* __restrict__ table) {
   using V = Variant<Pixel, Real, Rank, Taps>;
-  const Share<V> share(plan, call);
-  image += share.item * plan.item_stride;
-  for (i64 round = 0; round < plan.rounds && share.number(round) < plan.point_count; ++round) {
-    const Point point = share.point(share.number(round));
-    Stencil<V> stencil;
-    if (point.is_defined) stencil.set(plan.rule, table, point.position);
-    if (!point.is_defined || (!stencil.reads_image && !plan.rule.is_derivative)) {
-      const u64* bits = point.is_defined ? call.fill_bits : call.blank_bits;
-      for (i64 c = share.first_channel; c < share.end_channel; c += share.lanes) {
-        char* address = values + point.values + locate(plan.channels, c).target;
-        store_bits(address, plan.values_format, bits[share.part(c)]);
-      }
+  Share<V> share(plan, call);
+  image += share.first_channel.source;
+  values += share.first_channel.target;
+  for (int round = 0; round < plan.rounds && share.has_point(); ++round, share.next_round()) {
+    const Point point = share.point();
+    const Places<V> places(plan.rule, point.position, call.snap);
+    Channels channel(share, point, image, values);
+    if (!places.are_defined) {
+      blank<BitsOf<Pixel>>(channel, call.blank_bits);
       continue;
     }
-    for (i64 c = share.first_channel; c < share.end_channel; c += share.lanes) {
-      const Location at = locate(plan.channels, c);
-      const Real fill = stencil.reads_fill ? Real(call.fill[share.part(c)]) : 0;
-      const Real value = stencil.interpolate(plan.rule, image + at.source, plan.image_format, fill);
-      store<Pixel>(values + point.values + at.target, plan.values_format, value);
+    Stencil<V, Pixel> stencil;
+    stencil.set(plan.rule, table, places, call.fill);
+    if (!stencil.reads_image && !plan.rule.is_derivative) {
+      blank<BitsOf<Pixel>>(channel, call.fill_bits);
+      continue;
     }
+    if constexpr (Rank * Taps == 4) gather_channels<3>(stencil, channel);
+    gather_channels<1>(stencil, channel);
   }
 }
 
 // Adds to `image`, which holds Real. Pixel is the type of the values.
 template <class Pixel, class Real, int Rank, int Taps>
-KERNEL scatter_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, char* __restrict__ image,
-                      const char* __restrict__ values, const Real* __restrict__ table) {
+KERNEL_FITTING((kFitting<Real, Rank, Taps>))
+scatter_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, char* __restrict__ image,
+               const char* __restrict__ values, const Real* __restrict__ table) {
   using V = Variant<Pixel, Real, Rank, Taps>;
-  const Share<V> share(plan, call);
-  image += share.item * plan.item_stride;
-  for (i64 round = 0; round < plan.rounds && share.number(round) < plan.point_count; ++round) {
-    const Point point = share.point(share.number(round));
-    if (!point.is_defined) continue;
-    Stencil<V> stencil;
-    stencil.set(plan.rule, table, point.position);
+  Share<V> share(plan, call);
+  image += share.first_channel.source;
+  values += share.first_channel.target;
+  for (int round = 0; round < plan.rounds && share.has_point(); ++round, share.next_round()) {
+    const Point point = share.point();
+    Channels channel(share, point, image, values);
+    // Each value is loaded a step before it is wanted.
+    auto peek = [&] {
+      return channel.left > 0 ? load<Pixel, Real>(channel.values, plan.values_format) : 0;
+    };
+    Real value = peek();
+    const Places<V> places(plan.rule, point.position, call.snap);
+    if (!places.are_defined) continue;
+    Stencil<V, Real> stencil;
+    stencil.set(plan.rule, table, places, call.fill);
     if (!stencil.reads_image) continue;
-    for (i64 c = share.first_channel; c < share.end_channel; c += share.lanes) {
-      const Location at = locate(plan.channels, c);
-      const Real value = load<Pixel, Real>(values + point.values + at.target, plan.values_format);
-      if (value != 0) stencil.spread(plan.rule, image + at.source, value);
+#pragma unroll 1
+    while (channel.left > 0) {
+      char* plane = channel.image;
+      channel.next();
+      const Real following = peek();
+      if (value != 0) stencil.spread(plan.rule, plane, value);
+      value = following;
     }
   }
 }
@@ -91,69 +150,85 @@ template <class V, class Real>
 INLINE void add_slopes(const Share<V>& share, const Point& point, const char* __restrict__ image,
                        const char* __restrict__ values, const Real* __restrict__ table,
                        double (&slope)[3]) {
+  using Pixel = typename V::Pixel;
   const PointPlan& plan = share.plan;
-  Stencil<V> by[V::kAxes];  // unrolled, the compiler shares their offsets and most weights
+  const Places<V> places(plan.rule, point.position, share.call.snap);
+  if (!places.are_defined) return;
+  Stencil<V, Pixel> by[V::kAxes];
+  Stencil<V, Pixel>::set_slopes(plan.rule, table, places, share.call.fill, by);
+  for (i64 run = 0; run < plan.run_count; ++run) {
+    const Location start = run ? locate(plan.runs, run) : Location{};
+    Channels channel(share, point, image + start.source, values + start.target);
+#pragma unroll 1
+    for (; channel.left > 0; channel.next()) {
+      const Real gy = load<Pixel, Real>(channel.values, plan.values_format);
+      Real change[V::kAxes] = {}, sum = 0;
 #pragma unroll
-  for (int a = 0; a < V::rank(plan.rule); ++a) by[a].set(plan.rule, table, point.position, a);
-  image += share.item * plan.item_stride;
-  for (i64 c = share.first_channel; c < share.end_channel; c += share.lanes) {
-    const Location at = locate(plan.channels, c);
-    const char* address = values + point.values + at.target;
-    const Real gy = load<typename V::Pixel, Real>(address, plan.values_format);
-    if (gy == 0) continue;
-    const Real fill = Real(share.call.fill[share.part(c)]);
+      for (int a = 0; a < V::rank(plan.rule); ++a) {  // unrolled, they share their loads
+        sum += change[a] = by[a].template interpolate<!V::kTaps>(plan.rule, channel.image,
+                                                                 plan.image_format, channel.part);
+      }
+      if (!is_finite(sum)) {
 #pragma unroll
-    for (int a = 0; a < V::rank(plan.rule); ++a) {
-      const Real change = by[a].interpolate(plan.rule, image + at.source, plan.image_format, fill);
-      slope[a] += double(gy) * double(change);
+        for (int a = 0; a < V::kAxes; ++a) {
+          if (V::kTaps)
+            change[a] = by[a].template interpolate<true>(plan.rule, channel.image, 0, 0);
+          if (gy == 0) change[a] = 0;
+        }
+      }
+#pragma unroll
+      for (int a = 0; a < V::rank(plan.rule); ++a) slope[a] += to_double(gy) * to_double(change[a]);
     }
   }
 }
 
 template <class Pixel, class Real, int Rank, int Taps>
-KERNEL_FITTING(Rank* Taps == 4 ? 2 : 1)
+KERNEL_FITTING(Rank* Taps == 4 ? (sizeof(Real) == 4 ? 4 : 2)
+               : Rank * Taps   ? 2
+                               : 1)
 differentiate_coords(ARGUMENT PointPlan plan, ARGUMENT PointCall call,
                      const char* __restrict__ image, const char* __restrict__ values,
                      const Real* __restrict__ table, char* __restrict__ gradient,
                      i64 gradient_size) {
   using V = Variant<Pixel, Real, Rank, Taps>;
-  const Share<V> share(plan, call);
+  Share<V> share(plan, call);
   const int rank = V::rank(plan.rule);
-  for (i64 round = 0; round < plan.rounds; ++round) {
-    const i64 number = share.number(round);
+  image += share.first_channel.source;
+  values += share.first_channel.target;
+  for (int round = 0; round < plan.rounds; ++round, share.next_round()) {
     double slope[3] = {};
-    if (number < plan.point_count) {
-      const Point point = share.point(number);
-      if (point.is_defined) add_slopes(share, point, image, values, table, slope);
-    }
+    if (share.has_point()) add_slopes(share, share.point(), image, values, table, slope);
+#pragma unroll
+    for (int a = 0; a < rank; ++a) slope[a] = sum_lanes(slope[a], share.lanes());
+    if (!share.has_point() || share.lane()) continue;
+    const i64 count = plan.tiles.lines * plan.tiles.columns;
+    const i64 number = share.times(share.line, plan.tiles.columns) + share.column;
+    const i64 first = call.is_grid ? (share.item * count + number) * rank + rank - 1 : number;
 #pragma unroll
     for (int a = 0; a < rank; ++a) {
-      double sum = sum_lanes(slope[a], share.lanes);
-      if (number >= plan.point_count || share.first_channel) continue;
-      i64 element = a * plan.point_count + number;
-      if (call.is_grid) {
-        sum *= call.grid_scale[a];
-        element = (share.item * plan.point_count + number) * rank + rank - 1 - a;
-      }
-      char* address = gradient + element * gradient_size;
-      gradient_size == 4 ? write(address, float(sum)) : write(address, sum);
+      const double sum = call.is_grid ? slope[a] * call.grid_slope[a] : slope[a];
+      const i64 element = first + a * (call.is_grid ? -1 : count);
+      gradient_size == 4 ? write(gradient + 4 * element, to_float(sum))
+                         : write(gradient + 8 * element, sum);
     }
   }
 }
 
 // Each block writes one matrix of partial sums.
 template <class Pixel, class Real, int Rank, int Taps>
-KERNEL_FITTING(1)
+KERNEL_FITTING(Rank* Taps == 4 ? 2 : 1)
 differentiate_matrix(ARGUMENT PointPlan plan, ARGUMENT PointCall call,
                      const char* __restrict__ image, const char* __restrict__ values,
                      const Real* __restrict__ table, double* __restrict__ partial) {
   using V = Variant<Pixel, Real, Rank, Taps>;
   constexpr int kSide = V::kAxes + 1;  // the last row and column are the projective and constant
-  const Share<V> share(plan, call);
+  Share<V> share(plan, call);
+  image += share.first_channel.source;
+  values += share.first_channel.target;
   double sums[kSide * kSide] = {};
-  for (i64 round = 0; round < plan.rounds && share.number(round) < plan.point_count; ++round) {
-    const Point point = share.point(share.number(round));
-    if (!point.is_defined || point.denominator == 0) continue;
+  for (int round = 0; round < plan.rounds && share.has_point(); ++round, share.next_round()) {
+    const Point point = share.point();
+    if (point.denominator == 0) continue;
     double slope[3] = {}, by_row[kSide] = {};
     add_slopes(share, point, image, values, table, slope);
 #pragma unroll

@@ -1,27 +1,32 @@
 // Which points and channels a thread takes, and where those points lie.
 
-constexpr double kSnap = 1e-9;
-
 struct PointDim {
   Divisor length;
   i64 values;
   i64 coords[3];
 };
 
-// A block takes `rounds` runs of points, in one item and one group of channels. Each point has
-// 2**lane_bits neighbouring threads, which take its channels in turn.
+// A block takes a tile of points, in one item and one group of channels. The tile is `rounds`
+// patches, and each point of a patch has 2**lane_bits neighbouring threads, which take its channels
+// in turn. Neighbouring lines read the same pixels, so a patch has several.
 struct PointPlan {
   Sampling rule;
   PointDim items;
-  PointDim points[kMaxDims];  // innermost first
-  Dims channels;              // from the image to the values
-  i64 item_stride;            // of the image
-  i64 point_count;
-  i64 channel_count;
+  PointDim points[kMaxDims];  // the columns, then at least one that counts lines
+  Tiles tiles;
+  Divisor tiles_down;
+  Dim run;          // the innermost channels, from the image to the values
+  Dims runs;        // the others
+  Divisor groups;   // of a run
+  Divisor shares;   // of the runs: one for each, or else one for all
+  i64 run_count;    // of a share
+  Location turn;    // from one of a thread's channels to its next
+  i64 item_stride;  // of the image
   i64 group_channels;
-  Divisor tiles;
-  Divisor groups;
-  i64 rounds;
+  int rounds;
+  int round_lines;  // how far each patch lies from the one before
+  int round_columns;
+  int column_bits;  // a patch has 2**column_bits columns
   int lane_bits;
   int point_dims;
   int is_complex;
@@ -33,7 +38,8 @@ struct PointPlan {
 // What may change between two calls with one plan.
 struct PointCall {
   u64 coords[3];
-  double grid_scale[3];
+  double grid_scale[3];  // never 0, which would turn inf into NaN
+  double grid_slope[3];  // the true scale
   double grid_offset[3];
   double fill[2];
   u64 fill_bits[2];   // as an element of the values
@@ -41,9 +47,11 @@ struct PointCall {
   double host_matrix[16];
   u64 matrix;  // on the device, or 0 for host_matrix
   i64 matrix_strides[3];
+  double snap;  // a position this close to an integer is that integer
   int matrix_format;
   int matrix_rows;  // 0 where there are coordinates instead
   int is_grid;
+  int has_float_coords;  // all are float32, aligned and native
 };
 
 struct Point {
@@ -51,48 +59,58 @@ struct Point {
   double index[3];     // under a matrix, the output's
   double denominator;  // likewise
   i64 values;          // the offset of its first channel
-  bool is_defined;
 };
-
-INLINE double snapped(double position) {
-  const double whole = rint(position);
-  return fabs(position - whole) <= kSnap ? whole : position;
-}
 
 // Every thread of the block must construct it.
 template <class V>
 struct Share {
+  using Index = typename V::Index;
+  static constexpr int kPointDims = sizeof(Index) == 4 ? 3 : kMaxDims;
+
   const PointPlan& plan;
   const PointCall& call;
-  const double* matrix;
-  bool matrix_is_finite = true;
-  int lanes;
-  i64 item;
-  i64 first_point;
-  i64 first_channel;
-  i64 end_channel;
+  const double* matrix;  // all NaN unless all finite
+  const u64* coords;     // of the item
+  int item;
+  Index line;
+  Index column;
+  Location first_channel;  // the offsets of this thread's
+  Index turns;             // how many channels of a run it takes
 
   INLINE Share(const PointPlan& plan, const PointCall& call) : plan(plan), call(call) {
     __shared__ double entries[16];
-    const Division tile = divide(blockIdx.x, plan.tiles);
-    const Division group = divide(tile.quotient, plan.groups);
+    __shared__ u64 starts[3];
     matrix = entries;
-    lanes = 1 << plan.lane_bits;
-    item = group.quotient;
-    first_point = tile.remainder * plan.rounds * (kThreads >> plan.lane_bits);
-    first_point += threadIdx.x >> plan.lane_bits;
-    first_channel = group.remainder * plan.group_channels;
-    end_channel = least(first_channel + plan.group_channels, plan.channel_count);
-    first_channel += threadIdx.x & (lanes - 1);
-    if (!call.matrix_rows) return;
+    coords = starts;
+    const auto across = divide<int>(blockIdx.x, plan.tiles.across);
+    const auto down = divide<int>(across.quotient, plan.tiles_down);
+    const auto group = divide<int>(down.quotient, plan.groups);
+    const auto share = divide<int>(group.quotient, plan.shares);
+    const int patch = threadIdx.x >> plan.lane_bits, k = threadIdx.x;
+    item = share.quotient;
+    line = Index(down.remainder) * plan.tiles.tile_lines + (patch >> plan.column_bits);
+    column = Index(across.remainder) * plan.tiles.tile_columns;
+    column += patch & ((1 << plan.column_bits) - 1);
 
-    const int columns = V::rank(plan.rule) + 1, k = threadIdx.x;
-    bool is_bad = false;
-    if (k < call.matrix_rows * columns) {
-      entries[k] = call.matrix ? device_entry(k / columns, k % columns) : call.host_matrix[k];
-      is_bad = !is_finite(entries[k]);
+    const Index first = group.remainder * Index(plan.group_channels);
+    const Index count = least(Index(plan.group_channels), Index(plan.run.length.value) - first);
+    const Location run = share.remainder ? locate(plan.runs, share.remainder) : Location{};
+    turns = (count - lane() + lanes() - 1) >> plan.lane_bits;
+    first_channel = {run.source + item * plan.item_stride + (first + lane()) * plan.run.source,
+                     run.target + item * plan.items.values + (first + lane()) * plan.run.target};
+
+    if (call.matrix_rows) {
+      const int columns = V::rank(plan.rule) + 1;
+      double entry = 0;
+      if (k < call.matrix_rows * columns) {
+        entry = call.matrix ? device_entry(k / columns, k % columns) : call.host_matrix[k];
+      }
+      if (call.matrix && __syncthreads_or(!is_finite(entry))) entry = not_a_number();
+      if (k < 16) entries[k] = entry;
+    } else if (k < 3) {
+      starts[k] = call.coords[k] + item * plan.items.coords[k];
     }
-    matrix_is_finite = !__syncthreads_or(is_bad);
+    __syncthreads();
   }
 
   INLINE double device_entry(int row, int column) const {
@@ -102,50 +120,66 @@ struct Share {
                              call.matrix_format);
   }
 
-  INLINE i64 number(i64 round) const { return first_point + round * (kThreads >> plan.lane_bits); }
+  INLINE int lanes() const { return 1 << plan.lane_bits; }
+
+  INLINE int lane() const { return threadIdx.x & (lanes() - 1); }
+
+  INLINE bool has_point() const {
+    return line < Index(plan.tiles.lines) && column < Index(plan.tiles.columns);
+  }
+
+  INLINE void next_round() {
+    line += plan.round_lines;
+    column += plan.round_columns;
+  }
 
   INLINE bool is_projective() const { return call.matrix_rows > V::rank(plan.rule); }
 
-  // Which half of a complex number a channel is.
-  INLINE int part(i64 channel) const { return int(channel) & plan.is_complex; }
-
-  INLINE Point point(i64 number) const {
+  INLINE Point point() const {
     Point point = {};
-    point.values = item * plan.items.values;
-    if (call.matrix_rows) {
-      transform(number, point);
-    } else {
-      look_up(number, point);
-    }
-    point.is_defined = matrix_is_finite;
-#pragma unroll
-    for (int a = 0; a < V::kAxes; ++a) point.is_defined &= is_defined(plan.rule, point.position[a]);
+    call.matrix_rows ? transform(point) : look_up(point);
     return point;
   }
 
-  INLINE void look_up(i64 number, Point& point) const {
-    i64 offset[V::kAxes];
+  static INLINE i64 times(Index index, i64 stride) { return i64(index) * Index(stride); }
+
+  INLINE void look_up(Point& point) const {
+    const char* address[V::kAxes];
+    auto add = [&](const PointDim& dim, Index index) {
+      point.values += times(index, dim.values);
 #pragma unroll
-    for (int a = 0; a < V::kAxes; ++a) offset[a] = item * plan.items.coords[a];
-#pragma unroll 1
-    for (int d = 0; d < plan.point_dims; ++d) {
-      const PointDim& dim = plan.points[d];
-      const Division split =
-          d + 1 < plan.point_dims ? divide(number, dim.length) : Division{0, number};
-      point.values += split.remainder * dim.values;
+      for (int a = 0; a < V::kAxes; ++a) address[a] += times(index, dim.coords[a]);
+    };
 #pragma unroll
-      for (int a = 0; a < V::kAxes; ++a) offset[a] += split.remainder * dim.coords[a];
-      number = split.quotient;
+    for (int a = 0; a < V::kAxes; ++a) address[a] = reinterpret_cast<const char*>(coords[a]);
+    add(plan.points[0], column);
+    Index rest = line;
+    for (int d = 1; d < kPointDims; ++d) {
+      if (d + 1 == kPointDims || d + 1 == plan.point_dims) {
+        add(plan.points[d], rest);
+        break;
+      }
+      const auto split = divide<Index>(rest, plan.points[d].length);
+      add(plan.points[d], split.remainder);
+      rest = split.quotient;
     }
+    if (call.has_float_coords) {
+      float values[V::kAxes] = {};
+#pragma unroll
+      for (int a = 0; a < V::rank(plan.rule); ++a) values[a] = read_only<float>(address[a]);
+#pragma unroll
+      for (int a = 0; a < V::kAxes; ++a) point.position[a] = to_double(values[a]);
+    } else {
+#pragma unroll
+      for (int a = 0; a < V::rank(plan.rule); ++a) {
+        point.position[a] = load<Any, double>(address[a], plan.coords_format[a]);
+      }
+    }
+    if (!call.is_grid) return;
 #pragma unroll
     for (int a = 0; a < V::kAxes; ++a) {
-      if (a >= V::rank(plan.rule)) continue;
-      const char* address = reinterpret_cast<const char*>(call.coords[a]) + offset[a];
-      double value = load<Any, double>(address, plan.coords_format[a]);
-      if (call.is_grid && is_finite(value)) {  // a scale of 0 must not turn inf into NaN
-        value = snapped(__dadd_rn(__dmul_rn(value + 1, call.grid_scale[a]), call.grid_offset[a]));
-      }
-      point.position[a] = value;
+      const double scaled = __dmul_rn(point.position[a] + 1, call.grid_scale[a]);
+      point.position[a] = __dadd_rn(scaled, call.grid_offset[a]);
     }
   }
 
@@ -158,24 +192,55 @@ struct Share {
     return __dadd_rn(sum, m[rank]);
   }
 
-  INLINE void transform(i64 number, Point& point) const {
+  INLINE void transform(Point& point) const {
     const int rank = V::rank(plan.rule);
-#pragma unroll
-    for (int a = V::kAxes - 1; a >= 0; --a) {
-      if (a >= rank) continue;
-      const PointDim& dim = plan.points[rank - 1 - a];
-      const Division split = a ? divide(number, dim.length) : Division{0, number};
-      point.index[a] = int(split.remainder);
-      point.values += split.remainder * dim.values;
-      number = split.quotient;
+    Index row = line;
+    point.values = times(column, plan.points[0].values);
+    if (rank == 3) {
+      const auto split = divide<Index>(line, plan.points[1].length);
+      row = split.remainder;
+      point.values += times(split.quotient, plan.points[2].values);
+      point.index[0] = int(split.quotient);
+      point.index[1] = int(row);
+      point.index[2] = int(column);
+    } else {
+      point.index[0] = int(row);
+      point.index[1] = int(column);
     }
-    point.denominator = is_projective() ? row_times(rank, point.index) : 1;
+    point.values += times(row, plan.points[1].values);
 #pragma unroll
-    for (int a = 0; a < V::kAxes; ++a) {
-      if (a >= rank) continue;
-      double value = row_times(a, point.index);
-      if (is_projective()) value = point.denominator != 0 ? value / point.denominator : infinity();
-      point.position[a] = snapped(value);
+    for (int a = 0; a < rank; ++a) point.position[a] = row_times(a, point.index);
+    point.denominator = 1;
+    if (!is_projective()) return;
+    point.denominator = row_times(rank, point.index);
+#pragma unroll
+    for (int a = 0; a < rank; ++a) {
+      point.position[a] =
+          point.denominator != 0 ? point.position[a] / point.denominator : infinity();
     }
+  }
+};
+
+// Steps through a thread's channels at one point.
+template <class V, class Image, class Values>
+struct Channels {
+  const PointPlan& plan;
+  Image* image;
+  Values* values;
+  typename V::Index left;
+  int part;  // which half of a complex number; groups of channels hold whole numbers
+
+  INLINE Channels(const Share<V>& share, const Point& point, Image* image, Values* values)
+      : plan(share.plan),
+        image(image),
+        values(values + point.values),
+        left(share.turns),
+        part(share.lane() & plan.is_complex) {}
+
+  INLINE void next() {
+    image += plan.turn.source;
+    values += plan.turn.target;
+    part ^= plan.is_complex && !plan.lane_bits;
+    --left;
   }
 };

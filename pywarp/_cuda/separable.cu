@@ -1,11 +1,11 @@
-// The separable engine: resizing, its adjoint, and copies that convert. All of them gather.
+// The separable engine's filters: resizing, its adjoint, and copies that convert. They gather.
 
 #include "indexing.cuh"
 #include "elements.cuh"
 
-constexpr int kTileBytes = 24576;  // so that registers, not this, limit the blocks on an SM
-constexpr int kMostLines = 128;
-constexpr int kLinesAtOnce = 4;  // they share each horizontal tap, and overlap their latencies
+constexpr int kTileBytes = 24576;  // more would leave too little first-level cache
+constexpr int kTileTaps = 512;     // of all the lines of a tile
+constexpr int kBand = 4;           // lines that a thread takes together, as one vector
 
 template <class Real>
 struct alignas(2 * sizeof(Real)) Tap {
@@ -13,124 +13,203 @@ struct alignas(2 * sizeof(Real)) Tap {
   Real weight;
 };
 
-// A line is one row of the target in any plane, so a block takes part of a large plane or many
-// small ones alike. Along it run `columns` pixels of `channels` elements.
+// A resampled dimension of some Dims, in which its source stride is 0.
+struct TappedAxis {
+  Divisor inner;  // the elements of the dimensions inside it
+  Divisor length;
+  i64 stride;  // of the source
+};
+
+struct TapRange {
+  int first;
+  int end;
+};
+
+// A table starts with each output's TapRange, which counts from the start of the table.
+template <class Real>
+INLINE TapRange range_of(const Tap<Real>* __restrict__ table, i64 output) {
+  const auto range = read<Vector<int, 2>>(reinterpret_cast<const char*>(table) + 8 * output);
+  return {range.at[0], range.at[1]};
+}
+
+INLINE i64 index_on(const TappedAxis& axis, i64 number) {
+  return divide(divide(number, axis.inner).quotient, axis.length).remainder;
+}
+
+// A line is one row of the target in any plane. Along it run columns of `channels` elements.
 struct LinePlan {
   Dims lines;
-  i64 line_count;
-  i64 row_stride;     // of the source, along the tapped dimension of `lines`
+  Tiles tiles;
+  TappedAxis planes;
+  TappedAxis rows;
   i64 source_step;    // between the elements of a source line
   i64 source_length;  // of a source line, in elements
-  i64 columns;
   i64 column_stride;  // of the target
   i64 channel_stride;
-  Divisor tiles;  // along a line
-  int channels;
-  int tile_lines;
-  int tile_columns;
+  Divisor channels;
+  Divisor quads;  // the most groups of four source elements that a line of a tile reads; even
+  Divisor width;  // of a tile of the target, in elements
+  int line_taps;  // the most source rows that a line reads
   int source_format;
   int target_format;
 };
 
-struct Line {
-  i64 source;
-  i64 target;
-  int first_tap;
-  int end_tap;
+// One source row for each line of a band. A weight of zero stands for none.
+template <class Real>
+struct BandTap {
+  Vector<i64, kBand> offset;
+  Vector<Real, kBand> weight;
 };
 
-// Four neighbouring elements of a line, filtered vertically.
-template <class Source, class Real>
-INLINE Vector<Real, 4> filter_down(const LinePlan& plan, const char* __restrict__ source,
-                                   const Line& line, const Tap<Real>* __restrict__ taps,
-                                   i64 element, bool vectors) {
-  Vector<Real, 4> sum = {};
-  const char* top = source + line.source + element * plan.source_step;
-  const int count = int(least<i64>(plan.source_length - element, 4));
-  if constexpr (!kSame<Source, Any>) {
-    if (vectors && count == 4) {
-#pragma unroll 4
-      for (int p = line.first_tap; p < line.end_tap; ++p) {
-        const Tap<Real> tap = taps ? taps[p] : Tap<Real>{0, 1};
-        const auto quad = read<Vector<Source, 4>>(top + tap.index * plan.row_stride);
-#pragma unroll
-        for (int k = 0; k < 4; ++k) sum.at[k] += tap.weight * widened<Real>(quad.at[k]);
-      }
-      return sum;
+// Where an element of a band lies in shared memory. The gaps keep strides of 2, 4 and 8 from
+// falling on the same banks.
+INLINE u32 slot_of(u32 element) { return element + element / 8; }
+
+// Lists the source rows of a line, which is number k of its band.
+template <class Real>
+INLINE void list_rows(const LinePlan& plan, i64 line, i64 offset,
+                      const Tap<Real>* __restrict__ plane_taps,
+                      const Tap<Real>* __restrict__ row_taps, BandTap<Real>* listed, int k) {
+  const TapRange planes =
+      plane_taps ? range_of(plane_taps, index_on(plan.planes, line)) : TapRange{0, 1};
+  const TapRange rows = row_taps ? range_of(row_taps, index_on(plan.rows, line)) : TapRange{0, 1};
+  int n = 0;
+#pragma unroll 1
+  for (int p = planes.first; p < planes.end; ++p) {
+    const Tap<Real> plane = plane_taps ? plane_taps[p] : Tap<Real>{0, 1};
+#pragma unroll 2
+    for (int r = rows.first; r < rows.end; ++r, ++n) {
+      const Tap<Real> row = row_taps ? row_taps[r] : Tap<Real>{0, 1};
+      listed[n].offset.at[k] =
+          offset + plane.index * plan.planes.stride + row.index * plan.rows.stride;
+      listed[n].weight.at[k] = plane.weight * row.weight;
     }
   }
-  for (int p = line.first_tap; p < line.end_tap; ++p) {
-    const Tap<Real> tap = taps ? taps[p] : Tap<Real>{0, 1};
-    const char* row = top + tap.index * plan.row_stride;
-#pragma unroll
-    for (int k = 0; k < 4; ++k) {
-      if (k >= count) continue;
-      sum.at[k] += tap.weight * load<Source, Real>(row + k * plan.source_step, plan.source_format);
-    }
-  }
-  return sum;
+#pragma unroll 1
+  for (; n < plan.line_taps; ++n) listed[n].weight.at[k] = 0;
 }
 
-// Two passes in one: down the rows into shared memory, then along them. Either table may be null,
-// for an axis that is carried through. `windows` has the source columns that each tile reads.
-template <class Source, class Target, class Real>
-KERNEL_FITTING((kSame<Source, Half> ? 3 : 4))
-filter_lines(ARGUMENT LinePlan plan, const char* __restrict__ source, char* __restrict__ target,
-             const Tap<Real>* __restrict__ row_taps, const int* __restrict__ row_begin,
-             const Tap<Real>* __restrict__ column_taps, const int* __restrict__ column_begin,
-             const int* __restrict__ windows, i64 vectors) {
-  __shared__ Vector<Real, 4> tile[kTileBytes / sizeof(Vector<Real, 4>)];
-  __shared__ Line lines[kMostLines];
+// Only the general variant takes elements that are not adjacent.
+template <class Source>
+INLINE i64 step_of(const LinePlan& plan) {
+  return kSame<Source, Any> ? plan.source_step : sizeof(Source);
+}
 
-  const Division block = divide(blockIdx.x, plan.tiles);
-  const i64 first_line = block.quotient * plan.tile_lines;
-  const u32 height = u32(least<i64>(plan.line_count - first_line, plan.tile_lines));
-  if (threadIdx.x < height) {
-    const Location at = locate(plan.lines, first_line + threadIdx.x);
-    lines[threadIdx.x] = {at.source, at.target, row_taps ? row_begin[at.row] : 0,
-                          row_taps ? row_begin[at.row + 1] : 1};
-  }
-  const i64 first_column = block.remainder * plan.tile_columns;
-  const u32 columns = u32(least<i64>(plan.columns - first_column, plan.tile_columns));
-  const i64 low = column_taps ? windows[2 * block.remainder] : first_column;
-  const i64 high = column_taps ? windows[2 * block.remainder + 1] : first_column + columns;
-  const i64 origin = low * plan.channels & ~3ll;
-  const u32 quads = u32(high * plan.channels - origin + 3) / 4;
-  __syncthreads();
-
-  for (u32 i = threadIdx.x; i < height * quads; i += kThreads) {
-    const i64 element = origin + i % quads * 4;
-    tile[i] = filter_down<Source>(plan, source, lines[i / quads], row_taps, element, vectors);
-  }
-  __syncthreads();
-
-  const u32 width = columns * plan.channels;
-  const u32 bands = (height + kLinesAtOnce - 1) / kLinesAtOnce;
-  const int pitch = 4 * quads;
-  for (u32 i = threadIdx.x; i < bands * width; i += kThreads) {
-    const u32 top = i / width * kLinesAtOnce;
-    const u32 channel = i % width % plan.channels;
-    const i64 column = first_column + i % width / plan.channels;
-    const Real* band = reinterpret_cast<const Real*>(tile) + top * pitch + channel;
-    const int end_tap = column_taps ? column_begin[column + 1] : 1;
-    Real sums[kLinesAtOnce] = {};
-    for (int p = column_taps ? column_begin[column] : 0; p < end_tap; ++p) {
-      const Tap<Real> tap = column_taps ? column_taps[p] : Tap<Real>{0, 1};
-      const int element = int((column_taps ? tap.index : column) * plan.channels - origin);
+// Adds to sums[e].at[k], for element e of line k. With `Whole`, the elements are one aligned
+// vector; else there are `count` of them.
+template <class Source, bool Whole, class Real>
+INLINE void filter_down(const LinePlan& plan, const char* __restrict__ source,
+                        const BandTap<Real>* taps, int count, Vector<Real, kBand> (&sums)[4]) {
+#pragma unroll 1
+  for (int p = 0; p < plan.line_taps; ++p) {
+    const BandTap<Real> tap = taps[p];
+    Vector<Stored<Source, Real>, 4> quads[kBand] = {};
 #pragma unroll
-      for (int k = 0; k < kLinesAtOnce; ++k) sums[k] += tap.weight * band[k * pitch + element];
+    for (int k = 0; k < kBand; ++k) {
+      if constexpr (Whole) {
+        if (tap.weight.at[k] != 0) quads[k] = read<Vector<Source, 4>>(source + tap.offset.at[k]);
+      } else {
+#pragma unroll
+        for (int e = 0; e < 4; ++e) {
+          if (tap.weight.at[k] == 0 || e >= count) continue;
+          const char* address = source + tap.offset.at[k] + e * step_of<Source>(plan);
+          quads[k].at[e] = load_stored<Source, Real>(address, plan.source_format);
+        }
+      }
     }
-    const i64 offset = column * plan.column_stride + channel * plan.channel_stride;
 #pragma unroll
-    for (int k = 0; k < kLinesAtOnce; ++k) {
-      if (top + k >= height) continue;
-      store<Target>(target + lines[top + k].target + offset, plan.target_format, sums[k]);
+    for (int k = 0; k < kBand; ++k) {
+#pragma unroll
+      for (int e = 0; e < 4; ++e) sums[e].at[k] += tap.weight.at[k] * widened<Real>(quads[k].at[e]);
+    }
+  }
+}
+
+// Up to three passes in one: across the planes and down the rows into shared memory, then along
+// the rows. A null table stands for an axis that is carried through. `windows` has the source
+// columns that each tile reads.
+template <class Source, class Target, class Real>
+KERNEL_FITTING((kSame<Source, Any> || sizeof(Real) == 8 ? 2 : 4))
+filter_lines(ARGUMENT LinePlan plan, const char* __restrict__ source, char* __restrict__ target,
+             const Tap<Real>* __restrict__ plane_taps, const Tap<Real>* __restrict__ row_taps,
+             const Tap<Real>* __restrict__ column_taps, const int* __restrict__ windows,
+             i64 vectors) {
+  using Band = Vector<Real, kBand>;
+  __shared__ Band held[kTileBytes / sizeof(Band) / 8 * 9];
+  __shared__ BandTap<Real> listed[kTileTaps / kBand];
+  __shared__ Vector<i64, kBand> targets[kThreads / kBand];
+
+  const Tile tile = tile_of(plan.tiles);
+  const int bands = (tile.lines + kBand - 1) / kBand, channels = int(plan.channels.value);
+  if (threadIdx.x < bands * kBand) {  // copies of the last line fill up its band
+    const int band = threadIdx.x / kBand, k = threadIdx.x % kBand;
+    const i64 line = tile.first_line + least<int>(threadIdx.x, tile.lines - 1);
+    const Location at = locate(plan.lines, line);
+    targets[band].at[k] = at.target;
+    list_rows(plan, line, at.source, plane_taps, row_taps, listed + band * plan.line_taps, k);
+  }
+  const i64 low = column_taps ? windows[2 * tile.across] : tile.first_column;
+  const i64 high = column_taps ? windows[2 * tile.across + 1] : tile.first_column + tile.columns;
+  const i64 origin = low * channels & ~3ll;
+  const int quads = int(high * channels - origin + 3) / 4, pitch = 4 * int(plan.quads.value);
+  const int available = int(least<i64>(plan.source_length - origin, 4 * quads));
+  source += origin * step_of<Source>(plan);
+  __syncthreads();
+
+  for (int i = threadIdx.x; i < bands * int(plan.quads.value); i += kThreads) {
+    const auto [band, quad] = divide<int>(i, plan.quads);
+    if (quad >= quads) continue;
+    const int first = 4 * quad, count = available - first;
+    Band sums[4] = {};
+    const char* top = source + u32(first) * step_of<Source>(plan);
+    const BandTap<Real>* taps = listed + band * plan.line_taps;
+    if (!kSame<Source, Any> && vectors && count >= 4) {
+      filter_down<Source, !kSame<Source, Any>>(plan, top, taps, 4, sums);
+    } else {
+      filter_down<Source, false>(plan, top, taps, count, sums);
+    }
+#pragma unroll
+    for (int e = 0; e < 4; ++e) held[slot_of(band * pitch + first) + e] = sums[e];
+  }
+  __syncthreads();
+
+  // Two bands at once share the cost of finding a column and its taps.
+  for (int i = threadIdx.x; i < (bands + 1) / 2 * int(plan.width.value); i += kThreads) {
+    const auto [pair, element] = divide<int>(i, plan.width);
+    const auto [x, channel] = divide<int>(element, plan.channels);
+    if (x >= tile.columns) continue;
+    const u32 column = u32(tile.first_column) + x;
+    const u32 start = 2 * pair * pitch + channel - u32(origin);
+    const bool has_second = 2 * pair + 1 < bands;
+    const Band* const from[] = {held, held + has_second * slot_of(pitch)};
+    const TapRange range = column_taps ? range_of(column_taps, column) : TapRange{0, 1};
+    Band sums[2] = {};
+#pragma unroll 1
+    for (int p = range.first; p < range.end; ++p) {
+      const Tap<Real> tap = column_taps ? column_taps[p] : Tap<Real>{int(column), 1};
+#pragma unroll
+      for (int b = 0; b < 2; ++b) {
+        const Band values = from[b][slot_of(start + u32(tap.index) * channels)];
+#pragma unroll
+        for (int k = 0; k < kBand; ++k) sums[b].at[k] += tap.weight * values.at[k];
+      }
+    }
+    char* first = target + column * plan.column_stride + u32(channel) * plan.channel_stride;
+#pragma unroll
+    for (int b = 0; b < 2; ++b) {
+      if (b && !has_second) continue;
+      const Vector<i64, kBand> offsets = targets[2 * pair + b];
+#pragma unroll
+      for (int k = 0; k < kBand; ++k) {
+        store<Target>(first + offsets.at[k], plan.target_format, sums[b].at[k]);
+      }
     }
   }
 }
 
 struct AxisPlan {
   Dims outputs;
+  TappedAxis axis;
   i64 count;
   int lane_bits;  // 2**lane_bits threads share an output's taps
   int source_format;
@@ -140,75 +219,17 @@ struct AxisPlan {
 // One axis of any layout, with any number of taps.
 template <class Real>
 KERNEL filter_axis(ARGUMENT AxisPlan plan, const char* __restrict__ source,
-                   char* __restrict__ target, const Tap<Real>* __restrict__ taps,
-                   const int* __restrict__ begin) {
+                   char* __restrict__ target, const Tap<Real>* __restrict__ taps) {
   const i64 number = thread_number() >> plan.lane_bits;
   const int lanes = 1 << plan.lane_bits, lane = threadIdx.x & (lanes - 1);
   const bool active = number < plan.count;
   const Location at = locate(plan.outputs, active ? number : 0);
-  const i64 stride = plan.outputs.dim[plan.outputs.tapped].source;
-  const int end = active ? begin[at.row + 1] : 0;
+  const TapRange range = active ? range_of(taps, index_on(plan.axis, number)) : TapRange{};
   Real sum = 0;
-  for (int p = begin[at.row] + lane; p < end; p += lanes) {
-    const Tap<Real> tap = taps[p];
-    sum +=
-        tap.weight * load<Any, Real>(source + at.source + tap.index * stride, plan.source_format);
+  for (int p = range.first + lane; p < range.end; p += lanes) {
+    const char* address = source + at.source + taps[p].index * plan.axis.stride;
+    sum += taps[p].weight * load<Any, Real>(address, plan.source_format);
   }
   sum = sum_lanes(sum, lanes);
   if (active && lane == 0) store<Any>(target + at.target, plan.target_format, sum);
-}
-
-// The first `inner` dimensions make a line of `width` elements, and the others count the lines.
-struct PickPlan {
-  Dims dims;
-  i64 table[kMaxDims];  // where each dimension's indices start, or -1
-  i64 line_count;
-  i64 width;
-  Divisor tiles;  // along a line
-  int inner;
-  int width_bits;  // a tile is 2**width_bits elements wide
-  int tile_lines;
-  int source_format;
-  int target_format;
-};
-
-INLINE Location locate_pick(const PickPlan& plan, const int* __restrict__ indices, int first,
-                            int end, i64 number) {
-  Location at = {0, 0, 0};
-#pragma unroll 1
-  for (int d = first; d < end; ++d) {
-    const Dim& dim = plan.dims.dim[d];
-    const Division split = divide(number, dim.length);
-    const i64 index = split.remainder;
-    at.source += (plan.table[d] < 0 ? index : indices[plan.table[d] + index]) * dim.source;
-    at.target += index * dim.target;
-    number = split.quotient;
-  }
-  return at;
-}
-
-// Copies exactly. A thread finds its place along the line once, and takes it from many lines.
-template <class Bits>
-KERNEL_FITTING(4)
-pick(ARGUMENT PickPlan plan, const char* __restrict__ source, char* __restrict__ target,
-     const int* __restrict__ indices) {
-  __shared__ Location lines[kMostLines];
-  const Division block = divide(blockIdx.x, plan.tiles);
-  const i64 first_line = block.quotient * plan.tile_lines;
-  const u32 height = u32(least<i64>(plan.line_count - first_line, plan.tile_lines));
-  if (threadIdx.x < height) {
-    const i64 line = first_line + threadIdx.x;
-    lines[threadIdx.x] = locate_pick(plan, indices, plan.inner, plan.dims.count, line);
-  }
-  __syncthreads();
-  const u32 across = threadIdx.x & ((1 << plan.width_bits) - 1);
-  const i64 element = (block.remainder << plan.width_bits) + across;
-  if (element >= plan.width) return;
-  const Location at = locate_pick(plan, indices, 0, plan.inner, element);
-#pragma unroll 4
-  for (u32 k = threadIdx.x >> plan.width_bits; k < height; k += kThreads >> plan.width_bits) {
-    const char* from = source + lines[k].source + at.source;
-    const u64 bits = fetch<Bits>(from, plan.source_format, plan.target_format);
-    deposit<Bits>(target + lines[k].target + at.target, plan.target_format, bits);
-  }
 }

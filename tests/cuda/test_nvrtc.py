@@ -78,8 +78,9 @@ def _layout_assertions(name, dtype):
 @pytest.mark.parametrize(
     ("file", "names"),
     [
-        ("support.cu", "Parcel Divisor Dim Dims"),
-        ("separable.cu", "LinePlan AxisPlan PickPlan"),
+        ("support.cu", "Parcel Divisor Dim Dims Tiles"),
+        ("separable.cu", "TappedAxis LinePlan AxisPlan"),
+        ("picks.cu", "PickPlan"),
         ("blocks.cu", "BlockPlan"),
         ("spline.cu", "SplinePlan"),
         ("points.cu", "ImageAxis Polynomials Sampling PointDim PointPlan PointCall"),

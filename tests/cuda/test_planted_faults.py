@@ -25,7 +25,8 @@ assert right in source_text("separable.cu")
 _cupy.source_text = lambda file: source_text(file).replace(right, wrong)
 check(on_device, call("resize", x=noise((40, 52))[:, :50], shape=(30, 70)))
 """
-_SECOND_BARRIER = "__syncthreads();\n\n  const u32 width"
+_SECOND_PASS = "// Two bands"
+_SECOND_BARRIER = "__syncthreads();\n\n  " + _SECOND_PASS
 
 
 def _run(settings, right, wrong):
@@ -44,11 +45,11 @@ def test_without_a_fault_the_call_is_right():
 @pytest.mark.parametrize(
     ("settings", "right", "wrong", "report"),
     [
-        ("", _SECOND_BARRIER, "const u32 width", "are wrong"),
-        ("reversed", _SECOND_BARRIER, "const u32 width", "are wrong"),
+        ("", _SECOND_BARRIER, _SECOND_PASS, "are wrong"),
+        ("reversed", _SECOND_BARRIER, _SECOND_PASS, "are wrong"),
         ("", _SECOND_BARRIER, "if (threadIdx.x) " + _SECOND_BARRIER, "DivergenceError"),
-        ("sanitize", "vectors && count == 4", "vectors", "buffer-overflow"),
-        ("sanitize", "low * plan.channels & ~3ll", "low * plan.channels + 1", "misaligned"),
+        ("sanitize", "vectors && count >= 4", "vectors", "buffer-overflow"),
+        ("sanitize", "low * channels & ~3ll", "low * channels + 1", "misaligned"),
     ],
     ids=["no barrier", "no barrier, reversed", "divergent barrier", "overrun", "misaligned"],
 )

@@ -57,19 +57,30 @@ static inline void atomicAdd(T* address, T value) {
   *address += value;
 }
 
+template <class T>
+static inline T __ldg(const T* address) {
+  return *address;
+}
+
+static inline unsigned __umulhi(unsigned a, unsigned b) { return 1ull * a * b >> 32; }
 static inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return static_cast<unsigned __int128>(a) * b >> 64;
 }
 
 static inline double __dadd_rn(double a, double b) { return a + b; }
+static inline double __dadd_rd(double a, double b) {
+  const double sum = a + b, from_a = sum - b, error = (a - from_a) + (b - (sum - from_a));
+  return error < 0 ? nextafter(sum, -INFINITY) : sum;
+}
 static inline double __dmul_rn(double a, double b) { return a * b; }
-static inline int __float2int_rn(float value) { return int(rintf(value)); }
 static inline float __uint_as_float(unsigned bits) { return with_same_bits<float>(bits); }
 static inline unsigned __float_as_uint(float value) { return with_same_bits<unsigned>(value); }
 static inline double __longlong_as_double(long long bits) { return with_same_bits<double>(bits); }
 static inline long long __double_as_longlong(double x) { return with_same_bits<long long>(x); }
 
 // In place of the inline PTX of elements.cuh.
+static inline float to_float(double value) { return float(value); }
+static inline double to_double(float value) { return value; }
 static inline float half_to_float(unsigned short bits) { return with_same_bits<_Float16>(bits); }
 template <class Real>
 static inline unsigned short to_half(Real value) {
