@@ -12,7 +12,7 @@ from .odometer cimport Odometer, advance
 from .points_access cimport (
     aim_prefetch, describe_stencil, is_one_run, largest_span, list_taps, move_values, walk_channels,
 )
-from .points_locate cimport begin_task, locate, place
+from .points_locate cimport begin_task, locate, place, weigh
 from .points_types cimport (
     EVERY_SLOPE, INVALID, LOSES, TURNS, Block, Geometry, Job, Program, Scratch, Span,
 )
@@ -125,7 +125,7 @@ cdef void interpolate_slopes(
     cdef char* reals = <char*>scratch.values
     if reach < INT64_MAX:
         reach -= block.item * program.item_image_stride
-    stencil.reach = reach if reach < block.found.largest_offset else INT64_MAX
+    stencil.reach = reach if reach < block.largest_offset else INT64_MAX
     describe_stencil(geometry, block, EVERY_SLOPE, &slopes)
     walk_channels(job, block, part, &walk)
     while span.count > 0:
@@ -274,6 +274,7 @@ cdef void gather_task(const void* context, int64_t task, char* memory) noexcept 
         if job.is_direct and sample_directly(job, &scratch.block, part):
             continue
         locate(&program.geometry, &scratch.block)
+        weigh(&program.geometry, &scratch.block)
         if job.picks != NULL:
             pick(job, scratch, part)
         else:

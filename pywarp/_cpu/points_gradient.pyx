@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 from .machine cimport double_kernels
 from .points_gather cimport interpolate
-from .points_locate cimport begin_task, locate, matrix_sum, place
+from .points_locate cimport begin_task, locate, matrix_sum, place, weigh
 from .points_types cimport INVALID, Block, Geometry, Job, Program, Scratch
 from .rows cimport Row, move_row
 from .vector cimport GRID, PROJECTIVE, Patch
@@ -94,6 +94,7 @@ cdef void gradient_task(const void* context, int64_t task, char* memory) noexcep
         locate(&program.geometry, &scratch.block)
         for a in range(program.geometry.rank):
             memset(scratch.sums[a], 0, scratch.block.count * sizeof(double))
+        weigh(&program.geometry, &scratch.block)
         interpolate(job, scratch, 0, True)
         for a in range(program.geometry.rank):
             for k in range(scratch.block.specials):  # even a NaN in gy must not show there

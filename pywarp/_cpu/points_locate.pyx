@@ -1,7 +1,7 @@
 """From coordinates, a grid or a matrix to the window of pixels at each point of a block."""
 
 from libc.math cimport INFINITY, copysign, fabs, fmod
-from libc.stdint cimport INT64_MIN, int64_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t
 from libc.string cimport memset
 
 from .items cimport read_item, round_even, set_real
@@ -10,8 +10,8 @@ from .points_types cimport Block, Geometry, Positions, SpatialAxis, nowhere, per
 from .points_weights cimport weigh_and_fold
 from .rows cimport Row, load_row
 from .vector cimport (
-    AFFINE, EDGE, F32, F64, GRID, LISTED, MAX_LANES, NEARBY, PITCH, PROJECTIVE, REFLECT, SYMMETRIC,
-    TIES_AWAY, TIES_EVEN, Kernels, Patch, Located,
+    AFFINE, CONSTANT, EDGE, F32, F64, GRID, LISTED, MAX_LANES, NEARBY, PITCH, PROJECTIVE, REFLECT,
+    SYMMETRIC, TIES_AWAY, TIES_EVEN, Kernels, Patch, Located,
 )
 
 
@@ -174,45 +174,87 @@ cdef inline int64_t locate_point(
 
 cdef void locate_generic(const Geometry* geometry, Block* block) noexcept nogil:
     cdef Located* found = &block.found
-    cdef int64_t start, last
+    cdef int64_t start, last, lowest, highest
     cdef int a, point
     memset(found.offset, 0, block.count * sizeof(int64_t))
     for a in range(geometry.rank):
-        last = geometry.frame.last[a]
+        last, lowest, highest = geometry.frame.last[a], INT32_MAX, INT32_MIN
+        block.outsides[a], block.folds_by_vectors[a] = 0, False
         for point in range(block.count):
             start = locate_point(geometry, &block.patch, a, point, found)
             if not 0 <= start <= last:
-                found.outside[a][found.outsides[a]] = point
-                block.outside_start[a][found.outsides[a]] = start
-                found.outsides[a] += 1
-                start = max(last, 0)
-            found.offset[point] += start * geometry.axes[a].stride
+                block.outside[a][block.outsides[a]] = point
+                block.outside_start[a][block.outsides[a]] = start
+                block.outsides[a] += 1
+                start = min(max(start, INT32_MIN), INT32_MAX)
+            found.start[a][point] = start
+            lowest, highest = min(lowest, start), max(highest, start)
+            found.offset[point] += max(min(start, last), 0) * geometry.axes[a].stride
+        found.lowest[a], found.highest[a] = lowest, highest
 
 
-cdef void locate_by_vectors(const Geometry* geometry, Block* block) noexcept nogil:
+cdef void list_outside(const Geometry* geometry, Block* block, int a) noexcept nogil:
+    """List the points on an axis that the vector kernels cannot fold."""
     cdef Located* found = &block.found
     cdef int64_t start, nearby = NEARBY
-    cdef int a, i
+    cdef int32_t low = 0, high = geometry.frame.last[a]
+    cdef int i
+    block.outsides[a], block.folds_by_vectors[a] = 0, False
+    if low <= found.lowest[a] and found.highest[a] <= high:
+        return
+    if 0 <= high < NEARBY and not geometry.is_spline and (
+        geometry.boundary == EDGE or geometry.boundary == CONSTANT and not block.notes_fill
+    ):
+        block.folds_by_vectors[a], low, high = True, 1 - NEARBY, NEARBY - 1
+        if low <= found.lowest[a] and found.highest[a] <= high:
+            return
     if geometry.frame.rounding == TIES_EVEN and geometry.boundary > EDGE:
         nearby = 0  # such a position is mirrored before it is rounded
-    geometry.kernels.locate(&geometry.frame, &block.patch, found)
-    for a in range(geometry.rank):
-        for i in range(found.outsides[a]):
-            start = found.start[a][found.outside[a][i]]
-            if not -nearby < start < nearby:
-                start = locate_point(geometry, &block.patch, a, found.outside[a][i], found)
-            block.outside_start[a][i] = start
+    block.outsides[a] = geometry.kernels.list_outside(
+        found.start[a], block.count, low, high, block.outside[a]
+    )
+    for i in range(block.outsides[a]):
+        start = found.start[a][block.outside[a][i]]
+        if not -nearby < start < nearby:
+            start = locate_point(geometry, &block.patch, a, block.outside[a][i], found)
+        block.outside_start[a][i] = start
 
 
 cdef void locate(const Geometry* geometry, Block* block) noexcept nogil:
-    cdef Located* found = &block.found
-    cdef int padded = round_up(block.count, MAX_LANES), a, i
-    found.outsides, found.largest_offset = [0, 0, 0], INT64_MIN
+    """Find where each window starts, whether inside the image or not."""
     if geometry.kernels.lanes:
-        locate_by_vectors(geometry, block)
+        geometry.kernels.locate(&geometry.frame, &block.patch, &block.found)
     else:
         locate_generic(geometry, block)
+
+
+cdef bint is_lost(const Geometry* geometry, const Block* block) noexcept nogil:
+    """Whether every window of a located block lies wholly in the fill, beyond one end of an axis."""
+    cdef const Located* found = &block.found
+    cdef int a
+    if geometry.boundary != CONSTANT or geometry.is_spline:
+        return False
     for a in range(geometry.rank):
+        if -NEARBY < found.lowest[a] and found.highest[a] < NEARBY and (
+            found.highest[a] <= -geometry.taps or found.lowest[a] >= geometry.axes[a].length
+        ):
+            return True
+    return False
+
+
+cdef void weigh(const Geometry* geometry, Block* block) noexcept nogil:
+    """Give a located block its weights, and bring its windows inside."""
+    cdef Located* found = &block.found
+    cdef int padded = round_up(block.count, MAX_LANES), a, i
+    cdef int64_t start
+    block.largest_offset = 0
+    for a in range(geometry.rank):
+        start = found.highest[a] if geometry.axes[a].stride > 0 else found.lowest[a]
+        start = max(min(start, geometry.frame.last[a]), 0)
+        block.largest_offset += start * geometry.axes[a].stride
+    for a in range(geometry.rank):
+        if geometry.kernels.lanes:
+            list_outside(geometry, block, a)
         # Lanes beyond the last point must not keep what they held: it might be slow to multiply.
         for i in range(block.count, padded):
             set_real(geometry.kernels.real_size, found.rest[a], i, 1)

@@ -8,28 +8,33 @@ from .odometer cimport Odometer, advance
 from .points_access cimport (
     aim_prefetch, describe_stencil, is_one_run, largest_span, list_taps, move_values, walk_channels,
 )
-from .points_locate cimport begin_task, locate, place
+from .points_locate cimport begin_task, is_lost, locate, place, weigh
 from .points_types cimport (
     BUFFER, TURNS, Block, Geometry, Job, Program, Scratch, Span, SpatialAxis, band_axis,
 )
 from .rows cimport spread_rows
-from .vector cimport CONSTANT, MAX_LANES, PITCH, WRAP, Kernels, Stencil
+from .vector cimport EDGE, MAX_LANES, NEARBY, PITCH, WRAP, Kernels, Stencil
 
 
-cdef bint is_lost(const Geometry* geometry, const Block* block) noexcept nogil:
-    """Whether every window lies wholly in the fill, beyond the ends of one axis."""
-    cdef int a, i
-    if geometry.boundary != CONSTANT or geometry.is_spline:
-        return False
-    for a in range(geometry.rank):
-        i = 0
-        while i < block.found.outsides[a] and not (
-            -geometry.taps < block.outside_start[a][i] < geometry.axes[a].length
-        ):
-            i += 1
-        if i == block.count:
-            return True
-    return False
+cdef (int64_t, int64_t) rows_touched(const Geometry* geometry, Block* block) noexcept nogil:
+    """The first row of the band axis that a placed block may add to, and the end of its rows."""
+    cdef int a = band_axis(geometry), i
+    cdef const SpatialAxis* axis = &geometry.axes[a]
+    locate(geometry, block)
+    if is_lost(geometry, block):
+        return INT32_MAX, 0
+    cdef int64_t low = block.found.lowest[a], high = block.found.highest[a]
+    cdef int64_t last = geometry.frame.last[a]
+    if 0 <= low and high <= last or geometry.boundary <= EDGE and -NEARBY < low and high < NEARBY:
+        return max(min(low, last), 0), max(min(high, last), 0) + axis.window
+    weigh(geometry, block)
+    low = high = block.found.offset[0]
+    for i in range(block.count):
+        low, high = min(low, block.found.offset[i]), max(high, block.found.offset[i])
+    for i in range(block.specials):
+        if block.state[block.special[i]] & TURNS:
+            low = 0
+    return low // axis.stride, high // axis.stride + axis.window
 
 
 cdef void bin_task(const void* context, int64_t task, char* memory) noexcept nogil:
@@ -38,26 +43,12 @@ cdef void bin_task(const void* context, int64_t task, char* memory) noexcept nog
     cdef const Geometry* geometry = &program.geometry
     cdef Block* block = &(<Scratch*>memory).block
     cdef int64_t first = task % program.tasks_per_item * program.blocks_per_task, number
-    cdef int64_t item = task // program.tasks_per_item
-    cdef int a = band_axis(geometry)
-    cdef const SpatialAxis* axis = &geometry.axes[a]
-    cdef int64_t low, high, i
+    cdef int64_t item = task // program.tasks_per_item, low, high
     begin_task(block, False)
     for number in range(first, min(first + program.blocks_per_task, geometry.blocks)):
         low, high = INT32_MAX, 0
         if place(geometry, &job.positions, block, item, number):
-            locate(geometry, block)
-            low, high = block.found.least_offset, block.found.largest_offset
-            if block.found.outsides[a] or not (geometry.kernels.lanes and geometry.frame.is_small):
-                low = high = block.found.offset[0]
-                for i in range(block.count):
-                    low, high = min(low, block.found.offset[i]), max(high, block.found.offset[i])
-            low, high = low // axis.stride, high // axis.stride + axis.window
-            for i in range(block.specials):
-                if block.state[block.special[i]] & TURNS:
-                    low = 0
-            if is_lost(geometry, block):
-                low, high = INT32_MAX, 0
+            low, high = rows_touched(geometry, block)
         job.bins[2 * (item * geometry.blocks + number)] = low
         job.bins[2 * (item * geometry.blocks + number) + 1] = high
 
@@ -159,6 +150,7 @@ cdef void scatter_task(const void* context, int64_t task, char* memory) noexcept
             locate(geometry, &scratch.block)
             if is_lost(geometry, &scratch.block):
                 continue
+            weigh(geometry, &scratch.block)
             scatter_block(
                 job, scratch, part, 0 if is_within else top * stride,
                 INT64_MAX if is_within else bottom * stride,

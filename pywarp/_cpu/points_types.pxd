@@ -68,7 +68,12 @@ cdef struct Block:
     double weights[2][3][MAX_TAPS * PITCH]
     double coords[3][PITCH]
     Located found
-    int64_t outside_start[3][PITCH]  # of each window in found.outside
+    # The points that are folded one by one, and where their windows start.
+    int32_t outside[3][PITCH]
+    int64_t outside_start[3][PITCH]
+    int outsides[3]
+    bint folds_by_vectors[3]  # the other points that are outside
+    int64_t largest_offset  # an upper bound
     Patch patch
     int64_t item
     int64_t index[MAX_DIMS]  # of the first point

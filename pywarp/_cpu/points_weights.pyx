@@ -163,14 +163,14 @@ cdef inline void fold(
 ) noexcept nogil:
     """Bring the windows that are outside in. Literal `taps` and `weightings` unroll the loops."""
     cdef Located* found = &block.found
-    cdef int64_t first, start, offset, last = axis.length - 1, largest = found.largest_offset
+    cdef int64_t first, start, offset, last = axis.length - 1, largest = block.largest_offset
     cdef bint loses = axis.boundary == CONSTANT
     # How far out a window must lie before all its taps read the same.
     cdef int margin = loses if not axis.is_spline else SPLINE_REACH, i, point
     cdef bint ends_flat = loses or not axis.is_spline
     axis.taps, axis.weightings = taps, weightings
-    for i in range(found.outsides[axis.a]):
-        point, first = found.outside[axis.a][i], block.outside_start[axis.a][i]
+    for i in range(block.outsides[axis.a]):
+        point, first = block.outside[axis.a][i], block.outside_start[axis.a][i]
         if first == nowhere():
             start = fold_onto_one(axis, block, point, 0, True, like)
             note(block, point, INVALID)
@@ -182,9 +182,10 @@ cdef inline void fold(
             start = fold_onto_one(axis, block, point, last, loses, like)
         else:
             start = fold_edge(axis, block, point, first, like)
-        offset = found.offset[point] + (start - (axis.length - axis.window)) * stride
+        start -= min(max(found.start[axis.a][point], 0), axis.length - axis.window)
+        offset = found.offset[point] + start * stride
         found.offset[point], largest = offset, max(largest, offset)
-    found.largest_offset = largest
+    block.largest_offset = largest
 
 
 cdef void weigh_and_fold_reals(
@@ -196,7 +197,7 @@ cdef void weigh_and_fold_reals(
     cdef real* weights
     cdef int w, i, taps = geometry.taps, weightings = geometry.weightings
     cdef Folding folding
-    for w in range(weightings):
+    for w in range(weightings - 1, -1, -1):  # the values last, since linear ones overwrite `rest`
         weighting = &axis.weightings[w]
         weights = rest if weighting.is_linear else <real*>block.weights[w][a]
         folding.weight[w] = block.weight[w][a] = <char*>weights
@@ -213,7 +214,12 @@ cdef void weigh_and_fold_reals(
             )
         else:
             weigh_generic(weighting, taps, rest, block.count, weights)
-    if not block.found.outsides[a]:
+        if block.folds_by_vectors[a]:
+            geometry.kernels.fold(
+                block.found.start[a], block.count, geometry.frame.last[a], taps, geometry.boundary,
+                weighting.total, weights,
+            )
+    if not block.outsides[a]:
         return
     folding.a, folding.length, folding.window = a, axis.length, axis.window
     folding.boundary, folding.is_spline = geometry.boundary, geometry.is_spline

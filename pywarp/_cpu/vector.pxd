@@ -59,9 +59,8 @@ cdef extern from "simd/kernels.h" nogil:
         int64_t offset[PITCH]
         double rest[3][2 * PITCH]
         int32_t start[3][PITCH]
-        int32_t outside[3][PITCH + MAX_LANES]
-        int outsides[3]
-        int64_t least_offset, largest_offset
+        int32_t lowest[3]
+        int32_t highest[3]
 
     ctypedef struct Stencil:
         int64_t count
@@ -99,6 +98,8 @@ cdef extern from "simd/kernels.h" nogil:
         void (*resample_box)(const Box*, bool, Ahead*) noexcept nogil
         void (*locate)(const Frame*, const Patch*, Located*) noexcept nogil
         void (*weigh)(const void*, int, const double*, int, int, void*) noexcept nogil
+        int (*list_outside)(const int32_t*, int, int32_t, int32_t, int32_t*) noexcept nogil
+        void (*fold)(const int32_t*, int, int32_t, int, Boundary, double, void*) noexcept nogil
         bool (*direct)(const Frame*, const Patch*, const Plane*, char*) noexcept nogil
         void (*gather)(const Stencil*, int, int, const char*, char*) noexcept nogil
         bool (*gather_slopes)(

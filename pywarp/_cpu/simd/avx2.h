@@ -33,6 +33,7 @@ INLINE Doubles as_doubles(Words a) { return {_mm256_castsi256_pd(a.v)}; }
   INLINE V operator*(V a, V b) { return {_mm256_mul_##s(a.v, b.v)}; }                 \
   INLINE V operator/(V a, V b) { return {_mm256_div_##s(a.v, b.v)}; }                 \
   INLINE V fma(V a, V b, V c) { return {_mm256_fmadd_##s(a.v, b.v, c.v)}; }           \
+  INLINE V clamp(V a, V low, V high) { return {_mm256_min_##s(_mm256_max_##s(a.v, low.v), high.v)}; } \
   INLINE V round_down(V a) { return {_mm256_floor_##s(a.v)}; }                        \
   INLINE V round_even(V a) { return {_mm256_round_##s(a.v, 8)}; }                     \
   INLINE V less(V a, V b) { return {_mm256_cmp_##s(a.v, b.v, _CMP_LT_OQ)}; }          \
@@ -48,9 +49,6 @@ REAL_OPERATIONS(Doubles, double, pd)
 
 INLINE Floats evens(Floats a, Floats b) { return {_mm256_shuffle_ps(a.v, b.v, 0x88)}; }
 INLINE Floats odds(Floats a, Floats b) { return {_mm256_shuffle_ps(a.v, b.v, 0xdd)}; }
-INLINE Floats clamp(Floats a, Floats low, Floats high) {
-  return {_mm256_min_ps(_mm256_max_ps(a.v, low.v), high.v)};
-}
 
 INLINE Words splat(int32_t x) { return {_mm256_set1_epi32(x)}; }
 INLINE Words operator+(Words a, Words b) { return {_mm256_add_epi32(a.v, b.v)}; }
@@ -67,6 +65,7 @@ INLINE Words keep_where_greater(Words a, Words b, Words yes) {
   return yes & Words{_mm256_cmpgt_epi32(a.v, b.v)};
 }
 INLINE Words smaller_unsigned(Words a, Words b) { return {_mm256_min_epu32(a.v, b.v)}; }
+INLINE Words smaller(Words a, Words b) { return {_mm256_min_epi32(a.v, b.v)}; }
 INLINE Words larger(Words a, Words b) { return {_mm256_max_epi32(a.v, b.v)}; }
 INLINE Words shift_left(Words a, int n) { return {_mm256_slli_epi32(a.v, n)}; }
 INLINE Words shift_right(Words a, int n) { return {_mm256_srli_epi32(a.v, n)}; }
@@ -126,6 +125,7 @@ INLINE __m128i low_halves(Words a) {
 }
 INLINE Words load_8_bit(const char* p) { return {_mm256_cvtepu8_epi32(load_64(p))}; }
 INLINE Words load_16_bit(const char* p) { return {_mm256_cvtepu16_epi32(load_128(p))}; }
+INLINE Words load_32_bit(const char* p) { return {_mm256_cvtepi32_epi64(load_128(p))}; }
 INLINE Floats load_float16(const char* p) { return {_mm256_cvtph_ps(load_128(p))}; }
 INLINE Floats from_float16(Words a) { return {_mm256_cvtph_ps(low_halves(a))}; }
 INLINE void store_16_bit(char* p, Words a) { store_128(p, low_halves(a)); }

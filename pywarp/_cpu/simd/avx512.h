@@ -37,6 +37,7 @@ INLINE Doubles as_doubles(Words a) { return {_mm512_castsi512_pd(a.v)}; }
   INLINE V operator*(V a, V b) { return {_mm512_mul_##s(a.v, b.v)}; }                   \
   INLINE V operator/(V a, V b) { return {_mm512_div_##s(a.v, b.v)}; }                   \
   INLINE V fma(V a, V b, V c) { return {_mm512_fmadd_##s(a.v, b.v, c.v)}; }             \
+  INLINE V clamp(V a, V low, V high) { return {_mm512_min_##s(_mm512_max_##s(a.v, low.v), high.v)}; } \
   INLINE V round_down(V a) { return {_mm512_roundscale_##s(a.v, 9)}; }                  \
   INLINE V round_even(V a) { return {_mm512_roundscale_##s(a.v, 8)}; }                  \
   INLINE M less(V a, V b) { return _mm512_cmp_##s##_mask(a.v, b.v, _CMP_LT_OQ); }       \
@@ -52,9 +53,6 @@ REAL_OPERATIONS(Doubles, double, __mmask8, pd)
 
 INLINE Floats evens(Floats a, Floats b) { return {_mm512_shuffle_ps(a.v, b.v, 0x88)}; }
 INLINE Floats odds(Floats a, Floats b) { return {_mm512_shuffle_ps(a.v, b.v, 0xdd)}; }
-INLINE Floats clamp(Floats a, Floats low, Floats high) {
-  return {_mm512_min_ps(_mm512_max_ps(a.v, low.v), high.v)};
-}
 
 INLINE Words splat(int32_t x) { return {_mm512_set1_epi32(x)}; }
 INLINE Words operator+(Words a, Words b) { return {_mm512_add_epi32(a.v, b.v)}; }
@@ -69,6 +67,7 @@ INLINE Words keep_where_greater(Words a, Words b, Words yes) {
   return {_mm512_maskz_mov_epi32(_mm512_cmpgt_epi32_mask(a.v, b.v), yes.v)};
 }
 INLINE Words smaller_unsigned(Words a, Words b) { return {_mm512_min_epu32(a.v, b.v)}; }
+INLINE Words smaller(Words a, Words b) { return {_mm512_min_epi32(a.v, b.v)}; }
 INLINE Words larger(Words a, Words b) { return {_mm512_max_epi32(a.v, b.v)}; }
 INLINE Words shift_left(Words a, int n) { return {_mm512_slli_epi32(a.v, n)}; }
 INLINE Words shift_right(Words a, int n) { return {_mm512_srli_epi32(a.v, n)}; }
@@ -121,6 +120,7 @@ INLINE void store_as_int64(int64_t* p, Words a) {
 
 INLINE Words load_8_bit(const char* p) { return {_mm512_cvtepu8_epi32(load_128(p))}; }
 INLINE Words load_16_bit(const char* p) { return {_mm512_cvtepu16_epi32(load_256(p))}; }
+INLINE Words load_32_bit(const char* p) { return {_mm512_cvtepi32_epi64(load_256(p))}; }
 INLINE Floats load_float16(const char* p) { return {_mm512_cvtph_ps(load_256(p))}; }
 INLINE Floats from_float16(Words a) { return {_mm512_cvtph_ps(_mm512_cvtepi32_epi16(a.v))}; }
 INLINE void store_16_bit(char* p, Words a) { store_256(p, _mm512_cvtepi32_epi16(a.v)); }

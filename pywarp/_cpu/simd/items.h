@@ -6,36 +6,49 @@
 namespace {
 
 template <int Item>
-constexpr int kSize = Item == F64             ? 8
-                      : Item % SWAPPED == F32 ? 4
-                      : Item == U8            ? 1
-                                              : 2;
+constexpr int kSize = Item % SWAPPED < F16 ? 1 << Item % SWAPPED / 2 : 2 << (Item % SWAPPED - F16);
 template <int Item>
 constexpr bool kHasNaN = Item % SWAPPED >= F16;
+template <int Item>
+constexpr bool kNeedsDouble = kSize<Item> >= 4 && Item % SWAPPED != F32;
+
+template <int... Items, class Run>
+INLINE bool with_one_of(int item, Run run) {
+  return ((item == Items && (run(Constant<Items>()), true)) || ...);
+}
 
 // The items that kernels on T read without a separate pass. The swapped ones are those of FITS.
 template <class T, class Run>
 INLINE bool with_readable(int item, Run run) {
   if constexpr (sizeof(T) == 8) {
-    return item == F64 && (run(Constant<F64>()), true);
+    return with_one_of<F64, F64 + SWAPPED, I32, I32 + SWAPPED, U32, I64>(item, run);
   } else {
-    switch (item) {
-      case U8:
-        return run(Constant<U8>()), true;
-      case U16:
-        return run(Constant<U16>()), true;
-      case I16:
-        return run(Constant<I16>()), true;
-      case I16 + SWAPPED:
-        return run(Constant<I16 + SWAPPED>()), true;
-      case F16:
-        return run(Constant<F16>()), true;
-      case F32:
-        return run(Constant<F32>()), true;
-      case F32 + SWAPPED:
-        return run(Constant<F32 + SWAPPED>()), true;
-    }
-    return false;
+    return with_one_of<U8, I8, U16, I16, I16 + SWAPPED, F16, F32, F32 + SWAPPED>(item, run);
+  }
+}
+
+// A double from 2**52 to 2**53 holds a whole number in its low bits.
+constexpr double kWhole = 0x1p52;
+
+// The low or high 32-bit integer in each 64 bits.
+template <bool Signed>
+INLINE Doubles half_as_doubles(Words words, bool is_high) {
+  const Floats own = as_floats(Signed ? words + splat(int32_t(INT32_MIN)) : words);
+  const Floats chosen = is_high ? odds(own, own) : evens(own, own);
+  const Words exponent = splat(int32_t(0x43300000));
+  return as_doubles(as_words(zip_low(chosen, as_floats(exponent)))) - splat(kWhole + Signed * 0x1p31);
+}
+
+// The item that starts `byte` bytes into each 64 bits.
+template <int Item>
+INLINE Doubles unpack_wide(Words words, int byte) {
+  if constexpr (Item >= SWAPPED) words = swap_bytes(words, kSize<Item>);
+  if constexpr (Item % SWAPPED == F64) {
+    return as_doubles(words);
+  } else if constexpr (Item == I64) {
+    return fma(half_as_doubles<true>(words, true), splat(0x1p32), half_as_doubles<false>(words, false));
+  } else {
+    return half_as_doubles<Item != U32>(words, byte);
   }
 }
 
@@ -46,8 +59,9 @@ INLINE Floats unpack(Words words, int byte) {
   if constexpr (Item >= SWAPPED) words = swap_bytes(words, kSize<Item>);
   if constexpr (kBits == 32) {
     return as_floats(words);
-  } else if constexpr (Item % SWAPPED == I16) {
-    return to_floats(shift_right_signed(byte ? words : shift_left(words, 16), 16));
+  } else if constexpr (Item % SWAPPED == I16 || Item == I8) {
+    if (kBits + 8 * byte < 32) words = shift_left(words, 32 - kBits - 8 * byte);
+    return to_floats(shift_right_signed(words, 32 - kBits));
   } else if constexpr (Item == U8) {
     return to_floats(byte_of(words, byte));
   } else {
@@ -60,10 +74,12 @@ INLINE Floats unpack(Words words, int byte) {
 // One vector of consecutive items.
 template <int Item>
 INLINE auto read(const char* p) {
-  if constexpr (Item == F64) {
-    return load<double>(p);
+  if constexpr (kNeedsDouble<Item>) {
+    return unpack_wide<Item>(kSize<Item> == 4 ? load_32_bit(p) : load_words(p), 0);
   } else if constexpr (Item == U8) {
     return to_floats(load_8_bit(p));
+  } else if constexpr (Item == I8) {
+    return unpack<I8>(load_8_bit(p), 0);
   } else if constexpr (Item == U16) {
     return to_floats(load_16_bit(p));
   } else if constexpr (Item == F16) {
@@ -106,7 +122,7 @@ INLINE void read_columns(At at, Vec<T>* columns) {
     if constexpr (sizeof(T) == 4) {
       columns[k] = unpack<Item>(as_words(words[k * kSize<Item> / 4]), k * kSize<Item> % 4);
     } else {
-      columns[k] = words[k];
+      columns[k] = unpack_wide<Item>(as_words(words[k * kSize<Item> / 8]), k * kSize<Item> % 8);
     }
   }
 }
@@ -130,37 +146,88 @@ int64_t load_row(int item, const char* source, int64_t n, void* reals) {
     }
     done = i;
   });
+  if constexpr (sizeof(T) == 8) {
+    with_readable<double>(item, [&](auto tag) {
+      constexpr int kItem = decltype(tag)::value;
+      int64_t i = 0;
+      for (; i + kLanes<T> <= n; i += kLanes<T>) {
+        store((T*)reals + i, read<kItem>(source + i * kSize<kItem>));
+      }
+      done = i;
+    });
+  }
   return done;
 }
 
-// N vectors of consecutive items; for U8, a multiple of 4. Integers round half to even and
+// NaN becomes 0.
+template <class T>
+INLINE Vec<T> within(Vec<T> value, T low, T high) {
+  return clamp(keep(less_equal(value, value), value), splat(low), splat(high));
+}
+
+// Rounds to 32 bits. Each 128-bit lane gets the two of `a`, then the two of `b`.
+INLINE Floats low_words(Doubles a, Doubles b) {
+  auto words = [](Doubles x) { return as_floats(as_words(x + splat(1.5 * kWhole))); };
+  return evens(words(a), words(b));
+}
+
+INLINE Words to_int64(Doubles value) {
+  const Doubles whole = round_even(within(value, -0x1p63, 0x1p63));
+  const Doubles high = clamp(round_down(whole * splat(0x1p-32)), splat(-0x1p31), splat(0x1p31 - 1));
+  const Doubles low = clamp(fma(high, splat(-0x1p32), whole), splat(0.0), splat(0x1p32 - 1));
+  return as_words(zip_low(low_words(low, low), low_words(high, high)));
+}
+
+// The vectors that are written together.
+template <int Item>
+constexpr int kWritten = kSize<Item> == 1 ? 4 : kSize<Item> == 4 && kNeedsDouble<Item> ? 2 : 1;
+
+// N vectors of consecutive items, a multiple of kWritten. Integers round half to even and
 // saturate, and NaN becomes 0.
 template <int Item, int N, class V>
 INLINE void write(char* p, const V* values) {
-  UNROLL for (int k = 0; k < N; ++k, p += sizeof(V) / (Item == F64 ? 8 : 4) * kSize<Item>) {
+  constexpr int kBytes = kWritten<Item> * sizeof(V) / (kNeedsDouble<Item> ? 8 : 4) * kSize<Item>;
+  auto ordered = [](Words words) { return Item >= SWAPPED ? swap_bytes(words, kSize<Item>) : words; };
+  UNROLL for (int k = 0; k < N; k += kWritten<Item>, p += kBytes) {
     if constexpr (Item == U8) {
-      if (k % 4 == 0) store_saturated_bytes(p, values + k);
+      store_saturated_bytes(p, values + k);
+    } else if constexpr (Item == I8) {  // as the unsigned bytes with the same bits
+      Floats wrapped[4];
+      UNROLL for (int q = 0; q < 4; ++q) {
+        wrapped[q] = to_floats(to_words(within(values[k + q], -128.f, 127.f)) & splat(255));
+      }
+      store_saturated_bytes(p, wrapped);
     } else if constexpr (Item == U16 || Item % SWAPPED == I16) {
-      const Floats low = splat(Item == U16 ? 0.f : -32768.f), high = low + splat(65535.f);
-      Words words = to_words(clamp(keep(less_equal(values[k], values[k]), values[k]), low, high));
-      store_16_bit(p, Item >= SWAPPED ? swap_bytes(words, 2) : words);
+      constexpr float kLow = Item == U16 ? 0 : -32768;
+      store_16_bit(p, ordered(to_words(within(values[k], kLow, kLow + 65535))));
+    } else if constexpr (Item == U32 || Item % SWAPPED == I32) {
+      auto held = [&](int q) {
+        constexpr double kLow = Item == U32 ? 0 : -0x1p31;
+        return within(values[k + q], kLow, kLow + 0x1p32 - 1);
+      };
+      store_words(p, ordered(unpair(as_words(low_words(held(0), held(1))))));
+    } else if constexpr (Item == I64) {
+      store_words(p, to_int64(values[k]));
     } else if constexpr (Item == F16) {
       store_float16(p, values[k]);
     } else {
-      store_words(p, Item >= SWAPPED ? swap_bytes(as_words(values[k]), 4) : as_words(values[k]));
+      store_words(p, ordered(as_words(values[k])));
     }
   }
 }
 
-int64_t store_floats(int item, const void* reals, int64_t n, char* target) {
+template <class T>
+int64_t store_row(int item, const void* reals, int64_t n, char* target) {
   int64_t done = 0;
-  with_readable<float>(item, [&](auto tag) {
-    constexpr int kItem = decltype(tag)::value, kVectors = kItem == U8 ? 4 : 1;
-    constexpr int kItems = kVectors * kStep;
+  for (; sizeof(T) == 8 && item == F32 && done + kLanes<T> <= n; done += kLanes<T>) {
+    store_as_floats(target + 4 * done, load<double>((const double*)reals + done));
+  }
+  with_readable<T>(item, [&](auto tag) {
+    constexpr int kItem = decltype(tag)::value, kVectors = kWritten<kItem>;
+    constexpr int kItems = kVectors * kLanes<T>;
     auto step = [=](int64_t i) ALWAYS_INLINE {
-      Floats values[kVectors];
-      UNROLL for (int k = 0; k < kVectors; ++k) values[k] =
-          load<float>((const float*)reals + i + k * kStep);
+      Vec<T> values[kVectors];
+      UNROLL for (int k = 0; k < kVectors; ++k) values[k] = load<T>((const T*)reals + i + k * kLanes<T>);
       write<kItem, kVectors>(target + i * kSize<kItem>, values);
     };
     if (n < kItems) return;
@@ -169,14 +236,6 @@ int64_t store_floats(int item, const void* reals, int64_t n, char* target) {
     done = n;
   });
   return done;
-}
-
-int64_t store_doubles(int item, const void* reals, int64_t n, char* target) {
-  int64_t i = 0;
-  for (; item == F32 && i + kLanes<double> <= n; i += kLanes<double>) {
-    store_as_floats(target + 4 * i, load<double>((const double*)reals + i));
-  }
-  return i;
 }
 
 }  // namespace

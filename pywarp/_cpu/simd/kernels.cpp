@@ -1,6 +1,7 @@
 // Compiled once per instruction set, with PYWARP_AVX2, PYWARP_AVX512 or PYWARP_NEON defined.
 #include "boxes.h"
 #include "direct.h"
+#include "fold.h"
 #include "gather.h"
 #include "locate.h"
 #include "rows.h"
@@ -16,7 +17,7 @@ void fill(Kernels& kernels) {
     kernels.readable |= uint32_t(with_readable<T>(item, [](auto) {})) << item;
   }
   kernels.load = load_row<T>;
-  kernels.store = sizeof(T) == 4 ? store_floats : store_doubles;
+  kernels.store = store_row<T>;
   kernels.transpose = transpose<T>;
   kernels.untranspose = untranspose<T>;
   kernels.add_products = add_products<T>;
@@ -26,6 +27,8 @@ void fill(Kernels& kernels) {
   kernels.resample_box = resample_box<T>;
   kernels.locate = locate<T>;
   kernels.weigh = weigh<T>;
+  kernels.list_outside = list_outside;
+  kernels.fold = fold<T>;
   kernels.direct = direct<T>;
   kernels.gather = gather<T>;
   kernels.gather_slopes = gather_slopes<T>;

@@ -76,16 +76,13 @@ struct Frame {
   int64_t stride[3];
 };
 
-// On an axis where a point is outside, its offset counts the last start, or 0 if there is none.
-// Its `start` is then set; but that and its `rest` hold only if the start is within NEARBY of 0.
+// An offset counts the nearest start that is inside, or 0 if there is none. Where `start` is
+// outside, it and `rest` hold only if it is within NEARBY of 0.
 struct Located {
   int64_t offset[PITCH];
   double rest[3][2 * PITCH];  // reals: 1 - fraction, with the fraction PITCH further on
   int32_t start[3][PITCH];
-  int32_t outside[3][PITCH + MAX_LANES];
-  int outsides[3];
-  int64_t least_offset;    // holds only if the frame is small and no stride is negative
-  int64_t largest_offset;  // an upper bound
+  int32_t lowest[3], highest[3];  // of the starts
 };
 
 // A window of taps at each point. Axis 2 is the one with the least stride; axes 0 and 1 may be
@@ -141,6 +138,11 @@ struct Kernels {
   void (*locate)(const Frame* frame, const Patch* patch, Located* found);
   void (*weigh)(const void* rest, int n, const double* polynomials, int taps, int terms,
                 void* weights);
+  int (*list_outside)(const int32_t* start, int n, int32_t low, int32_t high, int32_t* outside);
+  // Moves the weights of windows into the image, under CONSTANT or EDGE. `last` is from 0 to NEARBY,
+  // and it leaves alone the starts that are not within NEARBY of 0.
+  void (*fold)(const int32_t* start, int n, int32_t last, int taps, Boundary boundary, double total,
+               void* weights);
   // Locates and gathers at once. False if it has no kernel for that, or a point is wild.
   // For a patch of no rows it only says whether it has one.
   bool (*direct)(const Frame* frame, const Patch* patch, const Plane* plane, char* values);

@@ -83,6 +83,7 @@ using Vec = decltype(splat(T()));
 template <class T>
 constexpr int kLanes = kVectorBytes / sizeof(T);
 constexpr int kStep = kLanes<float>;  // the words of a vector
+constexpr unsigned kWholeStep = (1u << kStep) - 1;
 template <class T>
 constexpr int kQuad = 16 / sizeof(T);  // the elements of one 128-bit lane
 

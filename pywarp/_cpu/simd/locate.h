@@ -5,79 +5,58 @@
 
 namespace {
 
-// Lists those of `lanes` points from `first` on whose bit in `inside` is clear.
-INLINE void list_outside(unsigned inside, int first, int lanes, int32_t* outside, int* count) {
-  int n = *count;
-  if (inside == 0) {
-    UNROLL for (int lane = 0; lane < kStep; ++lane) outside[n + lane] = first + lane;
-    n += lanes;
-  } else {
-    for (int lane = 0; lane < lanes; ++lane) {
-      outside[n] = first + lane;
-      n += ~inside >> lane & 1;
-    }
-  }
-  *count = n;
-}
-
 // The offsets of a large image need 64 bits, and are made from the starts afterwards.
 INLINE void make_large_offsets(const Frame* frame, int64_t stop, Located* found) {
   for (int64_t i = 0; i < stop; ++i) found->offset[i] = 0;
   for (int a = 0; a < frame->rank; ++a) {
     const int64_t stride = frame->stride[a];
-    const uint32_t last = frame->last[a] > 0 ? frame->last[a] : 0;
+    const int32_t last = frame->last[a] > 0 ? frame->last[a] : 0;
     for (int64_t i = 0; i < stop; ++i) {
-      uint32_t start = found->start[a][i];
-      found->offset[i] += (start < last ? start : last) * stride;
+      const int32_t start = found->start[a][i];
+      found->offset[i] += (start < 0 ? 0 : start < last ? start : last) * stride;
     }
   }
-  found->largest_offset = INT64_MAX;
+}
+
+INLINE void find_range(int32_t* start, int64_t n, int32_t* lowest, int32_t* highest) {
+  Words low = splat(start[0]), high = low;
+  store_words((char*)(start + n), low);
+  for (int64_t i = 0; i < n; i += kStep) {
+    const Words own = load_words((const char*)(start + i));
+    low = smaller(low, own), high = larger(high, own);
+  }
+  int32_t lows[kStep], highs[kStep], least = INT32_MAX, most = INT32_MIN;
+  store_words((char*)lows, low), store_words((char*)highs, high);
+  for (int k = 0; k < kStep; ++k) {
+    least = lows[k] < least ? lows[k] : least, most = highs[k] > most ? highs[k] : most;
+  }
+  *lowest = least, *highest = most;
 }
 
 template <class T, int Rank, class Source>
 NOINLINE void locate_steps(Source source, const Frame* frame, int rows, int64_t n, Located* found) {
-  const Words before = splat(Source::kBias + frame->before);
-  Words last[Rank], stride[Rank], largest = splat(int32_t(INT32_MIN)), least = splat(int32_t(-1));
-  unsigned plain = frame->is_small ? kWholeStep : ~0u;  // which no step can match
+  const Words before = splat(Source::kBias + frame->before), zero = splat(int32_t(0));
+  Words last[Rank], stride[Rank];
   UNROLL for (int a = 0; a < Rank; ++a) {
     last[a] = splat(frame->last[a] > 0 ? frame->last[a] : 0);
     stride[a] = splat(int32_t(frame->stride[a]));
-    if (frame->last[a] < 0) plain = ~0u;
   }
   for (int64_t row = 0, first = 0; row < rows; ++row, first += n) {
     source.seek(int(row));
     T* rests = (T*)found->rest + first;
+    int32_t* starts = found->start[0] + first;
     int64_t* offsets = found->offset + first;
     for (int64_t i = 0; i < n; i += kStep) {
-      Words start[Rank], offset = splat(int32_t(0));
-      unsigned inside[Rank], together = kWholeStep;
+      Words offset = zero;
       UNROLL for (int a = 0; a < Rank; ++a) {
         T* rest = rests + a * sizeof found->rest[0] / sizeof(T) + i;
-        start[a] = source(a, i, rest, rest + PITCH) - before;
-        Words held = smaller_unsigned(start[a], last[a]);
-        together &= inside[a] = bits_equal(held, start[a]);
-        offset = offset + held * stride[a];
+        const Words start = source(a, i, rest, rest + PITCH) - before;
+        store_words((char*)starts + a * sizeof found->start[0] + i * 4, start);
+        offset = offset + smaller(larger(start, zero), last[a]) * stride[a];
       }
-      store_as_int64(offsets + i, offset), largest = larger(largest, offset);
-      least = smaller_unsigned(least, offset);
-      if (LIKELY(together == plain)) continue;
-      UNROLL for (int a = 0; a < Rank; ++a) {
-        store_words((char*)(found->start[a] + first + i), start[a]);
-        if (frame->last[a] < 0) inside[a] = 0;
-        if (inside[a] == kWholeStep) continue;
-        list_outside(inside[a], int(first + i), n - i < kStep ? int(n - i) : kStep,
-                     found->outside[a], found->outsides + a);
-      }
+      store_as_int64(offsets + i, offset);
     }
   }
-  int32_t highs[kStep], most = INT32_MIN;
-  uint32_t lows[kStep], fewest = UINT32_MAX;
-  store_words((char*)highs, largest), store_words((char*)lows, least);
-  for (int k = 0; k < kStep; ++k) {
-    most = highs[k] > most ? highs[k] : most, fewest = lows[k] < fewest ? lows[k] : fewest;
-  }
-  found->least_offset = fewest, found->largest_offset = most;
-  if (!frame->is_small) make_large_offsets(frame, rows * n, found);
 }
 
 template <class T, int Rank>
@@ -98,6 +77,9 @@ void locate(const Frame* frame, const Patch* patch, Located* found) {
   int rank = frame->rank;
   auto run = rank == 1 ? locate_rank<T, 1> : rank == 2 ? locate_rank<T, 2> : locate_rank<T, 3>;
   run(frame, patch, found);
+  const int64_t n = patch->rows * patch->columns;
+  for (int a = 0; a < rank; ++a) find_range(found->start[a], n, found->lowest + a, found->highest + a);
+  if (!frame->is_small) make_large_offsets(frame, n, found);
 }
 
 // The polynomials are laid out as in pywarp._methods.polynomials.

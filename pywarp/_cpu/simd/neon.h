@@ -39,6 +39,7 @@ INLINE Doubles as_doubles(Words a) { return {vreinterpretq_f64_s32(a.v)}; }
   INLINE V operator*(V a, V b) { return {vmulq_##f(a.v, b.v)}; }                                   \
   INLINE V operator/(V a, V b) { return {vdivq_##f(a.v, b.v)}; }                                   \
   INLINE V fma(V a, V b, V c) { return {vfmaq_##f(c.v, a.v, b.v)}; }                               \
+  INLINE V clamp(V a, V low, V high) { return {vminq_##f(vmaxq_##f(a.v, low.v), high.v)}; } \
   INLINE V round_down(V a) { return {vrndmq_##f(a.v)}; }                                           \
   INLINE V round_even(V a) { return {vrndnq_##f(a.v)}; }                                           \
   INLINE V less(V a, V b) { return {vreinterpretq_##f##_##u(vcltq_##f(a.v, b.v))}; }               \
@@ -65,9 +66,6 @@ INLINE unsigned bits(Doubles mask) {
 }
 INLINE Floats evens(Floats a, Floats b) { return {vuzp1q_f32(a.v, b.v)}; }
 INLINE Floats odds(Floats a, Floats b) { return {vuzp2q_f32(a.v, b.v)}; }
-INLINE Floats clamp(Floats a, Floats low, Floats high) {
-  return {vminq_f32(vmaxq_f32(a.v, low.v), high.v)};
-}
 
 INLINE Words splat(int32_t x) { return {vdupq_n_s32(x)}; }
 INLINE Words operator+(Words a, Words b) { return {vaddq_s32(a.v, b.v)}; }
@@ -86,6 +84,7 @@ INLINE Words keep_where_greater(Words a, Words b, Words yes) {
 INLINE Words smaller_unsigned(Words a, Words b) {
   return {vreinterpretq_s32_u32(vminq_u32(vreinterpretq_u32_s32(a.v), vreinterpretq_u32_s32(b.v)))};
 }
+INLINE Words smaller(Words a, Words b) { return {vminq_s32(a.v, b.v)}; }
 INLINE Words larger(Words a, Words b) { return {vmaxq_s32(a.v, b.v)}; }
 INLINE Words shift_left(Words a, int n) { return {vshlq_s32(a.v, vdupq_n_s32(n))}; }
 INLINE Words shift_right(Words a, int n) {
@@ -96,7 +95,7 @@ INLINE Words shift_right_signed(Words a, int n) { return shift_left(a, -n); }
 INLINE uint8x16_t bytes(Words a) { return vreinterpretq_u8_s32(a.v); }
 INLINE Words from_bytes(uint8x16_t a) { return {vreinterpretq_s32_u8(a)}; }
 INLINE Words swap_bytes(Words a, int size) {
-  return from_bytes(size == 2 ? vrev16q_u8(bytes(a)) : vrev32q_u8(bytes(a)));
+  return from_bytes(size == 2 ? vrev16q_u8(bytes(a)) : size == 4 ? vrev32q_u8(bytes(a)) : vrev64q_u8(bytes(a)));
 }
 INLINE Words byte_of(Words a, int byte) {
   const int32_t order[] = {byte - 256, byte - 252, byte - 248, byte - 244};
@@ -147,6 +146,9 @@ INLINE Words load_8_bit(const char* p) {
 }
 INLINE Words load_16_bit(const char* p) {
   return {vreinterpretq_s32_u32(vmovl_u16(vreinterpret_u16_u8(load_64(p))))};
+}
+INLINE Words load_32_bit(const char* p) {
+  return {vreinterpretq_s32_s64(vmovl_s32(vreinterpret_s32_u8(load_64(p))))};
 }
 INLINE Floats load_float16(const char* p) {
   return {vcvt_f32_f16(vreinterpret_f16_u8(load_64(p)))};

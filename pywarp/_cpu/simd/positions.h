@@ -9,8 +9,6 @@
 
 namespace {
 
-constexpr unsigned kWholeStep = (1u << kStep) - 1;
-
 template <class T, class P>
 INLINE void store_real(T* target, Vec<P> value) {
   if constexpr (sizeof(T) == sizeof(P)) {

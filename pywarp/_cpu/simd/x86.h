@@ -25,6 +25,7 @@ INLINE __m256i join_64(const char* a, const char* b, const char* c, const char* 
 
 // Orders for a byte shuffle, in which a negative index gives 0.
 INLINE __m128i reversed_bytes(int size) {
+  if (size == 8) return _mm_setr_epi8(7, 6, 5, 4, 3, 2, 1, 0, 15, 14, 13, 12, 11, 10, 9, 8);
   return size == 2 ? _mm_setr_epi8(1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14)
                    : _mm_setr_epi8(3, 2, 1, 0, 7, 6, 5, 4, 11, 10, 9, 8, 15, 14, 13, 12);
 }
