@@ -48,8 +48,8 @@ class Separable:
     prepared: dict[Any, Any] = field(default_factory=dict)  # for a back end's own form of this
 
     @property
-    def nbytes(self) -> int:
-        return sum(axis.taps.nbytes for axis in self.axes if axis.taps)
+    def tables(self) -> list[Taps]:
+        return [axis.taps for axis in self.axes if axis.taps]
 
 
 class Dim(NamedTuple):

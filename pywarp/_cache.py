@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -14,33 +13,32 @@ _BYTES_PER_ENTRY = 2**14  # an allowance for the Python objects, which also boun
 
 # No lock, so none can be left held in a forked child: each step below is atomic in CPython.
 _entries: dict[Any, Any] = {}
-_sizes: deque[tuple[Any, int]] = deque()
 _unchecked = 0
+
+
+def _charges(value: Any) -> dict[int, int]:
+    """The bytes of each table that a value keeps alive. Several values may share one."""
+    return {id(table): table.nbytes for table in getattr(value, "tables", ())}
 
 
 def _remember(key: Any, value: Any) -> None:
     global _unchecked
-    size = _BYTES_PER_ENTRY + getattr(value, "nbytes", 0)
-    if size > _BUDGET:
-        return
     _entries[key] = value
-    _sizes.append((key, size))
-    _unchecked += size
+    _unchecked += _BYTES_PER_ENTRY + sum(_charges(value).values())
     if _unchecked < _BUDGET // 16:
         return
-    _unchecked = 0
-    excess = sum(size for _, size in _sizes.copy()) - _BUDGET
-    while excess > 0:
-        try:
-            oldest, size = _sizes.popleft()
-        except IndexError:  # another thread was evicting too
-            return
-        _entries.pop(oldest, None)
-        excess -= size
+    _unchecked = used = 0
+    charged: set[int] = set()
+    for older, entry in reversed(_entries.copy().items()):
+        charges = _charges(entry)
+        used += _BYTES_PER_ENTRY + sum(charges[table] for table in charges.keys() - charged)
+        charged.update(charges)
+        if used > _BUDGET:
+            _entries.pop(older, None)
 
 
 def bounded(build: Builder) -> Builder:
-    """Cache by positional arguments. A value with `nbytes` is charged for them."""
+    """Cache by positional arguments. A value with `tables` is charged for their `nbytes`."""
 
     @functools.wraps(build)
     def cached(*args: Any) -> Any:

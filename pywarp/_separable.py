@@ -73,6 +73,11 @@ def _whole_plan(source: Layout, target: Layout, rule: Rule) -> Separable | bool:
     return _plan(source, target, tables)
 
 
+@bounded
+def _piece_plan(source: Layout, target: Layout, *tables: tuple[int, Taps]) -> Separable:
+    return _plan(source, target, dict(tables))
+
+
 def apply(backend: Backend, source: Array, target: Array, rule: Rule) -> None:
     """Resample every axis on which the two arrays differ in length."""
     if not target.size:
@@ -134,7 +139,8 @@ def apply_to_part(
             reads[a] = slice(first, first + table.source_length)
             writes[a] = slice(targets.start - target_origin[a], targets.stop - target_origin[a])
         part, result = source[tuple(reads)], target[tuple(writes)]
-        backend.resample(_plan(layout(part), layout(result), tables), part, result)
+        plan = _piece_plan(layout(part), layout(result), *tables.items())
+        backend.resample(plan, part, result)
 
 
 def copy(backend: Backend, source: Array, target: Array) -> None:

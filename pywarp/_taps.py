@@ -65,6 +65,11 @@ class Taps:
     prepared: dict[Any, Any] = field(default_factory=dict)  # for a back end's own form of this
 
     @property
+    def tables(self) -> list[Taps]:
+        """What the cache charges for."""
+        return [self]
+
+    @property
     def nbytes(self) -> int:
         """Including as much again for what is prepared."""
         return 2 * (self.begin.nbytes + self.index.nbytes + self.weight.nbytes)

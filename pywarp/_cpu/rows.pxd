@@ -61,7 +61,9 @@ cdef inline void filter_to_reals(
     const Kernels* kernels, const Sparse* taps, int item, const char* source,
     int64_t source_stride, char* target, int64_t target_stride, int64_t n,
 ) noexcept nogil:
-    cdef Rows rows = Rows(source, target, source_stride, target_stride, n, item, real_item(kernels))
+    cdef Rows rows = Rows(
+        source, target, source_stride, target_stride, n, item, real_item(kernels), 0
+    )
     cdef Ahead ahead = nothing_ahead()
     filter_rows(kernels, taps, &rows, &ahead)
 

@@ -27,6 +27,7 @@ cdef struct Dim:
     const int64_t* high
     const void* fixed_weight  # int16, for bytes; else NULL
     float unit
+    int64_t fresh  # as in Rows; the pass then prefetches for itself
 
 
 cdef struct Program:
@@ -135,7 +136,7 @@ cdef void filter_transposed(
             more = advance(walk)
         width = round_up(count, kernels.lanes)
         pixel = span * width * kernels.real_size
-        pixels = Rows(scratch, columns, pixel, pixel, span * width, real, real)
+        pixels = Rows(scratch, columns, pixel, pixel, span * width, real, real, 0)
         done = 0
         while done < whole.count:
             taps.begin, taps.count = whole.begin + done, min(dim.strip, whole.count - done)
@@ -157,6 +158,27 @@ cdef void filter_transposed(
                 kernels, rows, count, writes, taps.count * span, columns, width, True, tile.ahead
             )
             done += taps.count
+
+
+cdef void filter_short_rows(
+    const Kernels* kernels, const Sparse* taps, const Rows* rows, const int64_t* high, Ahead* ahead
+) noexcept nogil:
+    """Rows shorter than a vector, of which the target's are adjacent.
+
+    All but the last few are taken as whole vectors, which run on into the rows that follow.
+    """
+    cdef Sparse some = taps[0]
+    cdef Rows part = rows[0]
+    cdef int64_t beyond = (kernels.lanes - rows.n) * item_size(rows.source_item)
+    cdef int64_t end = high[taps.count - 1] - ceil_div(beyond, rows.source_stride)
+    some.count = max(taps.count - kernels.lanes // rows.n, 0)
+    while some.count and high[some.count - 1] > end:
+        some.count -= 1
+    part.n = kernels.lanes
+    filter_rows(kernels, &some, &part, ahead)
+    part.n, part.target = rows.n, rows.target + some.count * rows.target_stride
+    some.begin, some.count = taps.begin + some.count, taps.count - some.count
+    filter_rows(kernels, &some, &part, ahead)
 
 
 cdef void filter_axis(
@@ -190,13 +212,20 @@ cdef void filter_axis(
     cdef const Dim* dim = &program.dims[axis]
     cdef Sparse fixed = tile.taps[axis]
     cdef Rows lines = Rows(
-        NULL, NULL, source.stride[axis], target.stride[axis], span, source.item, target.item
+        NULL, NULL, source.stride[axis], target.stride[axis], span, source.item, target.item,
+        dim.fresh,
     )
     fixed.weight = dim.fixed_weight
     while True:
         lines.source, lines.target = source.data + walk.source, target.data + walk.target
         if fixed.weight != NULL and span >= 8 * kernels.lanes:
             kernels.filter_bytes(&fixed, &lines, dim.unit)
+        elif 1 < span < kernels.lanes and not program.has_segments and (
+            lines.source_stride > 0 and lines.target_stride == span * target_size
+        ):
+            filter_short_rows(
+                kernels, &tile.taps[axis], &lines, dim.high + tile.first[axis], tile.ahead
+            )
         else:
             filter_rows(kernels, &tile.taps[axis], &lines, tile.ahead)
         if not advance(&walk):
@@ -322,8 +351,8 @@ cdef void make_tile(const void* context, int64_t index, char* scratch) noexcept 
     find_tile(job, index + 1, &tile)
     cdef Region reads = region_in(&tile.source, program.ndim)
     cdef Region writes = region_in(&tile.target, program.ndim)
-    if program.dims[program.order[0]].fixed_weight != NULL:
-        reads.rows = 0  # that pass is slow enough to prefetch for itself
+    if program.dims[program.order[0]].fresh:
+        reads.rows = 0
     # There may be no time for both, and the smaller is the one whose use is scattered.
     cdef bint writes_less = writes.rows * writes.row_bytes < reads.rows * reads.row_bytes
     cdef Ahead ahead = ahead_of(writes if writes_less else reads)
@@ -365,6 +394,7 @@ cdef class Resampler:
         if tiling.fixed is not None and program.kernels.lanes:
             dim = &program.dims[program.order[0]]
             dim.fixed_weight, dim.unit = pointer(tiling.fixed.weight), tiling.fixed.unit
+        program.dims[program.order[0]].fresh = tiling.fresh
         self.tasks = 1
         for d in range(program.ndim):
             dim, axis, table = &program.dims[d], plan.axes[d], tiling.tables[d]

@@ -19,6 +19,7 @@ _ROWS = 32  # what a transposition takes at once
 _LINE = 2048  # elements; a panel of _ROWS such lines, and its source, fit the budget
 _STRIP = 128  # elements of a row transposed at once, so that 32 rows in and out stay in L1
 _SLAB = 8  # source planes that a tile of a volume spans, against those it shares with the next
+_SHARING, _LEAST_SHARED_TAPS = 3.5, 8  # outputs to a source row, and taps, to go three at a time
 _MOST_ELEMENTS = 2**18  # in a buffer, however extreme the ratios
 
 
@@ -56,6 +57,7 @@ class Tiling(NamedTuple):
     strip: int  # elements of one row
     work: float
     fixed: FixedPoint | None  # for the first pass, from bytes to bytes
+    fresh: int  # the source rows that the first pass prefetches for each output
 
 
 def _table(taps: Taps, arithmetic: DType) -> Table:
@@ -244,8 +246,12 @@ def tile(plan: Separable) -> Tiling:
     counts = sizes()
     tasks = math.prod(-(-axis.target_length // n) for axis, n in zip(axes, tiles, strict=True))
     work = tasks * sum(counts) / 8 * (1 + bool(any(segments)))
-    first = axes[order[0]].taps if order and not stages_source else None
+    streams = order and not stages_source and not _is_short(axes, order[0])
+    first = axes[order[0]].taps if streams else None
     is_bytes = plan.source_dtype == plan.target_dtype == np.uint8 and plan.arithmetic.itemsize == 4
+    ratio = _ratio(axes[order[0]]) if first else 0
+    least = ratio if is_bytes else max(_SHARING * ratio, _LEAST_SHARED_TAPS)
+    fresh = math.ceil(ratio) if first and first.widest >= least else 0
     return Tiling(
         tables,
         order,
@@ -258,5 +264,6 @@ def tile(plan: Separable) -> Tiling:
         max(counts[not stages_source :]),
         strip,
         work,
-        _fixed_point(first) if is_bytes and first and not _is_short(axes, order[0]) else None,
+        _fixed_point(first) if is_bytes and first else None,
+        fresh,
     )

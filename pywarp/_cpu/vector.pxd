@@ -22,6 +22,7 @@ cdef extern from "simd/kernels.h" nogil:
         char* target
         int64_t source_stride, target_stride, n
         int source_item, target_item
+        int64_t fresh
 
     ctypedef struct Region:
         const char* row

@@ -55,12 +55,22 @@ struct Gather {
     }
   }
 
-  static INLINE void square_window(const Stencil& stencil, const char* const* rows, int64_t i,
-                                   Vec<T>* sums) {
-    add_run<false, true>(stencil, rows[0], 0, weight_of<T>(stencil, 1, 0, i), i, sums);
+  static INLINE void square_window(const Stencil& stencil, const char* const* rows, int64_t shift,
+                                   int64_t i, Vec<T>* sums) {
+    add_run<false, true>(stencil, rows[0] + shift, 0, weight_of<T>(stencil, 1, 0, i), i, sums);
     UNROLL for (int y = 1; y < Run; ++y) {
       Vec<T> weight = weight_of<T>(stencil, 1, y, i);
-      add_run<false, false>(stencil, rows[y], 0, weight, i, sums);
+      add_run<false, false>(stencil, opaque(rows[y] + shift), 0, weight, i, sums);
+    }
+  }
+
+  static INLINE void cube_window(const Stencil& stencil, const char* const* rows, int64_t i,
+                                  Vec<T>* sums) {
+    UNROLL for (int c = 0; c < Channels; ++c) sums[c] = splat(T(-0.0));
+    for (int z = 0; z < Run; ++z) {
+      Vec<T> plane[Channels], weight = weight_of<T>(stencil, 0, z, i);
+      square_window(stencil, rows, z * stencil.stride[0], i, plane);
+      UNROLL for (int c = 0; c < Channels; ++c) sums[c] = fma(weight, plane[c], sums[c]);
     }
   }
 
@@ -78,7 +88,8 @@ struct Gather {
     return beyond;
   }
 
-  template <bool Square>
+  // `Rank` is 0 for any window, or that of one which is `Run` wide on each axis.
+  template <int Rank>
   static NOINLINE void points(const Stencil* given, const char* image, char* values) {
     constexpr int64_t kPixel = Channels * sizeof(T);
     const Stencil stencil = *given;
@@ -86,14 +97,16 @@ struct Gather {
     UNROLL for (int y = 0; y < Run; ++y) rows[y] = opaque(image + y * stencil.stride[1]);
     Vec<T> total = splat(T(0));
     for (int64_t i = 0; i < stencil.count; i += kLanes<T>) {
-      if (!Square && stencil.reach != INT64_MAX && is_beyond_reach(stencil, i)) {
+      if (!Rank && stencil.reach != INT64_MAX && is_beyond_reach(stencil, i)) {
         carefully(given, image, i, values + i * kPixel);
         continue;
       }
       Vec<T> sums[Channels];
       prefetch(stencil.next_image + stencil.offset[i]);
       prefetch(stencil.next_values + i * kPixel);
-      Square ? square_window(stencil, rows, i, sums) : any_window<false>(stencil, image, i, sums);
+      if (Rank == 0) any_window<false>(stencil, image, i, sums);
+      if (Rank == 2) square_window(stencil, rows, 0, i, sums);
+      if (Rank == 3) cube_window(stencil, rows, i, sums);
       interleave<T, Channels>(sums, values + i * kPixel);
       UNROLL for (int c = 1; c < Channels; ++c) sums[0] = sums[0] + sums[c];
       total = total + sums[0];
@@ -112,11 +125,15 @@ struct Gather {
   }
 
   static void run(const Stencil* stencil, const char* image, char* values) {
-    if constexpr (Run == 2 || Run == 4) {  // bilinear and bicubic are worth unrolling
-      bool is_square = !stencil->weight[0] && stencil->taps[1] == Run && stencil->taps[2] == Run;
-      if (is_square && stencil->reach == INT64_MAX) return points<true>(stencil, image, values);
+    const int* taps = stencil->taps;
+    const bool is_square = taps[1] == Run && taps[2] == Run && stencil->reach == INT64_MAX;
+    if constexpr (Run > 1) {
+      if (is_square && !stencil->weight[0]) return points<2>(stencil, image, values);
     }
-    points<false>(stencil, image, values);
+    if constexpr (Channels == 1 && (Run == 2 || Run == 4)) {
+      if (is_square && taps[0] == Run) return points<3>(stencil, image, values);
+    }
+    points<0>(stencil, image, values);
   }
 };
 

@@ -31,6 +31,7 @@ struct Rows {
   char* target;
   int64_t source_stride, target_stride, n;
   int source_item, target_item;
+  int64_t fresh;  // if not 0, outputs share most of their rows, and each adds about so many
 };
 
 // Rows of memory that will be wanted soon. They need not be valid.
@@ -82,7 +83,7 @@ struct Located {
   int64_t offset[PITCH];
   double rest[3][2 * PITCH];  // reals: 1 - fraction, with the fraction PITCH further on
   int32_t start[3][PITCH];
-  int32_t lowest[3], highest[3];  // of the starts
+  int32_t lowest[3], highest[3];  // bounds on the starts
 };
 
 // A window of taps at each point. Axis 2 is the one with the least stride; axes 0 and 1 may be

@@ -18,26 +18,12 @@ INLINE void make_large_offsets(const Frame* frame, int64_t stop, Located* found)
   }
 }
 
-INLINE void find_range(int32_t* start, int64_t n, int32_t* lowest, int32_t* highest) {
-  Words low = splat(start[0]), high = low;
-  store_words((char*)(start + n), low);
-  for (int64_t i = 0; i < n; i += kStep) {
-    const Words own = load_words((const char*)(start + i));
-    low = smaller(low, own), high = larger(high, own);
-  }
-  int32_t lows[kStep], highs[kStep], least = INT32_MAX, most = INT32_MIN;
-  store_words((char*)lows, low), store_words((char*)highs, high);
-  for (int k = 0; k < kStep; ++k) {
-    least = lows[k] < least ? lows[k] : least, most = highs[k] > most ? highs[k] : most;
-  }
-  *lowest = least, *highest = most;
-}
-
 template <class T, int Rank, class Source>
 NOINLINE void locate_steps(Source source, const Frame* frame, int rows, int64_t n, Located* found) {
   const Words before = splat(Source::kBias + frame->before), zero = splat(int32_t(0));
-  Words last[Rank], stride[Rank];
+  Words last[Rank], stride[Rank], low[Rank], high[Rank];
   UNROLL for (int a = 0; a < Rank; ++a) {
+    low[a] = splat(int32_t(INT32_MAX)), high[a] = splat(int32_t(INT32_MIN));
     last[a] = splat(frame->last[a] > 0 ? frame->last[a] : 0);
     stride[a] = splat(int32_t(frame->stride[a]));
   }
@@ -52,10 +38,19 @@ NOINLINE void locate_steps(Source source, const Frame* frame, int rows, int64_t 
         T* rest = rests + a * sizeof found->rest[0] / sizeof(T) + i;
         const Words start = source(a, i, rest, rest + PITCH) - before;
         store_words((char*)starts + a * sizeof found->start[0] + i * 4, start);
+        low[a] = smaller(low[a], start), high[a] = larger(high[a], start);
         offset = offset + smaller(larger(start, zero), last[a]) * stride[a];
       }
       store_as_int64(offsets + i, offset);
     }
+  }
+  UNROLL for (int a = 0; a < Rank; ++a) {
+    int32_t lows[kStep], highs[kStep], least = INT32_MAX, most = INT32_MIN;
+    store_words((char*)lows, low[a]), store_words((char*)highs, high[a]);
+    for (int k = 0; k < kStep; ++k) {
+      least = lows[k] < least ? lows[k] : least, most = highs[k] > most ? highs[k] : most;
+    }
+    found->lowest[a] = least, found->highest[a] = most;
   }
 }
 
@@ -77,9 +72,7 @@ void locate(const Frame* frame, const Patch* patch, Located* found) {
   int rank = frame->rank;
   auto run = rank == 1 ? locate_rank<T, 1> : rank == 2 ? locate_rank<T, 2> : locate_rank<T, 3>;
   run(frame, patch, found);
-  const int64_t n = patch->rows * patch->columns;
-  for (int a = 0; a < rank; ++a) find_range(found->start[a], n, found->lowest + a, found->highest + a);
-  if (!frame->is_small) make_large_offsets(frame, n, found);
+  if (!frame->is_small) make_large_offsets(frame, patch->rows * patch->columns, found);
 }
 
 // The polynomials are laid out as in pywarp._methods.polynomials.

@@ -63,6 +63,73 @@ NOINLINE void filter_rows(const Sparse* taps, const Rows* rows, Ahead* ahead) {
   each_step<N, Result == U8 ? 4 : 1, kLanes<T>, kSize<Result>>(*taps, *rows, step);
 }
 
+// Three outputs from one reading of the rows that they share. False, with some of them wrong, if
+// the rows are too many or a zero weight may have met what is not finite.
+template <class T, int Item>
+NOINLINE bool filter_three(const Sparse taps, const Rows rows, Ahead* ahead) {
+  constexpr int kMostRows = 512, kVectors = 4, kBytes = kLanes<T> * kSize<Item>;
+  const int64_t* begin = taps.begin;
+  int64_t low = INT64_MAX, high = 0;
+  for (int o = 0; o < 3; ++o) {
+    if (begin[o] == begin[o + 1]) return false;
+    low = taps.index[begin[o]] < low ? taps.index[begin[o]] : low;
+    high = taps.index[begin[o + 1] - 1] > high ? taps.index[begin[o + 1] - 1] : high;
+  }
+  const int64_t count = high - low + 1;
+  if (count > kMostRows) return false;
+  T weights[kMostRows][3];
+  memset(weights, 0, count * sizeof weights[0]);
+  for (int o = 0; o < 3; ++o) {
+    for (int64_t p = begin[o]; p < begin[o + 1]; ++p) {
+      weights[taps.index[p] - low][o] = ((const T*)taps.weight)[p];
+    }
+  }
+  const char* top = rows.source + (low - taps.origin) * rows.source_stride;
+  Prefetcher fetch{*ahead};
+  unsigned nans = 0;
+  // The next three outputs' new rows are fetched in the order of memory, which suits it best.
+  const char *next_row = top + count * rows.source_stride, *at = next_row;
+  const int64_t wanted = (3 * rows.fresh * kVectors * kBytes + 63) / 64;
+  const int64_t lines = wanted < count ? wanted : count;
+  for (int64_t next = 0; next < rows.n; next += kVectors * kLanes<T>) {
+    const int64_t x = next + kVectors * kLanes<T> > rows.n ? rows.n - kVectors * kLanes<T> : next;
+    const char* row = top + x * kSize<Item>;
+    Vec<T> sums[3][kVectors] = {};
+    fetch();
+    for (int64_t r = 0; r < count; ++r, row += rows.source_stride) {
+      const Vec<T> factors[] = {splat(weights[r][0]), splat(weights[r][1]), splat(weights[r][2])};
+      if (r < lines) prefetch(at + r * 64);
+      UNROLL for (int k = 0; k < kVectors; ++k) {
+        const Vec<T> value = read<Item>(row + k * kBytes);
+        UNROLL for (int o = 0; o < 3; ++o) sums[o][k] = fma(factors[o], value, sums[o][k]);
+      }
+    }
+    at += lines * 64;
+    if (at >= next_row + rows.n * kSize<Item>) at = next_row += rows.source_stride;
+    UNROLL for (int k = 0; k < kVectors; ++k) {
+      UNROLL for (int o = 0; o < 3; ++o) {
+        store(rows.target + o * rows.target_stride + (x + k * kLanes<T>)*sizeof(T), sums[o][k]);
+      }
+      const Vec<T> total = sums[0][k] + sums[1][k] + sums[2][k];
+      if (kHasNaN<Item>) nans |= bits(differ(total, total));
+    }
+  }
+  return !nans;
+}
+
+template <class T, int Item, int Real>
+void filter_by_threes(const Sparse* taps, const Rows* rows, Ahead* ahead) {
+  Sparse some = *taps;
+  Rows part = *rows;
+  for (int64_t left = taps->count; left > 0; left -= 3) {
+    some.count = left < 3 ? left : 3;
+    if (left < 3 || !filter_three<T, Item>(some, part, ahead)) {
+      filter_rows<T, Item, Real, 8>(&some, &part, ahead);
+    }
+    some.begin += 3, part.target += 3 * part.target_stride;
+  }
+}
+
 template <class T>
 void filter(const Sparse* taps, const Rows* rows, Ahead* ahead) {
   constexpr int kReal = sizeof(T) == 4 ? F32 : F64;
@@ -83,6 +150,7 @@ void filter(const Sparse* taps, const Rows* rows, Ahead* ahead) {
       if (vectors == 6) run = filter_rows<T, kItem, kReal, 6>;
       if (vectors == 12) run = filter_rows<T, kItem, kReal, 12>;
     }
+    if (vectors >= 8 && rows->fresh) run = filter_by_threes<T, kItem, kReal>;
     run(taps, rows, ahead);
   });
 }
@@ -90,10 +158,7 @@ void filter(const Sparse* taps, const Rows* rows, Ahead* ahead) {
 // Takes two rows of bytes to each multiply-add, which is twice what floats can do.
 void filter_bytes(const Sparse* taps, const Rows* rows, float unit) {
   const int16_t* weights = (const int16_t*)taps->weight;
-  // About how many new rows each output reads.
-  const int64_t begin = taps->begin[0], end = taps->begin[taps->count];
-  int64_t fresh = begin < end ? (taps->index[end - 1] - taps->index[begin]) / taps->count : 0;
-  if (fresh * taps->count > end - begin) fresh = 0;
+  const int64_t fresh = rows->fresh;
   auto step = [&](const Output& output, auto vectors, int64_t x, char* target) ALWAYS_INLINE {
     constexpr int kVectors = decltype(vectors)::value;
     const char* last = output.row(output.taps - 1, x);
