@@ -61,16 +61,6 @@ LOCAL_METHODS = {
 SAMPLING_METHODS = {**LOCAL_METHODS, "spline3": SPLINE3}
 
 
-def kernel_at(method: Method, distance: Floats) -> Floats:
-    distance = np.abs(distance)
-    if not method.polynomial:
-        return np.where(distance < method.taps // 2, method.kernel(0, distance), 0.0)
-    values = np.zeros_like(distance)
-    for piece in reversed(range(method.taps // 2)):
-        np.copyto(values, method.kernel(piece, distance), where=distance < piece + 1)
-    return values
-
-
 def _tap_weights(method: Method, fraction: Any) -> list[Any]:
     first = -((method.taps - 1) // 2)
     return [

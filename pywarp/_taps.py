@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import functools
-import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._cache import bounded
-from ._methods import LOCAL_METHODS, Floats, kernel_at
+from ._cpu import tables
+from ._dtypes import FLOAT64
+from ._methods import LOCAL_METHODS, Floats, polynomials
 
 Integers = np.ndarray[Any, np.dtype[np.signedinteger[Any]]]
 
-# Building a table takes about 80 bytes a tap at its peak, so this keeps one under 6 MB.
+# So that the cache holds several tables, and each stays in L2 between its making and its use.
 TAPS_PER_TABLE = 2**16
 # Outputs with more taps are computed only where needed, and normalised by a separate sum.
 _WIDEST_WHOLE_ROW = TAPS_PER_TABLE // 8
@@ -97,59 +98,43 @@ def _reach(scaling: Scaling) -> int:
     )
 
 
-def _weights(scaling: Scaling, position: Integers, first: Integers, width: int) -> Floats:
-    """The kernel at `width` inputs from each output's first. It is not yet normalised."""
-    (step, _, unit), reach = _line(scaling), _reach(scaling)
-    offsets = (first * unit - position)[:, None] + np.arange(width, dtype=np.float64) * unit
+class Recipe(NamedTuple):
+    """A Scaling as the compiled loops take it. Distances are in the unit of `_line`."""
+
+    step: int
+    origin: int
+    unit: int
+    reach: int
+    length: int
+    polynomials: Floats | None  # None for "area"
+    folds: bool  # taps outside read the edge pixel; else they are dropped
+
+
+def _recipe(scaling: Scaling) -> Recipe:
     if scaling.method == "area":
-        overlaps: Floats = reach - np.abs(offsets)
-        return overlaps.clip(0, min(step, unit))
-    method = LOCAL_METHODS[scaling.method]
-    return kernel_at(method, offsets / (reach // (method.taps // 2)))
+        return Recipe(*_line(scaling), _reach(scaling), scaling.old, None, False)
+    rows = polynomials(LOCAL_METHODS[scaling.method]._replace(normalised=False), 0, FLOAT64)
+    return Recipe(*_line(scaling), _reach(scaling), scaling.old, rows, not scaling.antialias)
 
 
 @functools.lru_cache(64)
 def _total_weight(scaling: Scaling, output: int) -> float:
-    step, origin, _ = _line(scaling)
-    position, inputs = np.array([output * step + origin]), _inputs_near(scaling, output, output + 1)
-    return math.fsum(
-        _weights(
-            scaling, position, np.array([first]), min(TAPS_PER_TABLE, inputs.stop - first)
-        ).sum()
-        for first in inputs[::TAPS_PER_TABLE]
-    )
+    return tables.total_weight(_recipe(scaling), output)
 
 
-def _dense(scaling: Scaling, outputs: range, inputs: range) -> tuple[Integers, Floats]:
-    """Each output's first input, and the weights from there on: at least those of `inputs`."""
+def _rows(scaling: Scaling, outputs: range, inputs: range) -> tuple[Integers, Integers, Floats]:
+    """`begin`, `index` and `weight` of the forward taps of some outputs on some inputs."""
     step, origin, unit = _line(scaling)
-    position = np.arange(outputs.start, outputs.stop, dtype=np.int64) * step + origin
     if scaling.method in ("nearest", "floor"):
-        whole, remainder = np.divmod(position, unit)
-        return whole + (2 * remainder >= unit), np.ones((len(outputs), 1))
-
-    reach = _reach(scaling)
-    first, width = (position - reach) // unit + 1, -(-2 * reach // unit)
-    if not scaling.antialias and scaling.method != "area":
-        weights = _weights(scaling, position, first, width)
-        _fold_onto_edges(weights, first, scaling.old)
-        return first, weights / weights.sum(1, keepdims=True)
-    if width <= _WIDEST_WHOLE_ROW:
-        inputs = range(scaling.old)
-    width = min(width, len(inputs))
-    first = np.minimum(np.maximum(first, inputs.start), inputs.stop - width)
-    weights = _weights(scaling, position, first, width)
-    if len(inputs) == scaling.old:
-        return first, weights / weights.sum(1, keepdims=True)
-    return first, weights / np.array([_total_weight(scaling, i) for i in outputs])[:, None]
-
-
-def _fold_onto_edges(weights: Floats, first: Integers, length: int) -> None:
-    width = weights.shape[1]
-    rows = np.flatnonzero((first < 0) | (first > length - width))
-    columns = np.clip(first[rows, None] + np.arange(width), 0, length - 1) - first[rows, None]
-    unfolded, weights[rows] = weights[rows], 0
-    np.add.at(weights, (rows[:, None], columns), unfolded)
+        index = np.arange(outputs.start, outputs.stop, dtype=np.int64) * step + origin + unit // 2
+        index //= unit
+        kept, begin = (inputs.start <= index) & (index < inputs.stop), np.zeros(len(index) + 1, "i8")
+        np.cumsum(kept, out=begin[1:])
+        return begin, index[kept].astype(np.int32), np.ones(begin[-1])
+    totals = None
+    if 2 * _reach(scaling) > _WIDEST_WHOLE_ROW * unit and len(inputs) < scaling.old:
+        totals = np.array([_total_weight(scaling, i) for i in outputs], np.float64)
+    return tables.rows(_recipe(scaling), outputs, inputs, totals)
 
 
 def _inputs_near(scaling: Scaling, start: int, stop: int) -> range:
@@ -187,23 +172,14 @@ def taps(scaling: Scaling, targets: range, sources: range) -> Taps:
         near = sources_near(scaling, targets)
         start = max(near.start, sources.start)
         outputs, inputs = range(start, max(min(near.stop, sources.stop), start)), targets
-    first, weights = _dense(scaling, outputs, inputs)
-    row, column = np.nonzero(weights)
-    weight, index = weights[row, column], first[row] + column
-    if len(inputs) < scaling.old:
-        kept = (inputs.start <= index) & (index < inputs.stop)
-        row, index, weight = row[kept], index[kept], weight[kept]
+    begin, index, weight = _rows(scaling, outputs, inputs)
     if scaling.adjoint:
-        order = np.argsort(index, kind="stable")
-        row, index, weight = index[order] - inputs.start, row[order] + outputs.start, weight[order]
-    counts = np.bincount(row, minlength=len(targets))
-    begin = np.zeros(len(targets) + 1, np.int64)
-    np.cumsum(counts, out=begin[1:])
+        begin, index, weight = tables.transposed((begin, index, weight), outputs, inputs)
     low, high = (int(index.min()), int(index.max())) if len(index) else (sources.start,) * 2
     if len(targets) == scaling.target_length:
         low = sources.start
-    index = (index - low).astype(np.int32)
-    return Taps(scaling, low, high + 1 - low, begin, index, weight, int(counts.max()))
+    index -= low
+    return Taps(scaling, low, high + 1 - low, begin, index, weight, int(np.diff(begin).max()))
 
 
 def taps_per_output(scaling: Scaling) -> int:

@@ -106,3 +106,15 @@ def test_a_last_block_of_very_few_points(pw, dtype, channels):
 def test_an_adjoint_whose_blocks_mostly_miss_the_image(pw, offset):
     gy, matrix = noise((300, 300), "f4"), turn(2, 0, 1, [offset, 0.25])
     check(pw, call("warp_backward", gy=gy, input_shape=gy.shape, matrix=matrix))
+
+
+@pytest.mark.parametrize("method", ["linear", "nearest"])
+@pytest.mark.parametrize(("dtype", "channels"), PIXELS)
+def test_steep_turns_of_rows_that_alias_in_the_cache(pw, dtype, channels, method):
+    plane = _plane(dtype, channels, (150, 2048))
+    if plane["x"].dtype.kind == "f":
+        plane["x"][::7, ::5] = np.nan
+    for angle, zoom, width in ((np.pi / 2, 1, 160), (0.8, 0.9, 129), (-2, 1.7, 70), (1.5, 9, 33)):
+        matrix = turn(2, angle, zoom)
+        matrix[:, 2] = [75, 1000] - matrix[:, :2] @ [35, width // 2]
+        check(pw, call("warp", **plane, matrix=matrix, shape=(70, width), method=method, fill=7))

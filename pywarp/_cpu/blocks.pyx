@@ -6,12 +6,9 @@ from libc.string cimport memcpy, memset
 from .batch cimport Batch, batch_of
 from .machine cimport ceil_div, pointer, run
 from .rows cimport Row, pick_row, retype_row
+from .vector cimport prefetch
 
 from .panels import panel_lines
-
-
-cdef extern from "simd/prefetch.h" nogil:
-    void prefetch(const char*)
 
 
 cdef enum Kind:

@@ -35,6 +35,7 @@ cdef class Sampler:
         program.image_item = item_of(plan.image_dtype)
         program.values_item = item_of(plan.values_dtype)
         program.is_complex, program.is_direct = plan.is_complex, blocking.is_direct
+        program.is_staged = blocking.is_staged
         program.items, program.item_image_stride, program.item_values_stride = plan.items[:3]
         program.inner, program.inner_values_stride = blocking.inner.length, blocking.inner.values
         program.outer_ndim = len(blocking.outer)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .._backend import Dim, Points
 from .._methods import LINEAR, SPLINE3, Floats, polynomials
@@ -12,10 +12,14 @@ from .panels import even_parts, panel_lines
 from .points import BLOCK_POINTS
 
 Grid = tuple[tuple[float, float], ...] | None
+Job = Literal["gather", "steep", "scatter"]  # a steep gather's rows run down the image
 
 LISTED, GRID, AFFINE, PROJECTIVE = range(4)
 _WORK_PER_TASK = 20_000
 _TILE_COLUMNS = 256  # narrower tiles gain under a steep turn, and lose more under none
+_SCATTER_COLUMNS = 128  # longer blocks straddle more bands, each of which must locate them
+_ALIASING_PITCH = 2048  # bytes; such rows share two sets of L1, which hold 16 to 24 of them
+_STAGED_COLUMNS = 32  # a square block copies the least
 _ROWS_AHEAD, _BYTES_AHEAD = 3, 2048  # the best of a broad optimum
 _MOST_DIRECT_CHANNELS = 4  # with more planes, it pays to locate each point only once
 
@@ -25,6 +29,7 @@ class Blocking(NamedTuple):
     grid: Grid
     is_spline: bool
     is_direct: bool
+    is_staged: bool  # each block first copies what it reads
     weightings: list[list[tuple[Floats, bool, float]]]  # by axis: the values', then the slopes'
     spatial: list[Dim]
     slots: list[int]
@@ -68,7 +73,7 @@ def _is_direct(
     )
 
 
-def block(plan: Points, kind: int, grid: Grid, weightings: int) -> Blocking:
+def block(plan: Points, kind: int, grid: Grid, weightings: int, job: Job) -> Blocking:
     """`weightings` is 0 for exact copies, 1 for values, and 2 for values and slopes."""
     rule, size = plan.sampling, plan.image_dtype.itemsize
     taps = rule.method.taps
@@ -84,9 +89,13 @@ def block(plan: Points, kind: int, grid: Grid, weightings: int) -> Blocking:
 
     points = (Dim(1, 0, 0, plan.items.coords), *plan.points)[-max(len(plan.points), 2) :]
     height, width = points[-2].length, points[-1].length
-    is_direct = _is_direct(plan, kind, weightings, inner, points)
+    is_direct = job != "scatter" and _is_direct(plan, kind, weightings, inner, points)
     is_tiled = is_direct and kind == AFFINE
-    columns = even_parts(width, _TILE_COLUMNS if is_tiled else BLOCK_POINTS, 16)
+    is_staged = is_tiled and job == "steep" and spatial[0].image % _ALIASING_PITCH == 0
+    most_columns = _STAGED_COLUMNS if is_staged else _TILE_COLUMNS if is_tiled else BLOCK_POINTS
+    if job == "scatter" and kind in (AFFINE, PROJECTIVE):
+        most_columns = _SCATTER_COLUMNS
+    columns = even_parts(width, most_columns, 16)
     rows = min(BLOCK_POINTS // columns, height)
     source = (1, 1, *(dim.length for dim in spatial))[-2:]
     lines = panel_lines(channels, (source[0], source[1]), (height, width), (taps, taps))
@@ -106,6 +115,7 @@ def block(plan: Points, kind: int, grid: Grid, weightings: int) -> Blocking:
         kind=kind,
         grid=grid,
         is_direct=is_direct,
+        is_staged=is_staged,
         is_spline=rule.method is SPLINE3,
         weightings=[
             [_weighting(plan, k) for k in (order, 1)[:weightings]] for order in rule.derivative

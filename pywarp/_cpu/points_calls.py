@@ -12,8 +12,10 @@ from . import blocks, machine, threads
 from . import points_blocking as blocking
 from .points import Sampler
 
+_STEEP = 0.45  # rows of the image to a column of the output
 
-def _prepare(plan: Points, positions: Positions, weightings: int) -> tuple[Sampler, Any]:
+
+def _prepare(plan: Points, positions: Positions, weightings: int, job: blocking.Job = "gather") -> tuple[Sampler, Any]:
     arrays: Any
     if isinstance(positions, Coordinates):
         arrays, grid = positions
@@ -21,10 +23,12 @@ def _prepare(plan: Points, positions: Positions, weightings: int) -> tuple[Sampl
     else:
         arrays, grid = np.require(positions.array, np.float64, ("C", "A")), None
         kind = blocking.PROJECTIVE if arrays.shape[-1] == arrays.shape[-2] else blocking.AFFINE
-    key = machine.current_isa(), kind, grid, weightings
+        # Each item may have its own matrix, but the first must speak for them all.
+        job = "steep" if job == "gather" and abs(arrays.item(1)) > _STEEP else job
+    key = machine.current_isa(), kind, grid, weightings, job
     sampler = plan.prepared.get(key)
     if sampler is None:
-        sampler = plan.prepared[key] = Sampler(plan, blocking.block(plan, kind, grid, weightings))
+        sampler = plan.prepared[key] = Sampler(plan, blocking.block(plan, *key[1:]))
     return sampler, arrays
 
 
@@ -78,7 +82,7 @@ def _bands(sampler: Sampler, arrays: Any, bands: int, count: int) -> tuple[Array
 
 
 def scatter_points(plan: Points, image: Array, positions: Positions, values: Array) -> None:
-    sampler, arrays = _prepare(plan, positions, weightings=1)
+    sampler, arrays = _prepare(plan, positions, weightings=1, job="scatter")
     count = _threads(sampler, image, image.nbytes / 16)
     # Items and channels divide for nothing. Bands must bin the blocks, and share some of them.
     items, channels = plan.items.length, sampler.blocking.outer[0].length

@@ -8,17 +8,18 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 from libc.string cimport memcpy, memset
 
 from .items cimport get_real, item_size, real, set_real, write_item
+from .machine cimport round_up
 from .odometer cimport Odometer, advance
 from .points_access cimport (
     aim_prefetch, describe_stencil, is_one_run, largest_span, list_taps, move_values, walk_channels,
 )
-from .points_locate cimport begin_task, locate, place, weigh
+from .points_locate cimport begin_task, bound_starts, locate, place, weigh
 from .points_types cimport (
-    EVERY_SLOPE, INVALID, LOSES, TURNS, Block, Geometry, Job, Program, Scratch, Span,
+    BUFFER, EVERY_SLOPE, INVALID, LOSES, TURNS, Block, Geometry, Job, Program, Scratch, Span,
 )
 from .points_weights cimport fill_weight
 from .rows cimport Row, add_products, convert, filter_to_reals, pick_row, retype_row
-from .vector cimport PITCH, Kernels, Patch, Plane, Stencil, is_readable
+from .vector cimport MAX_LANES, PITCH, Frame, Kernels, Located, Patch, Plane, Stencil, is_readable
 
 
 cdef enum:
@@ -244,17 +245,53 @@ cdef bint describe_plane(Job* job) noexcept nogil:
     return program.geometry.kernels.direct(&program.geometry.frame, &patch, plane, NULL)
 
 
-cdef bint sample_directly(const Job* job, Block* block, int64_t part) noexcept nogil:
+cdef int64_t staged_pitch(const Job* job, Block* block) noexcept nogil:
+    """Of a copy of what a placed block reads, or 0 if that is too much or reaches an edge."""
+    cdef const Geometry* geometry = &job.program.geometry
+    cdef const Located* found = &block.found
+    cdef int a
+    if block.columns % MAX_LANES:  # the spare lanes of a row would read outside the copy
+        return 0
+    bound_starts(geometry, block)
+    for a in range(2):
+        if found.lowest[a] < 0 or found.highest[a] >= geometry.frame.last[a]:
+            return 0
+    cdef int64_t columns = found.highest[1] - found.lowest[1] + geometry.taps
+    cdef int64_t rows = found.highest[0] - found.lowest[0] + geometry.taps
+    cdef int64_t pitch = round_up(columns * job.plane.pixel_bytes, 64) | 64  # odd lines use all sets
+    return pitch if rows * pitch <= <int64_t>(BUFFER * sizeof(double)) else 0
+
+
+cdef const char* stage(
+    const Job* job, Scratch* scratch, const char* image, int64_t pitch
+) noexcept nogil:
+    """Copy what the block reads. Returns where the corner of an image with that pitch would be."""
+    cdef const Geometry* geometry = &job.program.geometry
+    cdef const Located* found = &scratch.block.found
+    cdef int64_t top = found.lowest[0], left = <int64_t>found.lowest[1] * job.plane.pixel_bytes
+    pick_row(
+        image + top * geometry.axes[0].stride + left, NULL, geometry.axes[0].stride,
+        found.highest[0] - top + geometry.taps, <char*>scratch.values, pitch,
+        (found.highest[1] + geometry.taps) * job.plane.pixel_bytes - left,
+    )
+    return <char*>scratch.values - top * pitch - left
+
+
+cdef bint sample_directly(const Job* job, Scratch* scratch, int64_t part) noexcept nogil:
     """Try the fused kernels. What they write before they give up is overwritten later."""
     cdef const Geometry* geometry = &job.program.geometry
+    cdef Block* block = &scratch.block
     cdef Plane plane = job.plane
+    cdef Frame frame = geometry.frame
     cdef Odometer walk
+    cdef int64_t pitch = staged_pitch(job, block) if job.program.is_staged else 0
     walk_channels(job, block, part, &walk)
     while True:
         plane.image = job.image + walk.source
-        if not geometry.kernels.direct(
-            &geometry.frame, &block.patch, &plane, job.values + walk.target
-        ):
+        if pitch:
+            frame.stride[0], plane.ahead = pitch, 0
+            plane.image = stage(job, scratch, plane.image, pitch)
+        if not geometry.kernels.direct(&frame, &block.patch, &plane, job.values + walk.target):
             return False
         if not advance(&walk):
             return True
@@ -271,7 +308,7 @@ cdef void gather_task(const void* context, int64_t task, char* memory) noexcept 
     for number in range(first, min(first + program.blocks_per_task, program.geometry.blocks)):
         if not place(&program.geometry, &job.positions, &scratch.block, item, number):
             continue
-        if job.is_direct and sample_directly(job, &scratch.block, part):
+        if job.is_direct and sample_directly(job, scratch, part):
             continue
         locate(&program.geometry, &scratch.block)
         weigh(&program.geometry, &scratch.block)

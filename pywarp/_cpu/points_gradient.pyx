@@ -3,12 +3,37 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from .items cimport real
 from .machine cimport double_kernels
 from .points_gather cimport interpolate
 from .points_locate cimport begin_task, locate, matrix_sum, place, weigh
 from .points_types cimport INVALID, Block, Geometry, Job, Program, Scratch
 from .rows cimport Row, move_row
-from .vector cimport GRID, PROJECTIVE, Patch
+from .vector cimport F32, GRID, PROJECTIVE, Patch
+
+
+cdef inline void store_grid_points(
+    const Geometry* geometry, const Scratch* scratch, int first, int n, real* target, int rank
+) noexcept nogil:
+    """A grid has its axes last, and reversed. A literal `rank` lets the compiler vectorise."""
+    cdef double[3] scale
+    cdef int64_t i
+    cdef int a
+    for a in range(rank):
+        scale[a] = geometry.axes[a].scale
+    for i in range(n):
+        for a in range(rank):
+            target[i * rank + a] = <real>(scratch.sums[rank - 1 - a][first + i] * scale[rank - 1 - a])
+
+
+cdef void store_grid_row(
+    const Geometry* geometry, const Scratch* scratch, int row, real* first_axis
+) noexcept nogil:
+    cdef int n = scratch.block.columns
+    if geometry.rank == 2:
+        store_grid_points(geometry, scratch, row * n, n, first_axis - 1, 2)
+    else:
+        store_grid_points(geometry, scratch, row * n, n, first_axis - 2, 3)
 
 
 cdef void store_gradient(const Job* job, Scratch* scratch) noexcept nogil:
@@ -19,10 +44,14 @@ cdef void store_gradient(const Job* job, Scratch* scratch) noexcept nogil:
     cdef int a, i, last = geometry.ndim - 1
     for a in range(geometry.ndim):
         corner += block.index[a] * strides[a]
+    if geometry.kind == GRID:
+        for i in range(block.rows):
+            if job.gradient_item == F32:
+                store_grid_row(geometry, scratch, i, <float*>(corner + i * strides[last - 1]))
+            else:
+                store_grid_row(geometry, scratch, i, <double*>(corner + i * strides[last - 1]))
+        return
     for a in range(geometry.rank):
-        if geometry.kind == GRID:
-            for i in range(block.count):
-                scratch.sums[a][i] *= geometry.axes[a].scale
         for i in range(block.rows):
             move_row(
                 double_kernels(geometry.kernels),

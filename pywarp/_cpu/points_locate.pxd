@@ -9,6 +9,7 @@ cdef bint place(
     const Geometry* geometry, const Positions* positions, Block* block, int64_t item, int64_t number
 ) noexcept nogil
 cdef void locate(const Geometry* geometry, Block* block) noexcept nogil
+cdef void bound_starts(const Geometry* geometry, Block* block) noexcept nogil
 cdef bint is_lost(const Geometry* geometry, const Block* block) noexcept nogil
 cdef void weigh(const Geometry* geometry, Block* block) noexcept nogil
 

@@ -63,6 +63,7 @@ cdef void describe_listed(
         source.data += block.item * axis.coords_item_stride
         for d in range(geometry.ndim):
             source.data += block.index[d] * axis.coords_stride[d]
+        patch.next_values = source.data + block.count * source.stride
         patch.values[a], patch.step[a], patch.shift[a] = source.data, axis.scale, axis.offset
         if (
             (patch.is_float or source.item == F64)
@@ -226,6 +227,29 @@ cdef void locate(const Geometry* geometry, Block* block) noexcept nogil:
         geometry.kernels.locate(&geometry.frame, &block.patch, &block.found)
     else:
         locate_generic(geometry, block)
+
+
+cdef void bound_starts(const Geometry* geometry, Block* block) noexcept nogil:
+    """Set only `lowest` and `highest` of a placed block, perhaps loosely."""
+    cdef const Patch* patch = &block.patch
+    cdef double low, high, corner, size
+    cdef int a, k
+    if geometry.kind != AFFINE:
+        locate(geometry, block)
+        return
+    for a in range(geometry.rank):
+        low, high = INFINITY, -INFINITY
+        for k in range(4):
+            corner = matrix_sum(patch, a, k // 2 * (block.rows - 1), k % 2 * (block.columns - 1))
+            low, high = min(low, corner), max(high, corner)
+        # Below this, rounding moves no position by as much as a pixel.
+        size = fabs(patch.down[a]) * (patch.top + block.rows) + fabs(patch.origin[a])
+        size += fabs(patch.step[a]) * (patch.left + block.columns) + fabs(patch.shift[a])
+        if not size < 2.0**30:
+            locate(geometry, block)
+            return
+        block.found.lowest[a] = <int32_t>low - 2 - geometry.frame.before
+        block.found.highest[a] = <int32_t>high + 2 - geometry.frame.before
 
 
 cdef bint is_lost(const Geometry* geometry, const Block* block) noexcept nogil:

@@ -8,25 +8,27 @@ from .odometer cimport Odometer, advance
 from .points_access cimport (
     aim_prefetch, describe_stencil, is_one_run, largest_span, list_taps, move_values, walk_channels,
 )
-from .points_locate cimport begin_task, is_lost, locate, place, weigh
+from .points_locate cimport begin_task, bound_starts, is_lost, locate, place, weigh
 from .points_types cimport (
     BUFFER, TURNS, Block, Geometry, Job, Program, Scratch, Span, SpatialAxis, band_axis,
 )
 from .rows cimport spread_rows
-from .vector cimport EDGE, MAX_LANES, NEARBY, PITCH, WRAP, Kernels, Stencil
+from .vector cimport AFFINE, EDGE, MAX_LANES, NEARBY, PITCH, WRAP, Kernels, Stencil
 
 
 cdef (int64_t, int64_t) rows_touched(const Geometry* geometry, Block* block) noexcept nogil:
     """The first row of the band axis that a placed block may add to, and the end of its rows."""
     cdef int a = band_axis(geometry), i
     cdef const SpatialAxis* axis = &geometry.axes[a]
-    locate(geometry, block)
+    bound_starts(geometry, block)
     if is_lost(geometry, block):
         return INT32_MAX, 0
     cdef int64_t low = block.found.lowest[a], high = block.found.highest[a]
     cdef int64_t last = geometry.frame.last[a]
     if 0 <= low and high <= last or geometry.boundary <= EDGE and -NEARBY < low and high < NEARBY:
         return max(min(low, last), 0), max(min(high, last), 0) + axis.window
+    if geometry.kind == AFFINE:
+        locate(geometry, block)
     weigh(geometry, block)
     low = high = block.found.offset[0]
     for i in range(block.count):

@@ -100,7 +100,7 @@ cdef enum:
 cdef struct Program:
     Geometry geometry
     int image_item, values_item
-    bint is_complex, is_direct
+    bint is_complex, is_direct, is_staged
     int64_t items, item_image_stride, item_values_stride
     int64_t inner, inner_values_stride  # channels that are adjacent in the image
     int outer_ndim  # the other channels, at least one dimension

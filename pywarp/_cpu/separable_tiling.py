@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import bisect
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .._backend import Axis, Separable
 from .._dtypes import DType
-from .._taps import Integers, Taps
 from . import machine
 from .panels import PANEL_BUDGET, even_parts, panel_lines
+from .tables import bounds
+
+if TYPE_CHECKING:
+    from .._taps import Integers, Taps
 
 _SHORT_RUN = 24  # with fewer items to a pixel, filtering pays for a transposition
 _ROWS = 32  # what a transposition takes at once
@@ -62,13 +65,8 @@ class Tiling(NamedTuple):
 
 def _table(taps: Taps, arithmetic: DType) -> Table:
     if arithmetic not in taps.prepared:
-        index, begin = taps.index.astype(np.int64), taps.begin
-        used = begin[1:] > begin[:-1]
-        low, high = np.full(len(used), taps.source_length - 1), np.zeros(len(used), np.int64)
-        low[used], high[used] = index[begin[:-1][used]], index[begin[1:][used] - 1] + 1
-        low = np.minimum.accumulate(low[::-1])[::-1].astype(np.int64)
-        weight = taps.weight.astype(arithmetic, copy=False)
-        taps.prepared[arithmetic] = Table(begin, index, weight, low, np.maximum.accumulate(high))
+        index, weight = taps.index.astype(np.int64), taps.weight.astype(arithmetic, copy=False)
+        taps.prepared[arithmetic] = Table(taps.begin, index, weight, *bounds(taps))
     table: Table = taps.prepared[arithmetic]
     return table
 

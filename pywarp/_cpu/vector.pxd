@@ -43,6 +43,7 @@ cdef extern from "simd/kernels.h" nogil:
         int kind, rows, columns
         bint is_float
         const char* values[3]
+        const char* next_values
         double top, left, snap
         double down[4]
         double origin[4]
@@ -109,6 +110,10 @@ cdef extern from "simd/kernels.h" nogil:
         void (*scatter)(
             const Stencil*, int, const void*, char*, int64_t, int64_t
         ) noexcept nogil
+
+
+cdef extern from "simd/prefetch.h" nogil:
+    void prefetch(const char*)
 
 
 cdef inline int real_item(const Kernels* kernels) noexcept nogil:

@@ -163,7 +163,7 @@ void gather(const Stencil* stencil, int item, int channels, const char* image, c
   });
 }
 
-template <class T, int Item, int Rank, int Taps>
+template <class T, int Rank, int Taps, bool Adjacent>
 NOINLINE bool slopes_of_points(const Stencil stencil, const Stencil slopes, const char* image,
                                T* values) {
   Vec<T> total = splat(T(0));
@@ -179,7 +179,11 @@ NOINLINE bool slopes_of_points(const Stencil stencil, const Stencil slopes, cons
       UNROLL for (int y = 0; y < Taps; ++y) {
         const char* row = opaque(image + z * stencil.stride[0] + y * stencil.stride[1]);
         Vec<T> items[Taps], line = {}, line_by_x = {};
-        read_columns<T, Item, Taps>([=](int k) { return row + offset[k]; }, items);
+        if constexpr (Adjacent) {
+          read_columns<T, kRealItem<T>, Taps>([=](int k) { return row + offset[k]; }, items);
+        } else {
+          UNROLL for (int x = 0; x < Taps; ++x) items[x] = read_each<T>(row + x * stencil.stride[2], offset);
+        }
         UNROLL for (int x = 0; x < Taps; ++x) {
           add(line, x == 0, weight_of<T>(stencil, 2, x, i), items[x]);
           add(line_by_x, x == 0, weight_of<T>(slopes, 2, x, i), items[x]);
@@ -199,19 +203,23 @@ NOINLINE bool slopes_of_points(const Stencil stencil, const Stencil slopes, cons
   return !bits(differ(total, total));
 }
 
+template <class T, bool Adjacent>
+INLINE auto slopes_for(int taps, bool is_volume) {
+  if (is_volume) return taps == 2 ? slopes_of_points<T, 3, 2, Adjacent> : slopes_of_points<T, 3, 4, Adjacent>;
+  return taps == 2 ? slopes_of_points<T, 2, 2, Adjacent> : slopes_of_points<T, 2, 4, Adjacent>;
+}
+
 // Reads each window once for all its slopes, where `gather` would read it once for each.
 template <class T>
 bool gather_slopes(const Stencil* stencil, const Stencil* slopes, int item, const char* image,
                    void* values) {
-  constexpr int kItem = sizeof(T) == 4 ? F32 : F64;
   const int taps = stencil->taps[2], is_volume = stencil->weight[0] != nullptr;
-  if (item != kItem || stencil->stride[2] != sizeof(T) || (taps != 2 && taps != 4) ||
+  if (item != kRealItem<T> || (taps != 2 && taps != 4) ||
       stencil->taps[1] != taps || (is_volume && stencil->taps[0] != taps)) {
     return false;
   }
-  auto run = taps == 2 ? slopes_of_points<T, kItem, 2, 2> : slopes_of_points<T, kItem, 2, 4>;
-  if (is_volume)
-    run = taps == 2 ? slopes_of_points<T, kItem, 3, 2> : slopes_of_points<T, kItem, 3, 4>;
+  auto run = stencil->stride[2] == sizeof(T) ? slopes_for<T, true>(taps, is_volume)
+                                             : slopes_for<T, false>(taps, is_volume);
   return run(*stencil, *slopes, image, (T*)values);
 }
 

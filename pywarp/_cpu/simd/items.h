@@ -9,6 +9,8 @@ template <int Item>
 constexpr int kSize = Item % SWAPPED < F16 ? 1 << Item % SWAPPED / 2 : 2 << (Item % SWAPPED - F16);
 template <int Item>
 constexpr bool kHasNaN = Item % SWAPPED >= F16;
+template <class T>
+constexpr int kRealItem = sizeof(T) == 4 ? F32 : F64;
 template <int Item>
 constexpr bool kNeedsDouble = kSize<Item> >= 4 && Item % SWAPPED != F32;
 
@@ -125,6 +127,15 @@ INLINE void read_columns(At at, Vec<T>* columns) {
       columns[k] = unpack_wide<Item>(as_words(words[k * kSize<Item> / 8]), k * kSize<Item> % 8);
     }
   }
+}
+
+// The real at each offset, and not a byte more.
+template <class T>
+INLINE Vec<T> read_each(const char* base, const int64_t* offset) {
+  T items[kLanes<T>];
+  base = opaque(base);
+  UNROLL for (int k = 0; k < kLanes<T>; ++k) items[k] = peek<T>(base + offset[k]);
+  return load<T>(items);
 }
 
 template <class T>

@@ -63,6 +63,7 @@ struct Patch {
   int kind, rows, columns;
   int is_float;           // of `values`; else they are doubles
   const char* values[3];  // LISTED as they are; GRID as (value + 1) * step + shift
+  const char* next_values;  // of a grid, to prefetch; it need not be valid
   double top, left;
   double down[4], origin[4], step[4], shift[4];
   double snap;

@@ -167,16 +167,18 @@ struct ListedPositions {
   }
 };
 
-template <int Rank>
+// With `Fuses` it is faster, but not exactly what plain float64 arithmetic says.
+template <int Rank, bool Fuses>
 struct GridPositions {
-  const char* values[Rank];
+  const char *values[Rank], *next_values;
   Doubles step[Rank], shift[Rank];
   bool is_float;
 
-  INLINE GridPositions(const Patch& patch, double bias) : is_float(patch.is_float) {
+  INLINE GridPositions(const Patch& patch, double bias)
+      : next_values(patch.next_values), is_float(patch.is_float) {
     UNROLL for (int a = 0; a < Rank; ++a) {
-      values[a] = patch.values[a];
-      step[a] = splat(patch.step[a]), shift[a] = splat(patch.shift[a] + bias);
+      values[a] = patch.values[a], step[a] = splat(patch.step[a]);
+      shift[a] = splat((Fuses ? patch.step[a] + patch.shift[a] : patch.shift[a]) + bias);
     }
   }
 
@@ -184,7 +186,9 @@ struct GridPositions {
 
   INLINE Doubles operator()(int axis, int64_t i) const {
     const char* own = values[axis];
+    if (axis == 0) prefetch(next_values + i * Rank * (is_float ? 4 : 8));
     Doubles p = is_float ? load_floats_as_doubles(own + 4 * i) : load<double>(own + 8 * i);
+    if constexpr (Fuses) return fma(p, step[axis], shift[axis]);
     return (p + splat(1.0)) * step[axis] + shift[axis];
   }
 };
@@ -192,7 +196,7 @@ struct GridPositions {
 template <int Rank>
 struct FixedPointGrid {
   static constexpr int32_t kBias = kFixedPointWord;
-  GridPositions<Rank> position;
+  GridPositions<Rank, true> position;
 
   INLINE void seek(int) {}
 
@@ -230,7 +234,7 @@ INLINE void with_grid(const Frame& frame, const Patch& patch, Run run) {
     if (takes_fixed_point<Rank>(frame)) return run(FixedPointGrid<Rank>{{patch, kFixedPoint}});
   }
   constexpr int kModes = 1 << ROUND_DOWN | 1 << TIES_EVEN;
-  with_rounded<T, double, true, kModes>(GridPositions<Rank>(patch, 0), frame, patch, run);
+  with_rounded<T, double, true, kModes>(GridPositions<Rank, false>(patch, 0), frame, patch, run);
 }
 
 }  // namespace

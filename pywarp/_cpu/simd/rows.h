@@ -117,14 +117,14 @@ NOINLINE bool filter_three(const Sparse taps, const Rows rows, Ahead* ahead) {
   return !nans;
 }
 
-template <class T, int Item, int Real>
+template <class T, int Item>
 void filter_by_threes(const Sparse* taps, const Rows* rows, Ahead* ahead) {
   Sparse some = *taps;
   Rows part = *rows;
   for (int64_t left = taps->count; left > 0; left -= 3) {
     some.count = left < 3 ? left : 3;
     if (left < 3 || !filter_three<T, Item>(some, part, ahead)) {
-      filter_rows<T, Item, Real, 8>(&some, &part, ahead);
+      filter_rows<T, Item, kRealItem<T>, 8>(&some, &part, ahead);
     }
     some.begin += 3, part.target += 3 * part.target_stride;
   }
@@ -132,7 +132,7 @@ void filter_by_threes(const Sparse* taps, const Rows* rows, Ahead* ahead) {
 
 template <class T>
 void filter(const Sparse* taps, const Rows* rows, Ahead* ahead) {
-  constexpr int kReal = sizeof(T) == 4 ? F32 : F64;
+  constexpr int kReal = kRealItem<T>;
   // Eight sums hide the latency of two multiply-adds a cycle.
   const int64_t vectors = rows->n / kLanes<T>;
   if constexpr (sizeof(T) == 4) {
@@ -150,7 +150,7 @@ void filter(const Sparse* taps, const Rows* rows, Ahead* ahead) {
       if (vectors == 6) run = filter_rows<T, kItem, kReal, 6>;
       if (vectors == 12) run = filter_rows<T, kItem, kReal, 12>;
     }
-    if (vectors >= 8 && rows->fresh) run = filter_by_threes<T, kItem, kReal>;
+    if (vectors >= 8 && rows->fresh) run = filter_by_threes<T, kItem>;
     run(taps, rows, ahead);
   });
 }
