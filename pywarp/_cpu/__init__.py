@@ -17,6 +17,8 @@ try:
     from .regions_calls import differentiate_regions, gather_regions, scatter_regions
     from .separable import Resampler
     from .separable_picks import Picker
+    from .separable_pixels import PixelResampler
+    from .separable_tables import pixel_tables
 except ImportError as error:
     raise ImportError(
         "pywarp's compiled extension is not built, or cannot be loaded. In a clone, with a C++17 "
@@ -66,14 +68,19 @@ def zero(target: Array) -> None:
         target[...] = 0
 
 
+def _resampler(plan: Separable) -> Picker | PixelResampler | Resampler:
+    if plan.picks and copies_raw(plan.source_dtype, plan.target_dtype):
+        return Picker(plan)
+    if tables := pixel_tables(plan):
+        return PixelResampler(plan, tables)
+    return Resampler(plan, separable_tiling.tile(plan))
+
+
 def resample(plan: Separable, source: Array, target: Array) -> None:
     isa = current_isa()
     job = plan.prepared.get(isa)
     if job is None:
-        picks = plan.picks and copies_raw(plan.source_dtype, plan.target_dtype)
-        job = plan.prepared[isa] = (
-            Picker(plan) if picks else Resampler(plan, separable_tiling.tile(plan))
-        )
+        job = plan.prepared[isa] = _resampler(plan)
     job(source, target, threads.for_work(job.work, job.scratch, target.nbytes))
 
 

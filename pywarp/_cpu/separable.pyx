@@ -4,11 +4,12 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memset
 
+from .fixed_taps cimport fixed_taps, some_of
 from .items cimport get_real, item_size, set_real
 from .machine cimport ceil_div, item_of, kernels_for, pointer, round_up, run
 from .odometer cimport MAX_DIMS, Odometer, add_dim, advance, start
 from .rows cimport MAX_ROWS, Row, ahead_of, filter_rows, move_columns, move_row
-from .vector cimport Ahead, Kernels, Region, Rows, Sparse, real_item
+from .vector cimport Ahead, FixedTaps, Kernels, Region, Rows, Sparse, real_item
 
 
 cdef enum:
@@ -25,9 +26,8 @@ cdef struct Dim:
     Sparse taps  # `begin` is NULL on a dimension that is carried through
     const int64_t* low  # outputs i to j read only inputs low[i] to high[j]
     const int64_t* high
-    const void* fixed_weight  # int16, for bytes; else NULL
-    float unit
-    int64_t fresh  # as in Rows; the pass then prefetches for itself
+    FixedTaps fixed  # for bytes; else it has no pairs
+    int64_t fresh  # as in Rows
 
 
 cdef struct Program:
@@ -210,16 +210,18 @@ cdef void filter_axis(
         return
     cdef const Kernels* kernels = program.kernels
     cdef const Dim* dim = &program.dims[axis]
-    cdef Sparse fixed = tile.taps[axis]
+    cdef FixedTaps fixed = dim.fixed
     cdef Rows lines = Rows(
         NULL, NULL, source.stride[axis], target.stride[axis], span, source.item, target.item,
         dim.fresh,
     )
-    fixed.weight = dim.fixed_weight
+    if fixed.pairs:
+        fixed = some_of(fixed, tile.first[axis], tile.taps[axis].count)
+        fixed.origin = tile.taps[axis].origin
     while True:
         lines.source, lines.target = source.data + walk.source, target.data + walk.target
-        if fixed.weight != NULL and span >= 8 * kernels.lanes:
-            kernels.filter_bytes(&fixed, &lines, dim.unit)
+        if fixed.pairs and span >= 8 * kernels.lanes:
+            kernels.filter_bytes(&fixed, &lines)
         elif 1 < span < kernels.lanes and not program.has_segments and (
             lines.source_stride > 0 and lines.target_stride == span * target_size
         ):
@@ -351,8 +353,8 @@ cdef void make_tile(const void* context, int64_t index, char* scratch) noexcept 
     find_tile(job, index + 1, &tile)
     cdef Region reads = region_in(&tile.source, program.ndim)
     cdef Region writes = region_in(&tile.target, program.ndim)
-    if program.dims[program.order[0]].fresh:
-        reads.rows = 0
+    if program.dims[program.order[0]].fresh or program.dims[program.order[0]].fixed.pairs:
+        reads.rows = 0  # that pass prefetches for itself
     # There may be no time for both, and the smaller is the one whose use is scattered.
     cdef bint writes_less = writes.rows * writes.row_bytes < reads.rows * reads.row_bytes
     cdef Ahead ahead = ahead_of(writes if writes_less else reads)
@@ -392,8 +394,7 @@ cdef class Resampler:
         for d in range(program.passes):
             program.order[d] = tiling.order[d]
         if tiling.fixed is not None and program.kernels.lanes:
-            dim = &program.dims[program.order[0]]
-            dim.fixed_weight, dim.unit = pointer(tiling.fixed.weight), tiling.fixed.unit
+            program.dims[program.order[0]].fixed = fixed_taps(tiling.fixed)
         program.dims[program.order[0]].fresh = tiling.fresh
         self.tasks = 1
         for d in range(program.ndim):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,7 @@ from .._backend import Axis, Separable
 from .._dtypes import DType
 from . import machine
 from .panels import PANEL_BUDGET, even_parts, panel_lines
-from .tables import bounds
-
-if TYPE_CHECKING:
-    from .._taps import Integers, Taps
+from .separable_tables import FixedPoint, Table, fixed_point, table_of
 
 _SHORT_RUN = 24  # with fewer items to a pixel, filtering pays for a transposition
 _ROWS = 32  # what a transposition takes at once
@@ -24,27 +21,6 @@ _STRIP = 128  # elements of a row transposed at once, so that 32 rows in and out
 _SLAB = 8  # source planes that a tile of a volume spans, against those it shares with the next
 _SHARING, _LEAST_SHARED_TAPS = 3.5, 8  # outputs to a source row, and taps, to go three at a time
 _MOST_ELEMENTS = 2**18  # in a buffer, however extreme the ratios
-
-
-class Table(NamedTuple):
-    """Taps as the kernels take them. Outputs `i` to `j` read inputs ``low[i]`` to ``high[j]``."""
-
-    begin: Integers
-    indices: Integers
-    weight: np.ndarray[Any, Any]
-    low: Integers
-    high: Integers
-
-    def window(self, outputs: int) -> int:
-        """The most inputs that so many consecutive outputs read."""
-        return max(
-            int((self.high[outputs - 1 :] - self.low[: len(self.low) - outputs + 1]).max()), 1
-        )
-
-
-class FixedPoint(NamedTuple):
-    weight: np.ndarray[Any, Any]
-    unit: float
 
 
 class Tiling(NamedTuple):
@@ -61,27 +37,6 @@ class Tiling(NamedTuple):
     work: float
     fixed: FixedPoint | None  # for the first pass, from bytes to bytes
     fresh: int  # the source rows that the first pass prefetches for each output
-
-
-def _table(taps: Taps, arithmetic: DType) -> Table:
-    if arithmetic not in taps.prepared:
-        index, weight = taps.index.astype(np.int64), taps.weight.astype(arithmetic, copy=False)
-        taps.prepared[arithmetic] = Table(taps.begin, index, weight, *bounds(taps))
-    table: Table = taps.prepared[arithmetic]
-    return table
-
-
-def _fixed_point(taps: Taps) -> FixedPoint:
-    """Rounding the running sum keeps each output's total exact, and so a constant image too."""
-    if FixedPoint not in taps.prepared:
-        # 21 bits leave room in 32 for a byte, its overshoot and a sign.
-        bits = min(int(math.log2(32766 / np.abs(taps.weight).max(initial=2**-20))), 21)
-        sums = np.rint(np.cumsum(taps.weight) * 2.0**bits)
-        taps.prepared[FixedPoint] = FixedPoint(
-            np.diff(sums, prepend=0).astype(np.int16), 2.0**-bits
-        )
-    fixed: FixedPoint = taps.prepared[FixedPoint]
-    return fixed
 
 
 def _ratio(axis: Axis) -> float:
@@ -197,7 +152,7 @@ def _strip(table: Table, ratio: float, run: int, outputs: int) -> tuple[int, int
 
 def tile(plan: Separable) -> Tiling:
     axes, order = plan.axes, _order(plan.axes)
-    tables = [_table(axis.taps, plan.arithmetic) if axis.taps else None for axis in axes]
+    tables = [table_of(axis.taps, plan.arithmetic) if axis.taps else None for axis in axes]
     reads = plan.source_dtype == plan.arithmetic or machine.reads_directly(
         plan.arithmetic, plan.source_dtype
     )
@@ -248,7 +203,7 @@ def tile(plan: Separable) -> Tiling:
     first = axes[order[0]].taps if streams else None
     is_bytes = plan.source_dtype == plan.target_dtype == np.uint8 and plan.arithmetic.itemsize == 4
     ratio = _ratio(axes[order[0]]) if first else 0
-    least = ratio if is_bytes else max(_SHARING * ratio, _LEAST_SHARED_TAPS)
+    least = max(_SHARING * ratio, _LEAST_SHARED_TAPS)
     fresh = math.ceil(ratio) if first and first.widest >= least else 0
     return Tiling(
         tables,
@@ -262,6 +217,6 @@ def tile(plan: Separable) -> Tiling:
         max(counts[not stages_source :]),
         strip,
         work,
-        _fixed_point(first) if is_bytes and first else None,
+        fixed_point(first) if is_bytes and first and not any(segments) else None,
         fresh,
     )

@@ -1,13 +1,13 @@
 # The vector kernels' interface. simd/kernels.h explains each part.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t
 from libcpp cimport bool
 
 
 cdef extern from "simd/kernels.h" nogil:
     enum:
         I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, SWAPPED
-        MAX_LANES, MAX_TAPS, BLOCK, PITCH, NEARBY, OVERREAD
+        MAX_LANES, MAX_TAPS, BLOCK, PITCH, NEARBY, OVERREAD, PIXEL_ROWS, PIXEL_ROW_BYTES
         ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN
         LISTED, GRID, AFFINE, PROJECTIVE
 
@@ -16,6 +16,12 @@ cdef extern from "simd/kernels.h" nogil:
         const int64_t* index
         const void* weight
         int64_t origin, count
+
+    ctypedef struct FixedTaps:
+        const int64_t* first
+        const int16_t* weight
+        int64_t origin, count
+        int pairs, bits
 
     ctypedef struct Rows:
         const char* source
@@ -93,7 +99,8 @@ cdef extern from "simd/kernels.h" nogil:
         void (*untranspose)(const void*, char**, int, int64_t, Ahead*) noexcept nogil
         int64_t (*add_products)(const void*, const void*, int64_t, double*) noexcept nogil
         void (*filter)(const Sparse*, const Rows*, Ahead*) noexcept nogil
-        void (*filter_bytes)(const Sparse*, const Rows*, float) noexcept nogil
+        void (*filter_bytes)(const FixedTaps*, const Rows*) noexcept nogil
+        void (*filter_pixels)(const FixedTaps*, const Rows*, int, int) noexcept nogil
         void (*spread)(
             const Sparse*, const char*, int64_t, char*, int64_t, int64_t
         ) noexcept nogil

@@ -82,9 +82,12 @@ using Sums = __v8si;
 INLINE Sums add_pairs(Sums sum, Words a, Words b) {
   return sum + Sums(_mm256_madd_epi16(a.v, b.v));
 }
-INLINE Floats to_floats(Sums a) { return {_mm256_cvtepi32_ps(__m256i(a))}; }
+INLINE Sums as_sums(Words a) { return Sums(a.v); }
+INLINE Words as_words(Sums a) { return {__m256i(a)}; }
 #else
 using Sums = Words;
+INLINE Sums as_sums(Words a) { return a; }
+INLINE Words as_words(Sums a) { return a; }
 INLINE Sums add_pairs(Sums sum, Words a, Words b) {
   return sum + Words{_mm256_madd_epi16(a.v, b.v)};
 }
@@ -97,6 +100,12 @@ INLINE void join_quarters(Floats* v) {
   v[2].v = _mm256_permute2f128_ps(a, b, 0x31), v[3].v = _mm256_permute2f128_ps(c, d, 0x31);
 }
 INLINE Words byte_of(Words a, int byte) { return shuffle_bytes(a, one_byte_a_word(byte)); }
+INLINE Words pack_to_16_bits(Words a, Words b) { return {_mm256_packs_epi32(a.v, b.v)}; }
+INLINE Words pack_to_bytes(Words a, Words b) { return {_mm256_packus_epi16(a.v, b.v)}; }
+template <int Channels>
+INLINE Words zip_two_pixels(Words a) {
+  return shuffle_bytes(a, two_pixels_zipped(Channels));
+}
 template <int N>
 INLINE Words pack_low_bytes(Words a) {
   return shuffle_bytes(a, low_bytes(N));

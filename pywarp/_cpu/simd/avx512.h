@@ -78,6 +78,12 @@ INLINE Words shuffle_bytes(Words a, __m128i order) {
 }
 INLINE Words swap_bytes(Words a, int size) { return shuffle_bytes(a, reversed_bytes(size)); }
 INLINE Words byte_of(Words a, int byte) { return shuffle_bytes(a, one_byte_a_word(byte)); }
+INLINE Words pack_to_16_bits(Words a, Words b) { return {_mm512_packs_epi32(a.v, b.v)}; }
+INLINE Words pack_to_bytes(Words a, Words b) { return {_mm512_packus_epi16(a.v, b.v)}; }
+template <int Channels>
+INLINE Words zip_two_pixels(Words a) {
+  return shuffle_bytes(a, two_pixels_zipped(Channels));
+}
 template <int N>
 INLINE Words pack_low_bytes(Words a) {
   return shuffle_bytes(a, low_bytes(N));
@@ -97,6 +103,8 @@ INLINE void join_quarters(Floats* v) {
 }
 
 using Sums = Words;
+INLINE Sums as_sums(Words a) { return a; }
+INLINE Words as_words(Sums a) { return a; }
 INLINE Sums add_pairs(Sums sum, Words a, Words b) {
   return sum + Words{_mm512_madd_epi16(a.v, b.v)};
 }

@@ -56,7 +56,11 @@ struct Nearest {
   template <class Fractions>
   static INLINE Floats inside(const char* image, const char*, const uint32_t* offset, Fractions&,
                               char* values) {
-    UNROLL for (int k = 0; k < kStep; ++k) memcpy(values + k * Bytes, image + offset[k], Bytes);
+    if constexpr (Bytes == 4) {  // with fewer stores waiting, more loads can be in flight
+      store(values, read_each<float>(image, offset));
+    } else {
+      UNROLL for (int k = 0; k < kStep; ++k) memcpy(values + k * Bytes, image + offset[k], Bytes);
+    }
     return splat(0.f);
   }
 

@@ -130,8 +130,8 @@ INLINE void read_columns(At at, Vec<T>* columns) {
 }
 
 // The real at each offset, and not a byte more.
-template <class T>
-INLINE Vec<T> read_each(const char* base, const int64_t* offset) {
+template <class T, class Offset>
+INLINE Vec<T> read_each(const char* base, const Offset* offset) {
   T items[kLanes<T>];
   base = opaque(base);
   UNROLL for (int k = 0; k < kLanes<T>; ++k) items[k] = peek<T>(base + offset[k]);

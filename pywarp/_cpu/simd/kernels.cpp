@@ -1,5 +1,6 @@
 // Compiled once per instruction set, with PYWARP_AVX2, PYWARP_AVX512 or PYWARP_NEON defined.
 #include "boxes.h"
+#include "bytes.h"
 #include "direct.h"
 #include "fold.h"
 #include "gather.h"
@@ -23,6 +24,7 @@ void fill(Kernels& kernels) {
   kernels.add_products = add_products<T>;
   kernels.filter = filter<T>;
   kernels.filter_bytes = filter_bytes;
+  kernels.filter_pixels = filter_pixels;
   kernels.spread = spread<T>;
   kernels.resample_box = resample_box<T>;
   kernels.locate = locate<T>;

@@ -14,6 +14,9 @@ enum {
   PITCH = BLOCK + MAX_LANES,  // between a block's arrays, which last vectors may run on into
   NEARBY = 1 << 18,           // pixels; half of what a fixed-point position can hold
   OVERREAD = 16,              // bytes that `gather` may read beyond a pixel
+  FRACTION_BITS = 6,          // of a filtered byte in 16 bits, which leaves room for its overshoot
+  PIXEL_ROWS = 16,            // four vectors of the widest kind, with a row in each 128-bit lane
+  PIXEL_ROW_BYTES = 8192 + 64 * 5,  // an odd number of cache lines
 };
 
 // Output i sums weight[p] times element index[p] - origin, for p from begin[i] to begin[i + 1].
@@ -23,6 +26,15 @@ struct Sparse {
   const void* weight;
   int64_t origin;
   int64_t count;
+};
+
+// Output i sums `pairs` pairs of int16 weights, with `bits` of fraction, times the elements from
+// first[i] - origin on.
+struct FixedTaps {
+  const int64_t* first;
+  const int16_t* weight;
+  int64_t origin, count;
+  int pairs, bits;
 };
 
 // The rows that a filter reads and writes, of `n` adjacent items each.
@@ -126,10 +138,13 @@ struct Kernels {
   void (*untranspose)(const void* columns, char* const* rows, int count, int64_t n, Ahead* ahead);
 
   // `filter` needs rows of a vector or more. It writes reals; or, from eight vectors of floats or
-  // more, U8 or U16. `filter_bytes` needs as many bytes, and int16 weights that count `unit`s.
+  // more, U8 or U16. `filter_bytes` needs as many bytes.
+  // It writes floats, or I16 with FRACTION_BITS. `filter_pixels` goes along `count` rows of the latter,
+  // in a scratch of PIXEL_ROWS, to `n` pixels of 3 or 4 bytes.
   // `spread` does the whole vectors of its rows.
   void (*filter)(const Sparse* taps, const Rows* rows, Ahead* ahead);
-  void (*filter_bytes)(const Sparse* taps, const Rows* rows, float unit);
+  void (*filter_bytes)(const FixedTaps* taps, const Rows* rows);
+  void (*filter_pixels)(const FixedTaps* taps, const Rows* rows, int count, int channels);
   void (*spread)(const Sparse* taps, const char* source, int64_t source_stride, char* target,
                  int64_t target_stride, int64_t n);
 

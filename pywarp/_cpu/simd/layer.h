@@ -6,6 +6,8 @@
 //  - conversions, and loads and stores that widen or narrow. to_pixels truncates, and gives the
 //    least or the greatest word for NaN and for what is out of range;
 //  - add_pairs, which adds two products of 16-bit integers to each word;
+//  - zip_two_pixels, which pairs the 16-bit channels of the first two pixels of each lane;
+//  - pack_to_16_bits and pack_to_bytes, which saturate, and join the lanes of two vectors;
 //  - unpair, which puts the first half of every lane before all the second halves;
 //  - join_quarters, which gathers lane k of four vectors into vector k;
 //  - load_lanes, load_half_lanes and store_lane, which give each 128-bit lane its own address.

@@ -101,6 +101,17 @@ INLINE Words byte_of(Words a, int byte) {
   const int32_t order[] = {byte - 256, byte - 252, byte - 248, byte - 244};
   return from_bytes(vqtbl1q_u8(bytes(a), bytes({vld1q_s32(order)})));
 }
+INLINE Words pack_to_16_bits(Words a, Words b) {
+  return {vreinterpretq_s32_s16(vqmovn_high_s32(vqmovn_s32(a.v), b.v))};
+}
+INLINE Words pack_to_bytes(Words a, Words b) {
+  return from_bytes(vqmovun_high_s16(vqmovun_s16(vreinterpretq_s16_s32(a.v)), vreinterpretq_s16_s32(b.v)));
+}
+template <int Channels>
+INLINE Words zip_two_pixels(Words a) {
+  const int16x8_t own = vreinterpretq_s16_s32(a.v);
+  return {vreinterpretq_s32_s16(vzip1q_s16(own, vextq_s16(own, own, Channels)))};
+}
 template <int N>
 INLINE Words pack_low_bytes(Words a) {
   const uint8_t one[16] = {0, 4, 8, 12}, three[16] = {0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14};
@@ -112,6 +123,8 @@ INLINE Words unpair(Words a) { return a; }
 INLINE void join_quarters(Floats*) {}
 
 using Sums = Words;
+INLINE Sums as_sums(Words a) { return a; }
+INLINE Words as_words(Sums a) { return a; }
 INLINE Sums add_pairs(Sums sum, Words a, Words b) {
   const int16x8_t x = vreinterpretq_s16_s32(a.v), y = vreinterpretq_s16_s32(b.v);
   return sum + Words{vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y))};

@@ -155,46 +155,6 @@ void filter(const Sparse* taps, const Rows* rows, Ahead* ahead) {
   });
 }
 
-// Takes two rows of bytes to each multiply-add, which is twice what floats can do.
-void filter_bytes(const Sparse* taps, const Rows* rows, float unit) {
-  const int16_t* weights = (const int16_t*)taps->weight;
-  const int64_t fresh = rows->fresh;
-  auto step = [&](const Output& output, auto vectors, int64_t x, char* target) ALWAYS_INLINE {
-    constexpr int kVectors = decltype(vectors)::value;
-    const char* last = output.row(output.taps - 1, x);
-    for (int64_t r = 1; r <= fresh; ++r) {
-      UNROLL for (int k = 0; k < kVectors * kVectorBytes; k += 64)
-          prefetch(last + r * output.stride + k);
-    }
-    const Words zero = splat(int32_t(0));
-    Sums sums[kVectors][4] = {};
-    auto add = [&](const char* upper, const char* lower, Words pair) ALWAYS_INLINE {
-      UNROLL for (int k = 0; k < kVectors; ++k) {
-        Words a = load_words(upper + k * kVectorBytes), b = load_words(lower + k * kVectorBytes);
-        Words halves[] = {zip_low_bytes(a, b), zip_high_bytes(a, b)};
-        UNROLL for (int h = 0; h < 2; ++h) {
-          sums[k][2 * h] = add_pairs(sums[k][2 * h], zip_low_bytes(halves[h], zero), pair);
-          sums[k][2 * h + 1] = add_pairs(sums[k][2 * h + 1], zip_high_bytes(halves[h], zero), pair);
-        }
-      }
-    };
-    const int16_t* weight = weights + output.first;
-    int64_t p = 0;
-    for (; p + 1 < output.taps; p += 2) {
-      add(output.row(p, x), output.row(p + 1, x), splat(peek<int32_t>((const char*)(weight + p))));
-    }
-    if (p < output.taps)
-      add(output.row(p, x), output.row(p, x), splat(int32_t(uint16_t(weight[p]))));
-    UNROLL for (int k = 0; k < kVectors; ++k) {
-      Floats quarters[4];
-      UNROLL for (int q = 0; q < 4; ++q) quarters[q] = to_floats(sums[k][q]) * splat(unit);
-      join_quarters(quarters);
-      write<F32, 4>(target + 4 * (x + k * kVectorBytes), quarters);
-    }
-  };
-  each_step<2, 1, kVectorBytes, 4>(*taps, *rows, step);
-}
-
 template <class T, int N>
 INLINE int64_t spread_columns(const Sparse& taps, const char* source, int64_t source_stride,
                               char* target, int64_t target_stride, int64_t x, int64_t n) {

@@ -32,6 +32,10 @@ INLINE __m128i reversed_bytes(int size) {
 INLINE __m128i one_byte_a_word(int byte) {
   return _mm_setr_epi32(byte - 256, byte - 252, byte - 248, byte - 244);
 }
+INLINE __m128i two_pixels_zipped(int channels) {
+  return channels == 3 ? _mm_setr_epi8(0, 1, 6, 7, 2, 3, 8, 9, 4, 5, 10, 11, -1, -1, -1, -1)
+                       : _mm_setr_epi8(0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15);
+}
 INLINE __m128i low_bytes(int n) {
   return n == 1 ? _mm_setr_epi8(0, 4, 8, 12, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1)
                 : _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, -1, -1, -1, -1);

@@ -1,0 +1,10 @@
+from .._backend import Array, Separable
+from .separable_tables import PixelTables
+
+ROW_BYTES: int
+
+class PixelResampler:
+    scratch: int
+    work: float
+    def __init__(self, plan: Separable, tables: PixelTables) -> None: ...
+    def __call__(self, source: Array, target: Array, threads: int) -> None: ...
