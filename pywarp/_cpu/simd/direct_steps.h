@@ -91,23 +91,27 @@ NOINLINE int find_steps(Source source, const Frame& frame, const Patch& patch, i
                         Steps<T>& steps) {
   const Words last[] = {splat(last_row), splat(frame.last[1])};
   const Words stride[] = {splat(int32_t(frame.stride[0])), splat(int32_t(frame.stride[1]))};
-  int64_t doubts = 0;
-  for (int64_t row = 0, step = 0; row < patch.rows; ++row) {
+  uint8_t is_inside[Steps<T>::kMost];
+  unsigned all_inside = kWholeStep;
+  int64_t step = 0;
+  for (int64_t row = 0; row < patch.rows; ++row) {
     source.seek(int(row));
     for (int64_t i = 0, n = patch.columns; i < n; i += kStep, ++step) {
-      Words offset = splat(int32_t(0));
-      unsigned inside = kWholeStep;
+      Words start[2], held[2];
       UNROLL for (int a = 0; a < 2; ++a) {
         T unused[kStep];
-        Words start = source(a, i, unused, steps.fraction[step][a]) - splat(Source::kBias);
-        Words held = smaller_unsigned(start, last[a]);
-        inside &= bits_equal(held, start), offset = offset + held * stride[a];
+        start[a] = source(a, i, unused, steps.fraction[step][a]) - splat(Source::kBias);
+        held[a] = smaller_unsigned(start[a], last[a]);
       }
-      store_words((char*)steps.offset[step], offset);
-      steps.doubtful[doubts] = int16_t(step), doubts += inside != kWholeStep;
+      store_words((char*)steps.offset[step], held[0] * stride[0] + held[1] * stride[1]);
+      const unsigned inside = bits_equal(held[0], start[0]) & bits_equal(held[1], start[1]);
+      is_inside[step] = uint8_t((inside + 1) >> kStep), all_inside &= inside;
     }
   }
-  return int(doubts);
+  if (all_inside == kWholeStep) return 0;
+  int doubts = 0;
+  for (int k = 0; k < step; ++k) steps.doubtful[doubts] = int16_t(k), doubts += !is_inside[k];
+  return doubts;
 }
 
 }  // namespace
