@@ -128,7 +128,10 @@ def _rows(scaling: Scaling, outputs: range, inputs: range) -> tuple[Integers, In
     if scaling.method in ("nearest", "floor"):
         index = np.arange(outputs.start, outputs.stop, dtype=np.int64) * step + origin + unit // 2
         index //= unit
-        kept, begin = (inputs.start <= index) & (index < inputs.stop), np.zeros(len(index) + 1, "i8")
+        kept, begin = (
+            (inputs.start <= index) & (index < inputs.stop),
+            np.zeros(len(index) + 1, "i8"),
+        )
         np.cumsum(kept, out=begin[1:])
         return begin, index[kept].astype(np.int32), np.ones(begin[-1])
     totals = None

@@ -112,6 +112,15 @@ def test_resize(pw, dtype):
                 _check_family(pw, call("resize", **image, shape=new, method=method))
 
 
+@pytest.mark.parametrize("channels", [3, 4])
+def test_pixels_of_bytes(pw, channels):
+    for width in range(14, 60):
+        x = noise((7, width, channels), "u1")
+        for new in [(5, width // 2), (9, width + 7), (3, 1)]:
+            for method in ("linear", "cubic"):
+                _check(pw, call("resize", x=x, shape=new, axes=(0, 1), method=method))
+
+
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_every_tail(pw, operator):
     for n in range(1, 19):

@@ -15,7 +15,9 @@ from .points import Sampler
 _STEEP = 0.45  # rows of the image to a column of the output
 
 
-def _prepare(plan: Points, positions: Positions, weightings: int, job: blocking.Job = "gather") -> tuple[Sampler, Any]:
+def _prepare(
+    plan: Points, positions: Positions, weightings: int, job: blocking.Job = "gather"
+) -> tuple[Sampler, Any]:
     arrays: Any
     if isinstance(positions, Coordinates):
         arrays, grid = positions

@@ -2,6 +2,7 @@ from .._backend import Array, Separable
 from .separable_tables import PixelTables
 
 ROW_BYTES: int
+MOST_TAPS: int
 
 class PixelResampler:
     scratch: int

@@ -4,9 +4,10 @@ from libc.stdint cimport int64_t
 
 from .fixed_taps cimport fixed_taps, some_of
 from .machine cimport ceil_div, kernels_for, pointer, run
-from .vector cimport I16, PIXEL_ROW_BYTES, PIXEL_ROWS, U8, FixedTaps, Kernels, Rows
+from .vector cimport I16, MOST_PIXEL_TAPS, PIXEL_ROW_BYTES, PIXEL_ROWS, U8, FixedTaps, Kernels, Rows
 
 ROW_BYTES = PIXEL_ROW_BYTES
+MOST_TAPS = MOST_PIXEL_TAPS
 
 
 cdef struct Job:
@@ -15,7 +16,7 @@ cdef struct Job:
     char* target
     int64_t source_stride[2]  # by item, and by row
     int64_t target_stride[2]
-    int64_t channels, strip, strips, panels
+    int64_t channels, width, strip, strips, panels
     FixedTaps down, across
 
 
@@ -26,7 +27,7 @@ cdef void make_tile(const void* context, int64_t task, char* scratch) noexcept n
     cdef int64_t item = task // job.strips // job.panels
     cdef FixedTaps down = some_of(job.down, top, PIXEL_ROWS)
     cdef FixedTaps across = some_of(job.across, left, job.strip)
-    cdef int64_t stop = across.first[across.count - 1] + 2 * across.pairs
+    cdef int64_t stop = min(across.first[across.count - 1] + 2 * across.pairs, job.width)
     cdef int64_t least = ceil_div(8 * job.kernels.lanes, job.channels)
     across.origin = max(min(across.first[0], stop - least), 0)
     stop = max(stop, least)
@@ -60,6 +61,7 @@ cdef class PixelResampler:
         job.source_stride = outer[0].source_stride if outer else 0, row.source_stride
         job.target_stride = outer[0].target_stride if outer else 0, row.target_stride
         job.channels, job.strip = channel.target_length, tables.strip
+        job.width = column.source_length
         job.strips = ceil_div(column.target_length, job.strip)
         job.panels = ceil_div(row.target_length, PIXEL_ROWS)
         job.down, job.across = fixed_taps(tables.down), fixed_taps(tables.across)

@@ -11,7 +11,7 @@ from .._backend import Separable
 from .._dtypes import FLOAT32, DType
 from . import machine
 from .panels import even_parts
-from .separable_pixels import ROW_BYTES
+from .separable_pixels import MOST_TAPS, ROW_BYTES
 from .tables import bounds
 
 if TYPE_CHECKING:
@@ -19,8 +19,7 @@ if TYPE_CHECKING:
 
 _DOWN_BITS = 21  # these leave room in 32 for a byte, its overshoot and a sign
 _ACROSS_BITS = 15  # and these for the 16-bit result of the pass down the rows
-_MOST_TAPS_ACROSS = 64  # whose rounded weights then err by a quarter of a level at worst
-_MOST_PIXEL_GROWTH = 1.6  # beyond this, it is faster to go along the rows first, as floats
+_MOST_PIXEL_GROWTH = 3  # beyond this, it is faster to go along the rows first, as floats
 
 
 class Table(NamedTuple):
@@ -61,22 +60,26 @@ def table_of(taps: Taps, arithmetic: DType) -> Table:
     return table
 
 
-def fixed_point(taps: Taps, most_bits: int = _DOWN_BITS) -> FixedPoint | None:
-    """None if the axis is shorter than a window."""
-    if (FixedPoint, most_bits) not in taps.prepared:
-        table = table_of(taps, FLOAT32)
-        width = table.window(1) + table.window(1) % 2
-        if width > taps.source_length:
+def fixed_point(taps: Taps, is_across: bool = False) -> FixedPoint | None:
+    """None if the axis is shorter than a window. Across, windows start at even inputs."""
+    if (FixedPoint, is_across) not in taps.prepared:
+        table, most_bits = table_of(taps, FLOAT32), _ACROSS_BITS if is_across else _DOWN_BITS
+        first, length = table.low, taps.source_length
+        if is_across:
+            first, length = first - first % 2, length + length % 2
+        width = max(int((table.high - first).max()), 1)
+        width += width % 2
+        if width > length:
             return None
         bits = min(int(math.log2(32766 / np.abs(taps.weight).max(initial=2**-20))), most_bits)
         # Rounding the running sum keeps each output's total exact, and so a constant image too.
         sums = np.rint(np.cumsum(taps.weight) * 2.0**bits)
-        first = np.minimum(table.low, taps.source_length - width)
+        first = np.minimum(first, length - width)
         outputs = np.repeat(np.arange(len(first)), np.diff(table.begin))
         weight = np.zeros((len(first), width), np.int16)
         weight[outputs, table.indices - first[outputs]] = np.diff(sums, prepend=0)
-        taps.prepared[FixedPoint, most_bits] = FixedPoint(first, weight, bits)
-    fixed: FixedPoint = taps.prepared[FixedPoint, most_bits]
+        taps.prepared[FixedPoint, is_across] = FixedPoint(first, weight, bits)
+    fixed: FixedPoint = taps.prepared[FixedPoint, is_across]
     return fixed
 
 
@@ -97,10 +100,10 @@ def pixel_tables(plan: Separable) -> PixelTables | None:
         and column[2:4] == (pixel, pixel)
         and column.source_length * pixel >= 8 * lanes + pixel
         and all(a.target_length <= _MOST_PIXEL_GROWTH * a.source_length for a in (row, column))
-        and across.widest <= _MOST_TAPS_ACROSS
+        and table_of(across, FLOAT32).window(1) <= MOST_TAPS
     ):
         return None
-    vertical, horizontal = fixed_point(down), fixed_point(across, _ACROSS_BITS)
+    vertical, horizontal = fixed_point(down), fixed_point(across, is_across=True)
     if not (vertical and horizontal):
         return None
     # A strip's sources must fit a row of the scratch, with room for the last vector.

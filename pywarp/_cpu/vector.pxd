@@ -8,6 +8,7 @@ cdef extern from "simd/kernels.h" nogil:
     enum:
         I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, SWAPPED
         MAX_LANES, MAX_TAPS, BLOCK, PITCH, NEARBY, OVERREAD, PIXEL_ROWS, PIXEL_ROW_BYTES
+        MOST_PIXEL_TAPS
         ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN
         LISTED, GRID, AFFINE, PROJECTIVE
 

@@ -12,7 +12,7 @@ from ..compare import assert_matches
 
 pytestmark = pytest.mark.cpu_only
 
-DTYPES = ("f4", "f8", "f2", "u1", "u2", "i2", "i1", ">f4", ">i2")
+DTYPES = ("f4", "f8", "f2", "u1", "u2", "i2", "i1", ">f4", ">i2", "i4", "u4", "i8", ">f8")
 
 
 def _check(pw, one):
@@ -41,6 +41,19 @@ def test_resize(pw, dtype):
         _check_family(pw, resize)
     _check(pw, resize.replace(dtype="f8"))
     _check(pw, resize.on(x.astype("f8")).replace(dtype=x.dtype.newbyteorder("=")))
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_pixels_of_bytes(pw, channels):
+    x = noise((23, 151, channels), "u1")
+    for shape, method in [((19, 203), "linear"), ((33, 170), "cubic"), ((7, 41), "lanczos3")]:
+        _check(pw, call("resize", x=x, shape=shape, axes=(0, 1), method=method))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_shared_and_short_rows(pw, dtype):
+    for width in (3, 133):
+        _check(pw, call("resize", x=noise((40, width), dtype), shape=11, axes=0, method="lanczos3"))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -33,7 +33,9 @@ INLINE Doubles as_doubles(Words a) { return {_mm256_castsi256_pd(a.v)}; }
   INLINE V operator*(V a, V b) { return {_mm256_mul_##s(a.v, b.v)}; }                 \
   INLINE V operator/(V a, V b) { return {_mm256_div_##s(a.v, b.v)}; }                 \
   INLINE V fma(V a, V b, V c) { return {_mm256_fmadd_##s(a.v, b.v, c.v)}; }           \
-  INLINE V clamp(V a, V low, V high) { return {_mm256_min_##s(_mm256_max_##s(a.v, low.v), high.v)}; } \
+  INLINE V clamp(V a, V low, V high) {                                                \
+    return {_mm256_min_##s(_mm256_max_##s(a.v, low.v), high.v)};                      \
+  }                                                                                   \
   INLINE V round_down(V a) { return {_mm256_floor_##s(a.v)}; }                        \
   INLINE V round_even(V a) { return {_mm256_round_##s(a.v, 8)}; }                     \
   INLINE V less(V a, V b) { return {_mm256_cmp_##s(a.v, b.v, _CMP_LT_OQ)}; }          \

@@ -37,7 +37,9 @@ INLINE Doubles as_doubles(Words a) { return {_mm512_castsi512_pd(a.v)}; }
   INLINE V operator*(V a, V b) { return {_mm512_mul_##s(a.v, b.v)}; }                   \
   INLINE V operator/(V a, V b) { return {_mm512_div_##s(a.v, b.v)}; }                   \
   INLINE V fma(V a, V b, V c) { return {_mm512_fmadd_##s(a.v, b.v, c.v)}; }             \
-  INLINE V clamp(V a, V low, V high) { return {_mm512_min_##s(_mm512_max_##s(a.v, low.v), high.v)}; } \
+  INLINE V clamp(V a, V low, V high) {                                                  \
+    return {_mm512_min_##s(_mm512_max_##s(a.v, low.v), high.v)};                        \
+  }                                                                                     \
   INLINE V round_down(V a) { return {_mm512_roundscale_##s(a.v, 9)}; }                  \
   INLINE V round_even(V a) { return {_mm512_roundscale_##s(a.v, 8)}; }                  \
   INLINE M less(V a, V b) { return _mm512_cmp_##s##_mask(a.v, b.v, _CMP_LT_OQ); }       \

@@ -20,14 +20,18 @@ NOINLINE void filter_bytes_to(const FixedTaps taps, const Rows rows) {
   const Floats unit = splat(1.f / float(1 << taps.bits));
   const Words zero = splat(int32_t(0));
   const Sums start = as_sums(Result == I16 ? splat(int32_t(1 << (shift - 1))) : zero);
-  auto step = [&](const char* row, const int16_t* weight, char* target, int64_t x, int64_t ahead) ALWAYS_INLINE {
+  auto step = [&](const char* row, const int16_t* weight, char* target, int64_t x,
+                  int64_t ahead) ALWAYS_INLINE {
     Sums sums[kVectors][4];
     UNROLL for (int k = 0; k < 4 * kVectors; ++k) sums[k / 4][k % 4] = start;
-    for (const int16_t* end = weight + 2 * taps.pairs; weight < end; weight += 2, row += 2 * stride) {
+    for (const int16_t* end = weight + 2 * taps.pairs; weight < end;
+         weight += 2, row += 2 * stride) {
       const Words pair = splat(peek<int32_t>((const char*)weight));
-      prefetch(row + ahead), prefetch(row + stride + ahead);
+      UNROLL for (int k = 0; k < kBytes; k += 64) prefetch(row + ahead + k),
+          prefetch(row + stride + ahead + k);
       UNROLL for (int k = 0; k < kVectors; ++k) {
-        Words a = load_words(row + k * kVectorBytes), b = load_words(row + stride + k * kVectorBytes);
+        Words a = load_words(row + k * kVectorBytes),
+              b = load_words(row + stride + k * kVectorBytes);
         Words halves[] = {zip_low_bytes(a, b), zip_high_bytes(a, b)};
         UNROLL for (int h = 0; h < 2; ++h) {
           sums[k][2 * h] = add_pairs(sums[k][2 * h], zip_low_bytes(halves[h], zero), pair);
@@ -73,34 +77,51 @@ NOINLINE void filter_pixels_of(const FixedTaps taps, const Rows rows, int count)
   const Floats unit = splat(1.f / float(1 << (taps.bits + FRACTION_BITS)));
   const Floats whole = splat(0x1.8p23f);
   const int pairs = Pairs ? Pairs : taps.pairs;
+  // Outputs share their pairs of pixels, so each is gathered from its rows once, into a ring.
+  constexpr int kRing = MOST_PIXEL_TAPS;
+  Words ring[kRing][kVectors];
+  const int64_t stop = taps.first[rows.n - 1] / 2 + pairs;
   for (int top = 0; top < count; top += kVectors * kRowsInVector) {
     const char* source = rows.source + top * rows.source_stride;
+    int64_t gathered = 0;
+    auto gather_from = [&](int64_t first) {
+      const int64_t end = first + kRing < stop ? first + kRing : stop;
+      for (int64_t p = first > gathered ? first : gathered; p < end; ++p) {
+        const char* pair = source + (2 * p - taps.origin) * Channels * 2;
+        UNROLL for (int k = 0; k < kVectors; ++k) {
+          auto at = [=](int lane) { return pair + (k * kRowsInVector + lane) * PIXEL_ROW_BYTES; };
+          ring[p & (kRing - 1)][k] = zip_two_pixels<Channels>(load_lanes(at));
+        }
+      }
+      gathered = end;
+    };
     for (int64_t x = 0; x < rows.n; x += kPixels) {
       Words pixels[kPixels][kVectors];
-      for (int i = 0; i < kPixels; ++i) {
-        const int64_t output = x + i < rows.n ? x + i : rows.n - 1;
+      UNROLL for (int i = 0; i < kPixels; ++i) {
+        const int64_t output = x + i < rows.n ? x + i : rows.n - 1, first = taps.first[output] >> 1;
         const char* weight = (const char*)(taps.weight + 2 * pairs * output);
-        const char* pair = source + (taps.first[output] - taps.origin) * Channels * 2;
+        if (!LIKELY(first + pairs <= gathered)) gather_from(first);
         Sums sums[kVectors] = {};
-        for (int p = 0; p < pairs; ++p, pair += Channels * 4) {
+        for (int p = 0; p < pairs; ++p) {
           const Words weights = splat(peek<int32_t>(weight + 4 * p));
-          UNROLL for (int k = 0; k < kVectors; ++k) {
-            auto at = [=](int lane) { return pair + (k * kRowsInVector + lane) * PIXEL_ROW_BYTES; };
-            sums[k] = add_pairs(sums[k], zip_two_pixels<Channels>(load_lanes(at)), weights);
-          }
+          const Words* pair = ring[(first + p) & (kRing - 1)];
+          UNROLL for (int k = 0; k < kVectors; ++k) sums[k] = add_pairs(sums[k], pair[k], weights);
         }
         // By way of floats, so that ties round to even.
         UNROLL for (int k = 0; k < kVectors; ++k) {
           pixels[i][k] = as_words(fma(to_floats(as_words(sums[k])), unit, whole)) - as_words(whole);
         }
       }
-      const bool has_room = (rows.n - x) * Channels >= 16 && top + kVectors * kRowsInVector <= count;
+      const bool has_room =
+          (rows.n - x) * Channels >= 16 && top + kVectors * kRowsInVector <= count;
       UNROLL for (int k = 0; k < kVectors; ++k) {
         Words bytes = pack_to_bytes(pack_to_16_bits(pixels[0][k], pixels[1][k]),
                                     pack_to_16_bits(pixels[2][k], pixels[3][k]));
         if (Channels == 3) bytes = pack_low_bytes<3>(bytes);
         const int row = top + k * kRowsInVector;
-        auto at = [&](int lane) { return rows.target + (row + lane) * rows.target_stride + x * Channels; };
+        auto at = [&](int lane) {
+          return rows.target + (row + lane) * rows.target_stride + x * Channels;
+        };
         if (LIKELY(has_room)) {
           store_lanes(at, bytes);
           continue;
@@ -108,7 +129,8 @@ NOINLINE void filter_pixels_of(const FixedTaps taps, const Rows rows, int count)
         char spare[kVectorBytes];
         store_words(spare, bytes);
         for (int lane = 0; lane < kRowsInVector && row + lane < count; ++lane) {
-          memcpy(at(lane), spare + 16 * lane, (rows.n - x < kPixels ? rows.n - x : kPixels) * Channels);
+          memcpy(at(lane), spare + 16 * lane,
+                 (rows.n - x < kPixels ? rows.n - x : kPixels) * Channels);
         }
       }
     }
@@ -117,9 +139,9 @@ NOINLINE void filter_pixels_of(const FixedTaps taps, const Rows rows, int count)
 
 template <int Channels>
 INLINE auto filter_pixels_for(int pairs) {
-  return pairs == 1   ? filter_pixels_of<Channels, 1>
-         : pairs == 2 ? filter_pixels_of<Channels, 2>
+  return pairs == 2   ? filter_pixels_of<Channels, 2>
          : pairs == 3 ? filter_pixels_of<Channels, 3>
+         : pairs == 4 ? filter_pixels_of<Channels, 4>
                       : filter_pixels_of<Channels, 0>;
 }
 

@@ -18,6 +18,9 @@ template <class Method, class Fractions>
 NOINLINE bool read_steps(const Plane& plane, int64_t pitch, const Patch& patch,
                          const uint32_t* offset, Fractions fractions, char* values) {
   constexpr int kPixel = Method::kPixel, kBytes = kStep * kPixel;
+  // Listed points of small pixels are short of time, and wait mostly for their coordinates.
+  constexpr int kSharing =
+      kPointsToPrefetch * (Fractions::kIsStored && kPixel <= 4 && kStep > 4 ? 2 : 1);
   const char *upper = plane.image, *lower = opaque(upper + pitch);
   // The last steps of a row may not be whole, or may write beyond themselves.
   const int64_t n = patch.columns, room = n * kPixel - Method::kWritesBeyond;
@@ -29,8 +32,8 @@ NOINLINE bool read_steps(const Plane& plane, int64_t pitch, const Patch& patch,
   decltype(Method::inside(upper, lower, offset, fractions, values)) total = {};
   for (int row = 0; row < patch.rows; ++row, values += plane.values_pitch, fractions.next_row()) {
     const char* ahead = upper + plane.ahead;
-    auto read = [&, lane = (row + int(patch.top)) % kStep](char* target) ALWAYS_INLINE {
-      prefetch(ahead + offset[lane]);
+    auto read = [&, lane = (row + int(patch.top)) % kSharing](char* target) ALWAYS_INLINE {
+      UNROLL for (int k = 0; k < kStep; k += kSharing) prefetch(ahead + offset[lane + k]);
       if (Fractions::kIsStored) prefetch(coords), coords += size * kStep;
       auto sum = Method::inside(upper, lower, offset, fractions, target);
       if (Method::kMayBeNaN) total = total + sum;

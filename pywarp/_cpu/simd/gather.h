@@ -65,7 +65,7 @@ struct Gather {
   }
 
   static INLINE void cube_window(const Stencil& stencil, const char* const* rows, int64_t i,
-                                  Vec<T>* sums) {
+                                 Vec<T>* sums) {
     UNROLL for (int c = 0; c < Channels; ++c) sums[c] = splat(T(-0.0));
     for (int z = 0; z < Run; ++z) {
       Vec<T> plane[Channels], weight = weight_of<T>(stencil, 0, z, i);
@@ -102,8 +102,9 @@ struct Gather {
         continue;
       }
       Vec<T> sums[Channels];
-      prefetch(stencil.next_image + stencil.offset[i]);
-      prefetch(stencil.next_values + i * kPixel);
+      prefetch_windows<T>(stencil.next_image + stencil.stride[1], stencil.offset + i);
+      UNROLL for (int k = 0; k < Channels * kVectorBytes; k += 64)
+          prefetch(stencil.next_values + i * kPixel + k);
       if (Rank == 0) any_window<false>(stencil, image, i, sums);
       if (Rank == 2) square_window(stencil, rows, 0, i, sums);
       if (Rank == 3) cube_window(stencil, rows, i, sums);
@@ -168,7 +169,7 @@ NOINLINE bool slopes_of_points(const Stencil stencil, const Stencil slopes, cons
                                T* values) {
   Vec<T> total = splat(T(0));
   for (int64_t i = 0; i < stencil.count; i += kLanes<T>) {
-    prefetch(stencil.next_image + stencil.offset[i]);
+    prefetch_windows<T>(stencil.next_image + stencil.stride[1], stencil.offset + i);
     prefetch(stencil.next_values + i * sizeof(T));
     const int64_t* offset = stencil.offset + i;
     auto add = [](Vec<T>& sum, bool is_first, Vec<T> weight, Vec<T> value)
@@ -182,7 +183,8 @@ NOINLINE bool slopes_of_points(const Stencil stencil, const Stencil slopes, cons
         if constexpr (Adjacent) {
           read_columns<T, kRealItem<T>, Taps>([=](int k) { return row + offset[k]; }, items);
         } else {
-          UNROLL for (int x = 0; x < Taps; ++x) items[x] = read_each<T>(row + x * stencil.stride[2], offset);
+          UNROLL for (int x = 0; x < Taps; ++x) items[x] =
+              read_each<T>(row + x * stencil.stride[2], offset);
         }
         UNROLL for (int x = 0; x < Taps; ++x) {
           add(line, x == 0, weight_of<T>(stencil, 2, x, i), items[x]);
@@ -205,7 +207,8 @@ NOINLINE bool slopes_of_points(const Stencil stencil, const Stencil slopes, cons
 
 template <class T, bool Adjacent>
 INLINE auto slopes_for(int taps, bool is_volume) {
-  if (is_volume) return taps == 2 ? slopes_of_points<T, 3, 2, Adjacent> : slopes_of_points<T, 3, 4, Adjacent>;
+  if (is_volume)
+    return taps == 2 ? slopes_of_points<T, 3, 2, Adjacent> : slopes_of_points<T, 3, 4, Adjacent>;
   return taps == 2 ? slopes_of_points<T, 2, 2, Adjacent> : slopes_of_points<T, 2, 4, Adjacent>;
 }
 
@@ -214,8 +217,8 @@ template <class T>
 bool gather_slopes(const Stencil* stencil, const Stencil* slopes, int item, const char* image,
                    void* values) {
   const int taps = stencil->taps[2], is_volume = stencil->weight[0] != nullptr;
-  if (item != kRealItem<T> || (taps != 2 && taps != 4) ||
-      stencil->taps[1] != taps || (is_volume && stencil->taps[0] != taps)) {
+  if (item != kRealItem<T> || (taps != 2 && taps != 4) || stencil->taps[1] != taps ||
+      (is_volume && stencil->taps[0] != taps)) {
     return false;
   }
   auto run = stencil->stride[2] == sizeof(T) ? slopes_for<T, true>(taps, is_volume)

@@ -38,7 +38,8 @@ INLINE Doubles half_as_doubles(Words words, bool is_high) {
   const Floats own = as_floats(Signed ? words + splat(int32_t(INT32_MIN)) : words);
   const Floats chosen = is_high ? odds(own, own) : evens(own, own);
   const Words exponent = splat(int32_t(0x43300000));
-  return as_doubles(as_words(zip_low(chosen, as_floats(exponent)))) - splat(kWhole + Signed * 0x1p31);
+  return as_doubles(as_words(zip_low(chosen, as_floats(exponent)))) -
+         splat(kWhole + Signed * 0x1p31);
 }
 
 // The item that starts `byte` bytes into each 64 bits.
@@ -48,7 +49,8 @@ INLINE Doubles unpack_wide(Words words, int byte) {
   if constexpr (Item % SWAPPED == F64) {
     return as_doubles(words);
   } else if constexpr (Item == I64) {
-    return fma(half_as_doubles<true>(words, true), splat(0x1p32), half_as_doubles<false>(words, false));
+    return fma(half_as_doubles<true>(words, true), splat(0x1p32),
+               half_as_doubles<false>(words, false));
   } else {
     return half_as_doubles<Item != U32>(words, byte);
   }
@@ -191,14 +193,18 @@ INLINE Words to_int64(Doubles value) {
 
 // The vectors that are written together.
 template <int Item>
-constexpr int kWritten = kSize<Item> == 1 ? 4 : kSize<Item> == 4 && kNeedsDouble<Item> ? 2 : 1;
+constexpr int kWritten = kSize<Item> == 1                         ? 4
+                         : kSize<Item> == 4 && kNeedsDouble<Item> ? 2
+                                                                  : 1;
 
 // N vectors of consecutive items, a multiple of kWritten. Integers round half to even and
 // saturate, and NaN becomes 0.
 template <int Item, int N, class V>
 INLINE void write(char* p, const V* values) {
   constexpr int kBytes = kWritten<Item> * sizeof(V) / (kNeedsDouble<Item> ? 8 : 4) * kSize<Item>;
-  auto ordered = [](Words words) { return Item >= SWAPPED ? swap_bytes(words, kSize<Item>) : words; };
+  auto ordered = [](Words words) {
+    return Item >= SWAPPED ? swap_bytes(words, kSize<Item>) : words;
+  };
   UNROLL for (int k = 0; k < N; k += kWritten<Item>, p += kBytes) {
     if constexpr (Item == U8) {
       store_saturated_bytes(p, values + k);
@@ -238,7 +244,8 @@ int64_t store_row(int item, const void* reals, int64_t n, char* target) {
     constexpr int kItems = kVectors * kLanes<T>;
     auto step = [=](int64_t i) ALWAYS_INLINE {
       Vec<T> values[kVectors];
-      UNROLL for (int k = 0; k < kVectors; ++k) values[k] = load<T>((const T*)reals + i + k * kLanes<T>);
+      UNROLL for (int k = 0; k < kVectors; ++k) values[k] =
+          load<T>((const T*)reals + i + k * kLanes<T>);
       write<kItem, kVectors>(target + i * kSize<kItem>, values);
     };
     if (n < kItems) return;

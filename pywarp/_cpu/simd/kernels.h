@@ -16,6 +16,7 @@ enum {
   OVERREAD = 16,              // bytes that `gather` may read beyond a pixel
   FRACTION_BITS = 6,          // of a filtered byte in 16 bits, which leaves room for its overshoot
   PIXEL_ROWS = 16,            // four vectors of the widest kind, with a row in each 128-bit lane
+  MOST_PIXEL_TAPS = 64,       // whose rounded weights then err by a quarter of a level at worst
   PIXEL_ROW_BYTES = 8192 + 64 * 5,  // an odd number of cache lines
 };
 
@@ -73,8 +74,8 @@ enum PatchKind { LISTED, GRID, AFFINE, PROJECTIVE };
 // divides by the same sum at index `rank`.
 struct Patch {
   int kind, rows, columns;
-  int is_float;           // of `values`; else they are doubles
-  const char* values[3];  // LISTED as they are; GRID as (value + 1) * step + shift
+  int is_float;             // of `values`; else they are doubles
+  const char* values[3];    // LISTED as they are; GRID as (value + 1) * step + shift
   const char* next_values;  // of a grid, to prefetch; it need not be valid
   double top, left;
   double down[4], origin[4], step[4], shift[4];
@@ -138,9 +139,9 @@ struct Kernels {
   void (*untranspose)(const void* columns, char* const* rows, int count, int64_t n, Ahead* ahead);
 
   // `filter` needs rows of a vector or more. It writes reals; or, from eight vectors of floats or
-  // more, U8 or U16. `filter_bytes` needs as many bytes.
-  // It writes floats, or I16 with FRACTION_BITS. `filter_pixels` goes along `count` rows of the latter,
-  // in a scratch of PIXEL_ROWS, to `n` pixels of 3 or 4 bytes.
+  // more, U8 or U16. `filter_bytes` needs as many bytes, and writes floats, or I16 with
+  // FRACTION_BITS. `filter_pixels` goes along `count` rows of the latter, in a scratch of
+  // PIXEL_ROWS, to `n` pixels of 3 or 4 bytes; its windows start at even pixels.
   // `spread` does the whole vectors of its rows.
   void (*filter)(const Sparse* taps, const Rows* rows, Ahead* ahead);
   void (*filter_bytes)(const FixedTaps* taps, const Rows* rows);
@@ -156,8 +157,8 @@ struct Kernels {
   void (*weigh)(const void* rest, int n, const double* polynomials, int taps, int terms,
                 void* weights);
   int (*list_outside)(const int32_t* start, int n, int32_t low, int32_t high, int32_t* outside);
-  // Moves the weights of windows into the image, under CONSTANT or EDGE. `last` is from 0 to NEARBY,
-  // and it leaves alone the starts that are not within NEARBY of 0.
+  // Moves the weights of windows into the image, under CONSTANT or EDGE. `last` is from 0 to
+  // NEARBY, and it leaves alone the starts that are not within NEARBY of 0.
   void (*fold)(const int32_t* start, int n, int32_t last, int taps, Boundary boundary, double total,
                void* weights);
   // Locates and gathers at once. False if it has no kernel for that, or a point is wild.

@@ -39,7 +39,7 @@ INLINE Doubles as_doubles(Words a) { return {vreinterpretq_f64_s32(a.v)}; }
   INLINE V operator*(V a, V b) { return {vmulq_##f(a.v, b.v)}; }                                   \
   INLINE V operator/(V a, V b) { return {vdivq_##f(a.v, b.v)}; }                                   \
   INLINE V fma(V a, V b, V c) { return {vfmaq_##f(c.v, a.v, b.v)}; }                               \
-  INLINE V clamp(V a, V low, V high) { return {vminq_##f(vmaxq_##f(a.v, low.v), high.v)}; } \
+  INLINE V clamp(V a, V low, V high) { return {vminq_##f(vmaxq_##f(a.v, low.v), high.v)}; }        \
   INLINE V round_down(V a) { return {vrndmq_##f(a.v)}; }                                           \
   INLINE V round_even(V a) { return {vrndnq_##f(a.v)}; }                                           \
   INLINE V less(V a, V b) { return {vreinterpretq_##f##_##u(vcltq_##f(a.v, b.v))}; }               \
@@ -95,7 +95,9 @@ INLINE Words shift_right_signed(Words a, int n) { return shift_left(a, -n); }
 INLINE uint8x16_t bytes(Words a) { return vreinterpretq_u8_s32(a.v); }
 INLINE Words from_bytes(uint8x16_t a) { return {vreinterpretq_s32_u8(a)}; }
 INLINE Words swap_bytes(Words a, int size) {
-  return from_bytes(size == 2 ? vrev16q_u8(bytes(a)) : size == 4 ? vrev32q_u8(bytes(a)) : vrev64q_u8(bytes(a)));
+  return from_bytes(size == 2   ? vrev16q_u8(bytes(a))
+                    : size == 4 ? vrev32q_u8(bytes(a))
+                                : vrev64q_u8(bytes(a)));
 }
 INLINE Words byte_of(Words a, int byte) {
   const int32_t order[] = {byte - 256, byte - 252, byte - 248, byte - 244};
@@ -105,7 +107,8 @@ INLINE Words pack_to_16_bits(Words a, Words b) {
   return {vreinterpretq_s32_s16(vqmovn_high_s32(vqmovn_s32(a.v), b.v))};
 }
 INLINE Words pack_to_bytes(Words a, Words b) {
-  return from_bytes(vqmovun_high_s16(vqmovun_s16(vreinterpretq_s16_s32(a.v)), vreinterpretq_s16_s32(b.v)));
+  return from_bytes(
+      vqmovun_high_s16(vqmovun_s16(vreinterpretq_s16_s32(a.v)), vreinterpretq_s16_s32(b.v)));
 }
 template <int Channels>
 INLINE Words zip_two_pixels(Words a) {

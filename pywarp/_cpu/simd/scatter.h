@@ -50,7 +50,8 @@ NOINLINE void scatter_part(const Stencil* stencil, int64_t base, int z, int y, i
   const Stencil own = *stencil;
   for (int64_t i = 0; i < count; i += kLanes<T>) {
     Vec<T> row_factor = row_weight<T>(own, z, y, base + i), part[kPadded];
-    prefetch(next_row + offset[i]), prefetch(next_values + i * sizeof(T));
+    prefetch_windows<T>(next_row, offset + i);
+    prefetch(next_values + i * sizeof(T));
     UNROLL for (int k = 0; k < N; ++k) {
       Vec<T> factor = row_factor * load<T>(weight[k] + i);
       part[k] = unless_zero<T>(factor, factor * load<T>(value[k] + i));
@@ -85,7 +86,8 @@ NOINLINE void scatter_squares(const Stencil* stencil, int64_t base, int z, const
   const int64_t count = own.count - base < kChunk ? own.count - base : kChunk;
   alignas(kVectorBytes) float terms[kChunk * 4];
   for (int64_t i = 0; i < count; i += kStep) {
-    prefetch(own.next_image + top + offset[i]), prefetch(own.next_values + (base + i) * 4);
+    prefetch_windows<float>(own.next_image + top + own.stride[1], offset + i);
+    prefetch(own.next_values + (base + i) * 4);
     Floats part[4], value = load<float>(values + base + i);
     UNROLL for (int k = 0; k < 4; ++k) {
       Floats factor =

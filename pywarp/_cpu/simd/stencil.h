@@ -18,4 +18,10 @@ INLINE Vec<T> row_weight(const Stencil& stencil, int z, int y, int64_t i) {
   return stencil.weight[0] ? weight * weight_of<T>(stencil, 0, z, i) : weight;
 }
 
+// A vector of windows crosses a row of the image for every few points, under a moderate turn.
+template <class T>
+INLINE void prefetch_windows(const char* row, const int64_t* offset) {
+  UNROLL for (int k = 0; k < kLanes<T>; k += kPointsToPrefetch) prefetch(row + offset[k]);
+}
+
 }  // namespace
