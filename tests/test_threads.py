@@ -21,6 +21,13 @@ def _sample(shape, axes, points, place, dtype="f4", **options):
     return call("sample", x=noise(shape, dtype), coords=coords, axes=axes, **options)
 
 
+def _partly_scattered(lengths, points):
+    """The scatter judges by the middle, so it takes these for smooth and uses its bands."""
+    coords = scattered(lengths, points)
+    coords[:, 100_000:200_000].sort()
+    return coords
+
+
 def _regions(name, shape, count, new):
     return call(name, x=noise(shape, "f4"), rois=boxes(shape, count, largest=0.3), output_shape=new)
 
@@ -54,10 +61,13 @@ CASES = {
     "one plane, scattered": lambda: _sample(
         (700, 900), (0, 1), (300_001,), scattered, boundary="wrap"
     ),
-    "one small plane": lambda: _sample(
-        (3, 4), (0, 1), (300_001,), scattered, "f8", boundary="edge"
+    "one plane, partly scattered": lambda: _sample(
+        (700, 900), (0, 1), (300_001,), _partly_scattered, boundary="wrap"
     ),
-    "one line": lambda: _sample((300_000,), (0,), (300_001,), scattered, method="cubic"),
+    "one small plane": lambda: _sample(
+        (3, 4), (0, 1), (300_001,), _partly_scattered, "f8", boundary="edge"
+    ),
+    "one line": lambda: _sample((300_000,), (0,), (300_001,), _partly_scattered, method="cubic"),
     "rgb": lambda: _sample((500, 600, 3), (0, 1), (501, 603), smooth, boundary="reflect"),
     "many planes": lambda: _sample((70, 100, 110), (1, 2), (120, 121), scattered),
     "many channels": lambda: _sample((100, 110, 70), (0, 1), (120, 121), smooth, "f8"),

@@ -17,6 +17,7 @@ cdef void walk_channels(
 cdef void move_values(
     const Program* program, const Block* block, Span span, char* values, char* reals, bint stores
 ) noexcept nogil
+cdef bint is_dense(const Program* program, const Block* block) noexcept nogil
 cdef bint is_one_run(const Program* program, const Block* block) noexcept nogil
 cdef Span largest_span(
     const Program* program, const Block* block, bint across_points

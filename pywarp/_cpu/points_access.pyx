@@ -144,17 +144,21 @@ cdef void move_values(
         row, column = row + 1, 0
 
 
-cdef bint is_one_run(const Program* program, const Block* block) noexcept nogil:
-    """Whether a channel's values are whole vectors of adjacent reals, to be used in place."""
+cdef bint is_dense(const Program* program, const Block* block) noexcept nogil:
+    """Whether the block's values already lie as ``reals[point][channel]``."""
     cdef const Geometry* geometry = &program.geometry
     cdef int64_t size = geometry.kernels.real_size
     return (
-        program.inner == 1
-        and program.values_item == real_item(geometry.kernels)
-        and geometry.column_stride == size
-        and (block.rows == 1 or geometry.row_stride == block.columns * size)
-        and block.count % MAX_LANES == 0
+        program.values_item == real_item(geometry.kernels)
+        and (program.inner == 1 or program.inner_values_stride == size)
+        and geometry.column_stride == program.inner * size
+        and (block.rows == 1 or geometry.row_stride == block.columns * geometry.column_stride)
     )
+
+
+cdef bint is_one_run(const Program* program, const Block* block) noexcept nogil:
+    """Whether a channel's values are whole vectors of adjacent reals, to be used in place."""
+    return program.inner == 1 and block.count % MAX_LANES == 0 and is_dense(program, block)
 
 
 cdef Span largest_span(
@@ -163,7 +167,7 @@ cdef Span largest_span(
     cdef int64_t channels = min(program.inner, GROUP)
     if across_points:
         return Span(0, block.count, 0, channels)
-    channels = ceil_div(program.inner, ceil_div(program.inner, 256))
+    channels = ceil_div(program.inner, ceil_div(program.inner, BUFFER // 4))
     return Span(
         0, min(BUFFER // channels, LISTED_TAPS // program.window_taps, block.count), 0, channels
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
@@ -67,6 +68,17 @@ def gather_points(
     sampler.gather(image, arrays, values, fill, picks, parts, count)
 
 
+def _are_scattered(plan: Points, positions: Positions) -> bool:
+    """Whether a few consecutive points mostly leap across the rows of the image."""
+    if not isinstance(positions, Coordinates):
+        return False
+    a = max(range(len(plan.spatial)), key=lambda a: plan.spatial[a].image)
+    array, extent = positions.arrays[a], 2 if positions.grid else plan.spatial[a].length
+    some = array.flat[array.size // 2 : array.size // 2 + 17].tolist()
+    leaps = sum(abs(p - q) > extent / 8 for p, q in itertools.pairwise(some))
+    return leaps > 8
+
+
 def _bands(sampler: Sampler, arrays: Any, bands: int, count: int) -> tuple[Array, Array | None]:
     """The rows that divide the image into bands of about equal work, and each block's rows."""
     if bands == 1:
@@ -90,7 +102,10 @@ def scatter_points(plan: Points, image: Array, positions: Positions, values: Arr
     items, channels = plan.items.length, sampler.blocking.outer[0].length
     each = count // math.gcd(count, items) if items < 4 * count else 1
     parts = each if channels >= 4 * each else math.gcd(channels, each)
-    band_rows, bins = _bands(sampler, arrays, min(each // parts, sampler.band_length), count)
+    bands = min(each // parts, sampler.band_length)
+    if bands > 1 and _are_scattered(plan, positions):  # each band would go through them all
+        bands, each = 1, parts
+    band_rows, bins = _bands(sampler, arrays, bands, count)
     # A task that owns a whole item clears it itself, and so finds it in the cache.
     clears = image.nbytes // items if each == 1 else 0
     if not clears:

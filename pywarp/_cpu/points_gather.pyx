@@ -11,7 +11,8 @@ from .items cimport get_real, item_size, real, set_real, write_item
 from .machine cimport round_up
 from .odometer cimport Odometer, advance
 from .points_access cimport (
-    aim_prefetch, describe_stencil, is_one_run, largest_span, list_taps, move_values, walk_channels,
+    aim_prefetch, describe_stencil, is_dense, is_one_run, largest_span, list_taps, move_values,
+    walk_channels,
 )
 from .points_locate cimport begin_task, bound_starts, locate, place, weigh
 from .points_types cimport (
@@ -112,9 +113,11 @@ cdef void interpolate_slopes(
     cdef const Geometry* geometry = &program.geometry
     cdef const Kernels* kernels = geometry.kernels
     cdef const Block* block = &scratch.block
-    cdef bint in_place = across_points and kernels.lanes and is_one_run(program, block)
-    in_place &= first >= 0 or is_readable(kernels, program.image_item)  # which takes any alignment
     cdef Span most = largest_span(program, block, across_points), span = most
+    cdef bint in_place = most.channels == program.inner and is_dense(program, block)
+    if first < 0:  # only the vector kernels take any alignment, and across points they overshoot
+        in_place &= is_readable(kernels, program.image_item)
+        in_place &= not across_points or is_one_run(program, block)
     cdef Stencil stencil, slopes
     cdef bint tries_all = across_points and kernels.lanes and first >= 0 and program.inner == 1
     cdef bint has_all = False
@@ -138,7 +141,7 @@ cdef void interpolate_slopes(
         while True:
             span.channels = min(most.channels, program.inner - span.channel)
             image = job.image + walk.source + span.channel * item_size(program.image_item)
-            values = job.values + walk.target
+            values = job.values + walk.target + in_place * span.first * geometry.column_stride
             if in_place and first < 0:
                 reals = values
             elif not in_place and first >= 0:
@@ -258,7 +261,7 @@ cdef int64_t staged_pitch(const Job* job, Block* block) noexcept nogil:
             return 0
     cdef int64_t columns = found.highest[1] - found.lowest[1] + geometry.taps
     cdef int64_t rows = found.highest[0] - found.lowest[0] + geometry.taps
-    cdef int64_t pitch = round_up(columns * job.plane.pixel_bytes, 64) | 64  # odd lines use all sets
+    cdef int64_t pitch = round_up(columns * job.plane.pixel_bytes, 64) | 64  # to use every set
     return pitch if rows * pitch <= <int64_t>(BUFFER * sizeof(double)) else 0
 
 

@@ -20,10 +20,10 @@ cdef inline void store_grid_points(
     cdef int64_t i
     cdef int a
     for a in range(rank):
-        scale[a] = geometry.axes[a].scale
+        scale[a] = geometry.axes[rank - 1 - a].scale
     for i in range(n):
         for a in range(rank):
-            target[i * rank + a] = <real>(scratch.sums[rank - 1 - a][first + i] * scale[rank - 1 - a])
+            target[i * rank + a] = <real>(scratch.sums[rank - 1 - a][first + i] * scale[a])
 
 
 cdef void store_grid_row(

@@ -253,7 +253,7 @@ cdef void bound_starts(const Geometry* geometry, Block* block) noexcept nogil:
 
 
 cdef bint is_lost(const Geometry* geometry, const Block* block) noexcept nogil:
-    """Whether every window of a located block lies wholly in the fill, beyond one end of an axis."""
+    """Whether every window of a located block lies in the fill, beyond one end of an axis."""
     cdef const Located* found = &block.found
     cdef int a
     if geometry.boundary != CONSTANT or geometry.is_spline:

@@ -283,7 +283,7 @@ cdef void add_products(
     const Kernels* kernels, const char* gy, const char* y, int64_t n, int64_t width, double* sums
 ) noexcept nogil:
     """Add to each of `n` sums the dot product of `width` reals, less the terms whose gy is 0."""
-    cdef int64_t done = kernels.add_products(gy, y, n, sums) if kernels.lanes and width == 1 else 0
+    cdef int64_t done = kernels.add_products(gy, y, n, width, sums) if kernels.lanes else 0
     if kernels.real_size == 4:
         add_products_generic(gy, y, done, n, width, sums, <float>0)
     else:
@@ -345,20 +345,27 @@ cdef void pick_row(
         pick_sized(source, offset, stride, n, target, target_stride, size)
 
 
+cdef inline void swap_sized(Row row, int64_t n, int size) noexcept nogil:
+    cdef int64_t i
+    for i in range(n):
+        copy_item(row.data + i * row.stride, row.data + i * row.stride, size, True)
+
+
 cdef void retype_row(Row row, int64_t n, int old_item) noexcept nogil:
     """Mend items that were copied raw from another byte order, or the other 64-bit integer."""
     cdef int size = item_size(row.item)
     cdef int64_t i
     cdef uint64_t value
-    cdef char* at
-    if row.item == old_item:
-        return
-    for i in range(n):
-        at = row.data + i * row.stride
-        if (row.item ^ old_item) == SWAPPED:
-            copy_item(at, at, size, True)
+    if (row.item ^ old_item) == SWAPPED:
+        if size == 4:
+            swap_sized(row, n, 4)
+        elif size == 8:
+            swap_sized(row, n, 8)
         else:
-            copy_item(<char*>&value, at, 8, old_item >= SWAPPED)
+            swap_sized(row, n, size)
+    elif row.item != old_item:
+        for i in range(n):
+            copy_item(<char*>&value, row.data + i * row.stride, 8, old_item >= SWAPPED)
             if value > <uint64_t>INT64_MAX:
                 value = INT64_MAX if row.item % SWAPPED == I64 else 0
-            copy_item(at, <char*>&value, 8, row.item >= SWAPPED)
+            copy_item(row.data + i * row.stride, <char*>&value, 8, row.item >= SWAPPED)

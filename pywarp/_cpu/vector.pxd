@@ -98,7 +98,7 @@ cdef extern from "simd/kernels.h" nogil:
         int64_t (*store)(int, const void*, int64_t, char*) noexcept nogil
         void (*transpose)(char**, int, int, int64_t, void*, Ahead*) noexcept nogil
         void (*untranspose)(const void*, char**, int, int64_t, Ahead*) noexcept nogil
-        int64_t (*add_products)(const void*, const void*, int64_t, double*) noexcept nogil
+        int64_t (*add_products)(const void*, const void*, int64_t, int64_t, double*) noexcept nogil
         void (*filter)(const Sparse*, const Rows*, Ahead*) noexcept nogil
         void (*filter_bytes)(const FixedTaps*, const Rows*) noexcept nogil
         void (*filter_pixels)(const FixedTaps*, const Rows*, int, int) noexcept nogil

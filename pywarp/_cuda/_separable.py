@@ -144,7 +144,7 @@ def _tiling(
         windows = _windows(column.taps, columns) if column.taps else None
         starts = np.arange(min(ceil_div(length, columns), 4)) * columns  # then they repeat
         low, high = (starts, starts + columns) if windows is None else windows.T.astype(np.int64)
-        quads = max(int((ceil_div(high * channels, 4) - low * channels // 4).max()), 1)
+        quads = max(int(((high * channels + 3) // 4 - low * channels // 4).max()), 1)
         quads += quads % 2
         fitting = capacity // (4 * quads * _BAND)
         # Taller tiles find more of their source rows in the first-level cache.

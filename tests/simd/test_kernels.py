@@ -65,6 +65,12 @@ def test_sample(pw, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES[:2])
+def test_many_channels(pw, dtype):
+    x, coords = noise((5, 6, 43), dtype), scattered((5, 6), (9,), margin=1)
+    _check_family(pw, call("sample", x=x, coords=coords, axes=(0, 1)))
+
+
+@pytest.mark.parametrize("dtype", DTYPES[:2])
 def test_positions(pw, dtype):
     x, matrix = noise((13, 37), dtype), turn(2, 0.2, 0.9, 1.3)
     perspective = np.vstack([matrix[:2], [0.002, 0.001, 1]])

@@ -5,6 +5,7 @@
 #include "fold.h"
 #include "gather.h"
 #include "locate.h"
+#include "products.h"
 #include "rows.h"
 #include "scatter.h"
 #include "transpose.h"

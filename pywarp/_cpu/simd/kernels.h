@@ -132,7 +132,7 @@ struct Kernels {
   // These return how many leading elements they did, and touch no others.
   int64_t (*load)(int item, const char* source, int64_t n, void* reals);
   int64_t (*store)(int item, const void* reals, int64_t n, char* target);
-  int64_t (*add_products)(const void* gy, const void* y, int64_t n, double* sums);
+  int64_t (*add_products)(const void* gy, const void* y, int64_t n, int64_t width, double* sums);
 
   // These need rows of 16 bytes or more.
   void (*transpose)(char* const* rows, int item, int count, int64_t n, void* columns, Ahead* ahead);

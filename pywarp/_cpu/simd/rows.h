@@ -1,4 +1,4 @@
-// Kernels on whole rows: a sparse filter across them, its adjoint, and sums of products.
+// Kernels on whole rows: a sparse filter across them, and its adjoint.
 #pragma once
 
 #include "items.h"
@@ -184,21 +184,6 @@ void spread(const Sparse* table, const char* source, int64_t source_stride, char
   x = spread_columns<T, 4>(taps, source, source_stride, target, target_stride, x, n);
   x = spread_columns<T, 2>(taps, source, source_stride, target, target_stride, x, n);
   spread_columns<T, 1>(taps, source, source_stride, target, target_stride, x, n);
-}
-
-// sums[i] += gy[i] * y[i], in double, unless gy[i] is zero.
-template <class T>
-int64_t add_products(const void* gy, const void* y, int64_t n, double* sums) {
-  int64_t i = 0;
-  for (; i + kLanes<double> <= n; i += kLanes<double>) {
-    auto widened = [i](const void* p) {
-      const char* at = (const char*)p + i * sizeof(T);
-      return sizeof(T) == 4 ? load_floats_as_doubles(at) : load<double>(at);
-    };
-    Doubles factor = widened(gy);
-    store(sums + i, fma(factor, unless_zero<double>(factor, widened(y)), load<double>(sums + i)));
-  }
-  return i;
 }
 
 }  // namespace

@@ -124,16 +124,28 @@ void scatter(const Stencil* stencil, int channels, const void* values, char* ima
              int64_t band_start, int64_t band_stop) {
   const int length = stencil->taps[2] * channels;
   for (int64_t base = 0; base < stencil->count; base += kChunk) {
+    bool is_banded = band_stop != INT64_MAX;
+    if (is_banded) {  // a block that straddles bands is often in one for a whole chunk
+      int64_t low = INT64_MAX, high = 0;
+      const int64_t end = stencil->count - base < kChunk ? stencil->count : base + kChunk;
+      for (int64_t i = base; i < end; ++i) {
+        const int64_t at = stencil->offset[i];
+        low = at < low ? at : low, high = at > high ? at : high;
+      }
+      UNROLL for (int a = 0; a < 2; ++a) high += (stencil->taps[a] - 1) * stencil->stride[a];
+      if (high < band_start || low >= band_stop) continue;
+      is_banded = low < band_start || high >= band_stop;
+    }
     for (int z = 0; z < stencil->taps[0]; ++z) {
       if (sizeof(T) == 4 && channels == 1 && length == 2 && stencil->taps[1] == 2) {
-        auto squares = band_stop == INT64_MAX ? scatter_squares<false> : scatter_squares<true>;
+        auto squares = is_banded ? scatter_squares<true> : scatter_squares<false>;
         squares(stencil, base, z, (const float*)values, image, band_start, band_stop);
         continue;
       }
       for (int y = 0; y < stencil->taps[1]; ++y) {
         for (int first = 0; first < length; first += kQuad<T>) {
-          auto part = band_stop == INT64_MAX ? scatter_part_for<T, false>(length - first)
-                                             : scatter_part_for<T, true>(length - first);
+          auto part = is_banded ? scatter_part_for<T, true>(length - first)
+                                : scatter_part_for<T, false>(length - first);
           part(stencil, base, z, y, first, channels, (const T*)values, image, band_start,
                band_stop);
         }
