@@ -134,9 +134,9 @@ def apply_to_part(
         reads, writes, tables = [slice(None)] * source.ndim, [slice(None)] * source.ndim, {}
         for (a, scaling), targets in zip(changes.items(), piece, strict=True):
             sources = range(source_origin[a], source_origin[a] + source.shape[a])
-            table = tables[a] = _taps.taps(scaling, targets, sources)
-            first = table.source_start - sources.start
-            reads[a] = slice(first, first + table.source_length)
+            tables[a], start = _taps.shared_taps(scaling, targets, sources)
+            first = start - sources.start
+            reads[a] = slice(first, first + tables[a].source_length)
             writes[a] = slice(targets.start - target_origin[a], targets.stop - target_origin[a])
         part, result = source[tuple(reads)], target[tuple(writes)]
         plan = _piece_plan(layout(part), layout(result), *tables.items())

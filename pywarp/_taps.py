@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -185,6 +186,30 @@ def taps(scaling: Scaling, targets: range, sources: range) -> Taps:
     return Taps(scaling, low, high + 1 - low, begin, index, weight, int(np.diff(begin).max()))
 
 
+def _periods(scaling: Scaling) -> tuple[int, int]:
+    """After so many targets, and so many sources, the taps repeat."""
+    step, _, unit = _line(scaling)
+    common = math.gcd(step, unit)
+    return (step // common, unit // common) if scaling.adjoint else (unit // common, step // common)
+
+
+def shared_taps(scaling: Scaling, targets: range, sources: range) -> tuple[Taps, int]:
+    """As `taps`, and the source that its indices count from. Parts that repeat share a table."""
+    near = sources_near(scaling, targets)
+    # The targets that share those sources: all must be clear of the ends, where weights differ.
+    around = sources_near(scaling._replace(adjoint=not scaling.adjoint), near)
+    (period, source_period), repeats = _periods(scaling), 0
+    is_given = sources.start < near.start < near.stop < sources.stop
+    if is_given and period and source_period and 0 < around.start <= targets.start:
+        if targets.stop <= around.stop < scaling.target_length:
+            repeats = min((around.start - 1) // period, (near.start - 1) // source_period)
+    if repeats:
+        targets = range(targets.start - repeats * period, targets.stop - repeats * period)
+        sources = range(scaling.source_length)
+    table = taps(scaling, targets, sources)
+    return table, table.source_start + repeats * source_period
+
+
 def taps_per_output(scaling: Scaling) -> int:
     """A bound on the taps of each element of the target."""
     step, _, unit = _line(scaling)
@@ -196,4 +221,6 @@ def taps_per_output(scaling: Scaling) -> int:
 def pieces(scaling: Scaling, targets: range) -> list[range]:
     """Part of the target's axis, cut so that no table is large however long the axis."""
     size = max(TAPS_PER_TABLE // taps_per_output(scaling), 1)
+    if 0 < (period := _periods(scaling)[0]) <= size:
+        size -= size % period
     return [targets[first : first + size] for first in range(0, len(targets), size)]

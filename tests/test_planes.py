@@ -56,6 +56,21 @@ def test_a_wild_point_among_lost_ones(pw, method, wild):
             check(pw, call("sample", **_plane("f4", 1), coords=coords, **options))
 
 
+@pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+@pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_grids_on_one_plane(pw, dtype, padding_mode, mode):
+    shape, x = (16, 32), noise((2, 1, 16, 32), dtype)
+    x[:, :, ::5, ::7] = np.nan
+    ties = np.indices((40, 72)) / 2 - 2  # which these lengths keep exact
+    wild = scattered(shape, (3, 41), margin=40)
+    wild[0, 1, :7] = wild[1, 2, 30:37] = np.nan, np.inf, -np.inf, 1e30, -3e9, 2.0**18, -(2.0**19)
+    for coords in (smooth(shape, (9, 31)), scattered(shape, (3, 41), margin=15), ties, wild):
+        grid = (2 * np.moveaxis(coords[::-1], 0, -1) + 1) / shape[::-1] - 1
+        grid = np.stack([grid, grid[::-1]]).astype(dtype)
+        check(pw, call("grid_sample", x=x, grid=grid, mode=mode, padding_mode=padding_mode))
+
+
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_whole_positions_are_exact_far_along_a_stepped_row(pw, turns):
     x = noise((700, 700), "f4")

@@ -20,9 +20,19 @@ def roi_peers(x: np.ndarray, rois: np.ndarray, dst: Shape, ratio: int) -> dict:
     }
 
 
-def roi_backward_peer(gy: np.ndarray, rois: np.ndarray, input_shape: Shape, ratio: int) -> Callable:
+def forward(
+    ours: Callable, x: np.ndarray, rois: np.ndarray, gy: np.ndarray, ratio: int, bar: float
+) -> Workload:
+    peers = roi_peers(x, rois, gy.shape[2:], ratio)
+    return Workload(ours, peers["torchvision"], peers, floor([x], gy.shape), bar)
+
+
+def backward(
+    ours: Callable, x: np.ndarray, rois: np.ndarray, gy: np.ndarray, ratio: int, bar: float
+) -> Workload:
     op = torch.ops.torchvision._roi_align_backward
-    return partial(op, tensor(gy), tensor(rois), 1.0, *gy.shape[2:], *input_shape, ratio, True)
+    peer = partial(op, tensor(gy), tensor(rois), 1.0, *gy.shape[2:], *x.shape, ratio, True)
+    return Workload(ours, peer, {"torchvision": peer}, floor([gy], x.shape), bar)
 
 
 def warping_as_align(rois: np.ndarray, dst: Shape) -> np.ndarray:
@@ -35,48 +45,21 @@ def warping_as_align(rois: np.ndarray, dst: Shape) -> np.ndarray:
 
 @workload("core/roi-warping-backward", True, 15)
 @workload("core/roi-warping", False, 5)
-def roi_warping(backward: bool, bar: float) -> Workload:
+def roi_warping(is_backward: bool, bar: float) -> Workload:
     x, dst = noise(1, 512, *size(38, 63)), (14, 14)
     rois = boxes(128, 1, *x.shape[2:]).round()
     same, gy = warping_as_align(rois, dst), noise(128, 512, *dst)
-    if backward:
-        peers = {"torchvision": roi_backward_peer(gy, same, x.shape, 1)}
-        return Workload(
-            lambda pw: pw.roi_warping_backward(gy, x.shape, rois),
-            peers["torchvision"],
-            peers,
-            floor([gy], x.shape),
-            bar,
-        )
-    peers = roi_peers(x, same, dst, 1)
-    return Workload(
-        lambda pw: pw.roi_warping(x, rois, dst),
-        peers["torchvision"],
-        peers,
-        floor([x], gy.shape),
-        bar,
-    )
+    if is_backward:
+        return backward(lambda pw: pw.roi_warping_backward(gy, x.shape, rois), x, same, gy, 1, bar)
+    return forward(lambda pw: pw.roi_warping(x, rois, dst), x, same, gy, 1, bar)
 
 
 @workload("warp/roi-align-backward", True, 15)
 @workload("warp/roi-align", False, 8)
-def roi_align_fpn(backward: bool, bar: float) -> Workload:
+def roi_align_fpn(is_backward: bool, bar: float) -> Workload:
     x, dst = noise(2, 256, *size(100, 152)), (7, 7)
     rois, gy = boxes(512, 2, *x.shape[2:]), noise(512, 256, *dst)
-    if backward:
-        peers = {"torchvision": roi_backward_peer(gy, rois, x.shape, 2)}
-        return Workload(
-            lambda pw: pw.roi_align_backward(gy, x.shape, rois, sampling_ratio=2, aligned=True),
-            peers["torchvision"],
-            peers,
-            floor([gy], x.shape),
-            bar,
-        )
-    peers = roi_peers(x, rois, dst, 2)
-    return Workload(
-        lambda pw: pw.roi_align(x, rois, dst, sampling_ratio=2, aligned=True),
-        peers["torchvision"],
-        peers,
-        floor([x], gy.shape),
-        bar,
-    )
+    rule, rest = {"sampling_ratio": 2, "aligned": True}, (x, rois, gy, 2, bar)
+    if is_backward:
+        return backward(lambda pw: pw.roi_align_backward(gy, x.shape, rois, **rule), *rest)
+    return forward(lambda pw: pw.roi_align(x, rois, dst, **rule), *rest)

@@ -4,6 +4,7 @@ from .._backend import Array, Points
 from .points_blocking import Blocking
 
 BLOCK_POINTS: int
+BYTES_AHEAD: int
 
 class Sampler:
     blocking: Blocking

@@ -10,13 +10,14 @@ from .points_gradient cimport gradient_task
 from .points_scatter cimport bin_task, scatter_task
 from .points_types cimport Geometry, Job, Program, Scratch, SpatialAxis, Weighting, band_axis
 from .vector cimport (
-    AFFINE, BLOCK, F16, GRID, LISTED, OVERREAD, PROJECTIVE, ROUND_DOWN, SWAPPED, TIES_AWAY,
-    TIES_EVEN, TIES_UP, Boundary,
+    AFFINE, BLOCK, F16, GRID, LISTED, OVERREAD, PROJECTIVE, ROUND_DOWN, STREAM_AHEAD, SWAPPED,
+    TIES_AWAY, TIES_EVEN, TIES_UP, Boundary,
 )
 
 from .._backend import BOUNDARIES, SNAP
 
 BLOCK_POINTS = BLOCK
+BYTES_AHEAD = STREAM_AHEAD
 _TIES = {"up": TIES_UP, "away": TIES_AWAY, "even": TIES_EVEN}
 
 

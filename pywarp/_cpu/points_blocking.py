@@ -9,18 +9,19 @@ from .._backend import Dim, Points
 from .._methods import LINEAR, SPLINE3, Floats, polynomials
 from . import machine
 from .panels import even_parts, panel_lines
-from .points import BLOCK_POINTS
+from .points import BLOCK_POINTS, BYTES_AHEAD
 
 Grid = tuple[tuple[float, float], ...] | None
 Job = Literal["gather", "steep", "scatter"]  # a steep gather's rows run down the image
 
 LISTED, GRID, AFFINE, PROJECTIVE = range(4)
+_MIRRORS = ("symmetric", "reflect")
 _WORK_PER_TASK = 20_000
 _TILE_COLUMNS = 256  # narrower tiles gain under a steep turn, and lose more under none
 _SCATTER_COLUMNS = 128  # longer blocks straddle more bands, each of which must locate them
 _ALIASING_PITCH = 2048  # bytes; such rows share two sets of L1, which hold 16 to 24 of them
 _STAGED_COLUMNS = 32  # a square block copies the least
-_ROWS_AHEAD, _BYTES_AHEAD = 3, 2048  # the best of a broad optimum
+_ROWS_AHEAD = 3  # the best of a broad optimum
 _MOST_DIRECT_CHANNELS = 4  # with more planes, it pays to locate each point only once
 
 
@@ -58,13 +59,17 @@ def _is_direct(
 ) -> bool:
     """Whether the arrays are laid out as the fused kernels need."""
     rule, pixel = plan.sampling, inner.length * plan.image_dtype.itemsize
-    if len(plan.spatial) != 2 or kind not in (LISTED, AFFINE) or not machine.lanes(plan.arithmetic):
+    if len(plan.spatial) != 2 or kind == PROJECTIVE or not machine.lanes(plan.arithmetic):
         return False
     (down, across), row = plan.spatial, points[-1]
+    channels = math.prod(dim.length for dim in plan.channels)
+    # A grid is costly to locate for each plane, and its ties are rounded after the mirroring.
+    if kind == GRID and (channels > 1 or (not weightings and rule.boundary in _MIRRORS)):
+        return False
     return (
         (weightings == 0 or (rule.method is LINEAR and not any(rule.derivative)))
         and plan.image_dtype == plan.values_dtype
-        and math.prod(dim.length for dim in plan.channels) <= _MOST_DIRECT_CHANNELS
+        and channels <= _MOST_DIRECT_CHANNELS
         and across.image == row.values == pixel <= 16
         and (inner.length == 1 or inner.values == inner.image)
         and (kind == AFFINE or points[-2].length == 1)
@@ -100,7 +105,7 @@ def block(plan: Points, kind: int, grid: Grid, weightings: int, job: Job) -> Blo
     source = (1, 1, *(dim.length for dim in spatial))[-2:]
     lines = panel_lines(channels, (source[0], source[1]), (height, width), (taps, taps))
     depth = 1 if is_tiled else max(lines // rows, 1)
-    ahead = _ROWS_AHEAD * max((dim.image for dim in spatial), key=abs), _BYTES_AHEAD
+    ahead = _ROWS_AHEAD * max((dim.image for dim in spatial), key=abs), BYTES_AHEAD
     if outer[-1].length > 1:
         ahead = outer[-1].image, outer[-1].values
 

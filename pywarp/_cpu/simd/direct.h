@@ -25,10 +25,10 @@ NOINLINE bool read_steps(const Plane& plane, int64_t pitch, const Patch& patch,
   // The last steps of a row may not be whole, or may write beyond themselves.
   const int64_t n = patch.columns, room = n * kPixel - Method::kWritesBeyond;
   const int64_t safe = room > 0 ? room / kBytes : 0;
-  const int64_t values_ahead = patch.rows > 1 ? 2 * n * kPixel : kStreamAhead;
+  const int64_t values_ahead = patch.rows > 1 ? 2 * n * kPixel : STREAM_AHEAD;
   // Finding the steps waits for memory, and this has time to fetch one axis of the next patch.
   const int64_t size = patch.kind == LISTED ? (patch.is_float ? 4 : 8) : 0;
-  const char* coords = size ? patch.values[1] + n * size + kStreamAhead : upper;
+  const char* coords = size ? patch.values[1] + n * size + STREAM_AHEAD : upper;
   decltype(Method::inside(upper, lower, offset, fractions, values)) total = {};
   for (int row = 0; row < patch.rows; ++row, values += plane.values_pitch, fractions.next_row()) {
     const char* ahead = upper + plane.ahead;
@@ -75,7 +75,7 @@ NOINLINE bool sample_patch(Source source, const Frame& frame, const Patch& patch
   int doubts = 0;
   if constexpr (Source::kBias != 0) {
     SteppedFractions fractions;
-    is_stepped = step_through(frame, patch, last_row, steps, fractions);
+    is_stepped = patch.kind == AFFINE && step_through(frame, patch, last_row, steps, fractions);
     if (is_stepped) has_nan = read(fractions);
   }
   if (!is_stepped) {
@@ -132,6 +132,9 @@ bool sample_with(const Frame& frame, const Patch& patch, const Plane& plane, cha
   };
   if (patch.kind == LISTED) with_listed<T, 2, Method::kModes>(frame, patch, run);
   if (patch.kind == AFFINE) with_matrix<T, 2, false, Method::kModes>(frame, patch, run);
+  if constexpr (Method::kPixel == sizeof(T)) {
+    if (patch.kind == GRID) with_grid<T, 2, Method::kModes>(frame, patch, run);
+  }
   return done;
 }
 

@@ -14,6 +14,7 @@ enum {
   PITCH = BLOCK + MAX_LANES,  // between a block's arrays, which last vectors may run on into
   NEARBY = 1 << 18,           // pixels; half of what a fixed-point position can hold
   OVERREAD = 16,              // bytes that `gather` may read beyond a pixel
+  STREAM_AHEAD = 2048,        // bytes to prefetch; the hardware's own prefetch stops at each page
   FRACTION_BITS = 6,          // of a filtered byte in 16 bits, which leaves room for its overshoot
   PIXEL_ROWS = 16,            // four vectors of the widest kind, with a row in each 128-bit lane
   MOST_PIXEL_TAPS = 64,       // whose rounded weights then err by a quarter of a level at worst

@@ -72,8 +72,6 @@ INLINE T peek(const char* p) {
 
 namespace {
 
-// Bytes. The hardware's own prefetch stops at each page, and starts too late after it.
-constexpr int kStreamAhead = 2048;
 constexpr int kPointsToPrefetch = 4;  // that share one prefetch of their windows
 
 template <int N>

@@ -61,7 +61,7 @@ void locate_rank(const Frame* frame, const Patch* patch, Located* found) {
   };
   if (patch->kind == LISTED) return with_listed<T, Rank, ~0>(*frame, *patch, run);
   if constexpr (Rank > 1) {
-    if (patch->kind == GRID) return with_grid<T, Rank>(*frame, *patch, run);
+    if (patch->kind == GRID) return with_grid<T, Rank, ~0>(*frame, *patch, run);
     if (patch->kind == AFFINE) return with_matrix<T, Rank, false, ~0>(*frame, *patch, run);
     with_matrix<T, Rank, true, ~0>(*frame, *patch, run);
   }

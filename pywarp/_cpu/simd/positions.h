@@ -162,7 +162,7 @@ struct ListedPositions {
   INLINE void seek(int) {}
 
   INLINE Vec<P> operator()(int axis, int64_t i) const {
-    prefetch(values[axis] + i * sizeof(P) + kStreamAhead);
+    prefetch(values[axis] + i * sizeof(P) + STREAM_AHEAD);
     return load<P>(values[axis] + i * sizeof(P));
   }
 };
@@ -228,12 +228,12 @@ INLINE void with_listed(const Frame& frame, const Patch& patch, Run run) {
   with_rounded<T, double, false, kModes>(ListedPositions<Rank, double>(patch), frame, patch, run);
 }
 
-template <class T, int Rank, class Run>
+template <class T, int Rank, int Modes, class Run>
 INLINE void with_grid(const Frame& frame, const Patch& patch, Run run) {
-  if constexpr (sizeof(T) == 4) {
+  if constexpr (sizeof(T) == 4 && Modes >> ROUND_DOWN & 1) {
     if (takes_fixed_point<Rank>(frame)) return run(FixedPointGrid<Rank>{{patch, kFixedPoint}});
   }
-  constexpr int kModes = 1 << ROUND_DOWN | 1 << TIES_EVEN;
+  constexpr int kModes = Modes & (1 << ROUND_DOWN | 1 << TIES_EVEN);
   with_rounded<T, double, true, kModes>(GridPositions<Rank, false>(patch, 0), frame, patch, run);
 }
 
