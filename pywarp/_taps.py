@@ -199,11 +199,12 @@ def shared_taps(scaling: Scaling, targets: range, sources: range) -> tuple[Taps,
     # The targets that share those sources: all must be clear of the ends, where weights differ.
     around = sources_near(scaling._replace(adjoint=not scaling.adjoint), near)
     (period, source_period), repeats = _periods(scaling), 0
-    is_given = sources.start < near.start < near.stop < sources.stop
-    if is_given and period and source_period and 0 < around.start <= targets.start:
-        if targets.stop <= around.stop < scaling.target_length:
-            repeats = min((around.start - 1) // period, (near.start - 1) // source_period)
-    if repeats:
+    if (
+        period * source_period
+        and sources.start < near.start < near.stop < sources.stop
+        and 0 < around.start <= targets.start < targets.stop <= around.stop < scaling.target_length
+    ):
+        repeats = min((around.start - 1) // period, (near.start - 1) // source_period)
         targets = range(targets.start - repeats * period, targets.stop - repeats * period)
         sources = range(scaling.source_length)
     table = taps(scaling, targets, sources)

@@ -90,8 +90,7 @@ template <class V>
 struct Place {
   typename V::Index first;  // the first tap's index, before the boundary applies
   typename V::Real fraction;
-  typename V::Real
-      complement;    // 1 - fraction, rounded on its own so that a tiny weight is not lost
+  typename V::Real complement;  // 1 - fraction, rounded apart so that no tiny weight is lost
   bool is_interior;  // else the rest holds only for a position near the image, and for no tie
 };
 

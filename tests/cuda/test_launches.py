@@ -39,6 +39,25 @@ def test_resize_tilings(on_device, launches, shape, new, axes, expected, dtype):
     check(on_device, forward.adjoint(cotangent(forward)))
 
 
+def test_a_volume_with_few_taps_takes_one_kernel(on_device, launches):
+    forward = call("resize", x=noise((2, 9, 10, 44)), shape=(14, 17, 50), axes=(1, 2, 3))
+    check(on_device, forward)
+    assert _kernels(launches) == ["filter_lines"]
+    check(on_device, forward.adjoint(cotangent(forward)))
+
+
+@pytest.mark.parametrize("shape", [(1, 9, 3, 901), (2, 9, 301, 3)])
+def test_copies_over_many_tiles(on_device, shape):
+    x = noise(shape)
+    for forward in (
+        call("shift", x=x),
+        call("assemble_2d", x=x, ksize=3),
+        call("resize", x=x, shape=(shape[2] + 2, shape[3] + 4), axes=(2, 3), method="nearest"),
+    ):
+        for one in forward.family(cotangent(forward)):
+            check(on_device, one)
+
+
 def test_adjoint_whose_tiles_read_nothing(on_device):
     forward = call("resize", x=noise((40, 3000)), shape=(2, 2), antialias=False)
     check(on_device, forward.adjoint(cotangent(forward)))
