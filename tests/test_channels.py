@@ -29,8 +29,9 @@ def test_a_channel_with_no_gradient_may_hold_nan(pw, dtype, channels):
     assert np.isfinite(check(pw, forward.gradient(gy))).all()
 
 
+@pytest.mark.parametrize("channels", [1, 41])
 @pytest.mark.parametrize("layout", WRITABLE_LAYOUTS)
-def test_many_channels_into_any_output(pw, dtype, layout):
-    forward = _sample(41, dtype, (20, 21))
+def test_into_any_output(pw, dtype, layout, channels):
+    forward = _sample(channels, dtype, (20, 24))
     forward.arguments["coords"][0, 15, 3] = np.nan
-    check(pw, forward, out=dirty((20, 21, 41), dtype, layout))
+    check(pw, forward, out=dirty((20, 24, channels), dtype, layout))

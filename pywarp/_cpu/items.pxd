@@ -156,11 +156,18 @@ cdef inline void write_item(int item, char* target, double value) noexcept nogil
 
 
 cdef inline double get_real(int size, const void* reals, int64_t i) noexcept nogil:
-    return (<const float*>reals)[i] if size == 4 else (<const double*>reals)[i]
+    """The reals may be a caller's array, and so unaligned."""
+    cdef Raw raw
+    if size == 4:
+        memcpy(&raw.f32, <const char*>reals + 4 * i, 4)
+        return raw.f32
+    memcpy(&raw.f64, <const char*>reals + 8 * i, 8)
+    return raw.f64
 
 
 cdef inline void set_real(int size, void* reals, int64_t i, double value) noexcept nogil:
+    cdef float narrow = <float>value
     if size == 4:
-        (<float*>reals)[i] = <float>value
+        memcpy(<char*>reals + 4 * i, &narrow, 4)
     else:
-        (<double*>reals)[i] = value
+        memcpy(<char*>reals + 8 * i, &value, 8)
