@@ -22,8 +22,14 @@ Array = Any  # a NumPy or a CuPy array
 
 BOUNDARIES = ("constant", "edge", "symmetric", "reflect", "wrap")
 TIES = ("up", "away", "even")
-SNAP = 1e-9  # a computed position this close to an integer is that integer
+SNAP = 1e-9  # a position this close to an integer is that integer; under a matrix, a half too
 SPLINE_POLE = 3**0.5 - 2
+# A float32 sum of n equal terms errs by 2.3e-8 * n of their total at most, and 1e-5 is promised.
+MOST_FLOAT32_TERMS = 432
+
+# The flags that a pass returns. A GPU cannot report, so its kernels avoid both.
+OVERFLOWED = 1  # some operation did, perhaps only in a spare lane
+PILED = 2  # too many terms fall on one pixel for float32, and the target holds nothing of use
 
 
 class Axis(NamedTuple):
@@ -150,6 +156,9 @@ class Regions(NamedTuple):
 
 
 class Backend(Protocol):
+    detects_piles: bool  # else it scatters only into float64, and only into whole images
+    spline_scale: float  # what it expects a spline's coefficients to be multiplied by
+
     def empty(self, shape: Shape, dtype: DType) -> Array:
         """A new C-ordered array, or MemoryError."""
 
@@ -158,25 +167,31 @@ class Backend(Protocol):
 
     def zero(self, target: Array) -> None: ...
 
-    def resample(self, plan: Separable, source: Array, target: Array) -> None: ...
+    def view(self, array: Array, offset: int, shape: Shape, strides: Shape, dtype: DType) -> Array:
+        """The same memory, from `offset` bytes after the element at index zero."""
+
+    def resample(self, plan: Separable, source: Array, target: Array) -> int: ...
 
     def shift(self, source: Array, target: Array, ksize: Shape, dilate: Shape) -> None:
         """The arrays differ in byte order at most. No dilation exceeds its axis's length."""
 
     def assemble(self, source: Array, target: Array, ksize: int, adjoint: bool) -> None: ...
 
-    def prefilter(self, plan: Prefilter, array: Array) -> None:
+    def prefilter(self, plan: Prefilter, array: Array) -> int:
         """Works in place."""
 
     def gather_points(
         self, plan: Points, image: Array, positions: Positions, values: Array, fill: complex
-    ) -> None:
+    ) -> int:
         """`fill` is a Python int for integer values, and exact."""
 
     def scatter_points(
-        self, plan: Points, image: Array, positions: Positions, values: Array
-    ) -> None:
-        """Writes `image`, which is C-ordered, aligned, native and of the plan's arithmetic."""
+        self, plan: Points, image: Array, rows: range, positions: Positions, values: Array
+    ) -> int:
+        """Writes `image`: C-ordered, aligned, native, and float32 or float64.
+
+        It holds only `rows` of the first spatial axis that is longer than 1.
+        """
 
     def differentiate_points(
         self,
@@ -186,16 +201,26 @@ class Backend(Protocol):
         values: Array,
         fill: complex,
         gradient: Array,
-    ) -> None:
+    ) -> int:
         """Writes `gradient`: C-ordered, aligned, native, and float32 or float64."""
 
-    def gather_regions(self, rule: Regions, image: Array, rois: Array, values: Array) -> None:
+    def gather_regions(
+        self, rule: Regions, image: Array, rois: Array, values: Array, in_float64: bool
+    ) -> int:
         """`rois` is real, with any strides; on the host it has been checked."""
 
-    def scatter_regions(self, rule: Regions, image: Array, rois: Array, values: Array) -> None:
-        """Writes `image`, which is as in scatter_points."""
+    def scatter_regions(
+        self, rule: Regions, image: Array, height: int, rows: range, rois: Array, values: Array
+    ) -> int:
+        """Writes `image`, which is as in scatter_points, and holds `rows` of `height`."""
 
     def differentiate_regions(
-        self, rule: Regions, image: Array, rois: Array, values: Array, gradient: Array
-    ) -> None:
+        self,
+        rule: Regions,
+        image: Array,
+        rois: Array,
+        values: Array,
+        gradient: Array,
+        in_float64: bool,
+    ) -> int:
         """Writes `gradient`, which is as in differentiate_points."""

@@ -48,6 +48,10 @@ class Unmet(Exception):
 
     def __init__(self, expected: str, actual: object, hint: str = "") -> None:
         super().__init__(f"Expect: {expected}\nActual: {actual}" + (hint and f"\nHint: {hint}"))
+        self.actual = actual
+
+    def within(self, function: str) -> InvalidType:
+        return InvalidType(f"Invalid operation is performed in: {function}\n\n{self}")
 
 
 def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
@@ -58,9 +62,7 @@ def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
         try:
             return function(*args, **kwargs)
         except Unmet as unmet:
-            raise InvalidType(
-                f"Invalid operation is performed in: {function.__name__}\n\n{unmet}"
-            ) from None
+            raise unmet.within(function.__name__) from None
 
     return checked
 
@@ -85,11 +87,19 @@ def flag(name: str, value: object) -> bool:
     raise Unmet(f"{name} is True or False", repr(value))
 
 
+def alignment(value: object) -> bool:
+    """`align_corners` where it defaults to False, for which PyTorch also takes None."""
+    return value is not None and flag("align_corners", value)
+
+
 def _scalar(value: Any) -> Any:
     """Unwrap a NumPy scalar or 0-d array of numbers; leave anything else as it is."""
     if isinstance(value, np.generic | np.ndarray) and not value.ndim:
         convert = {"b": bool, "i": int, "u": int, "f": float, "c": complex}.get(value.dtype.kind)
-        return convert(value) if convert else None
+        try:
+            return convert(value) if convert and not np.any(getattr(value, "mask", 0)) else None
+        except TypeError:  # a quantity with a unit
+            return None
     return value
 
 
@@ -166,10 +176,13 @@ def input_shape(value: object) -> Shape:
     return shape
 
 
-def spatial_axes(value: object, ndim: int, count: int) -> Shape:
-    """The `count` spatial axes of an array of `ndim` axes, as non-negative numbers."""
-    expect("the number of spatial axes", count, ">=", 1)
-    expect("the number of spatial axes", count, "<=", ndim, "x.ndim")
+def spatial_axes(value: object, ndim: int, count: int, counted: str, hint: str = "") -> Shape:
+    """The `count` spatial axes of an array of `ndim` axes, as non-negative numbers.
+
+    `counted` names what `count` was taken from, and `hint` is for when that seems to be at fault.
+    """
+    if not 1 <= count <= ndim:
+        raise Unmet(f"{counted} is from 1 to x.ndim, which is {ndim}", count, hint)
     if value is None:
         if count != ndim:
             raise Unmet(
@@ -180,7 +193,8 @@ def spatial_axes(value: object, ndim: int, count: int) -> Shape:
             )
         return tuple(range(ndim))
     given = integers("axes", value)
-    expect("len(axes)", len(given), "==", count)
+    if len(given) != count:
+        raise Unmet(f"{counted} == len(axes)", f"{count} != {len(given)}", hint)
     if not all(-ndim <= axis < ndim for axis in given):
         raise Unmet(f"axes are from {-ndim} to {ndim - 1}", given)
     axes = tuple(axis % ndim for axis in given)
@@ -196,12 +210,22 @@ def with_lengths(shape: Shape, axes: Shape, lengths: Shape) -> Shape:
     return tuple(changed)
 
 
+@functools.cache
+def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    """The largest finite value, and how far beyond it numbers still round to it."""
+    info = np.finfo(dtype)
+    return int(info.max), 2 ** (info.maxexp - info.nmant - 2)
+
+
 def fill_for(value: object, dtype: np.dtype[Any]) -> complex:
     """`fill` as a Python number that `dtype` can hold."""
     fill = number("fill", value)
     if dtype.kind in "fc":
-        largest = float(np.finfo(dtype).max)
-        fits = not any(largest < abs(part) < math.inf for part in (fill.real, fill.imag))
+        largest, half_step = _limits(dtype)
+        parts = fill.real, fill.imag
+        fits = not any(largest + half_step <= abs(part) < math.inf for part in parts)
+        if fits and any(largest < abs(part) < math.inf for part in parts):  # as NumPy prints it
+            fill = complex(*(math.copysign(min(abs(part), largest), part) for part in parts))
     else:
         limits = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         fits = limits[0] <= fill.real <= limits[1] and fill.real % 1 == 0

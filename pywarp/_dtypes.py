@@ -13,13 +13,20 @@ DType = np.dtype[Any]
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
 
-# Each family is NumPy's one-letter type codes, then how an error names it.
+# Each family is some scalar types, then how an error names them. The one-letter codes of dtypes
+# cannot tell: other packages' dtypes use NumPy's letters again.
+Family = tuple[frozenset[type], str]
+
+
+def _family(codes: str, description: str) -> Family:
+    return frozenset(np.dtype(code).type for code in codes), description
+
+
 _INTEGERS = "bBhHiIlLqQ"
-FLOATING = ("efd", "float16, float32 or float64")
-INEXACT = ("efdFD", "float16, float32, float64, complex64 or complex128")
-NUMERIC = ("efdFD?" + _INTEGERS, "bool, an integer type, float16/32/64 or complex64/128")
-REAL = ("efdg?" + _INTEGERS, "real")
-Family = tuple[str, str]
+FLOATING = _family("efd", "float16, float32 or float64")
+INEXACT = _family("efdFD", "float16, float32, float64, complex64 or complex128")
+NUMERIC = _family("efdFD?" + _INTEGERS, "bool, an integer type, float16/32/64 or complex64/128")
+REAL = _family("efdg?" + _INTEGERS, "real, and one of NumPy's own")
 
 _HELD_BY_FLOAT32 = "?bBhHefF"
 
@@ -53,7 +60,7 @@ def gradient_by(*arguments: Any) -> DType:
 
 
 def expect_family(name: str, dtype: DType, family: Family) -> None:
-    if dtype.char not in family[0]:
+    if dtype.type not in family[0]:
         raise Unmet(f"{name} is {family[1]}", dtype)
 
 

@@ -20,7 +20,7 @@ def grid_rule(
     """The interpolant, and each spatial axis's scale and offset from grid values to pixels."""
     method = _MODES[_check.choice("mode", mode, _MODES)]
     boundary = _PADDINGS[_check.choice("padding_mode", padding_mode, _PADDINGS)]
-    if _check.flag("align_corners", align_corners):
+    if _check.alignment(align_corners):
         boundary = "reflect" if boundary == "symmetric" else boundary
         to_pixels = tuple(((length - 1) / 2, 0.0) for length in shape[2:])
     else:
@@ -37,7 +37,11 @@ def _setup(
     grid = _arrays.beside(backend, "grid", grid, _dtypes.REAL)
     _check.expect("grid.ndim", grid.ndim, "==", len(shape))
     _check.expect("grid.shape[0]", grid.shape[0], "==", shape[0], f"{name}[0]")
-    _check.expect("grid.shape[-1]", grid.shape[-1], "==", len(axes))
+    if grid.shape[-1] != len(axes):
+        hint = "move the components to the last axis, with x first" * (grid.shape[1] == len(axes))
+        raise _check.Unmet(
+            f"grid.shape[-1] == {len(axes)}", f"{grid.shape[-1]} != {len(axes)}", hint
+        )
     rule, to_pixels = grid_rule(shape, *options)
     positions = Coordinates(tuple(grid[..., k] for k in reversed(range(len(axes)))), to_pixels)
     return _points.geometry(shape, axes, grid.shape[1:-1], positions, True), rule, grid.shape

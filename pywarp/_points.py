@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import cmath
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _check, _dtypes, _separable, _spline
+from . import _check, _dtypes, _overflow, _separable, _spline, _sums
 from ._arrays import Layout, layout
 from ._backend import (
     BOUNDARIES,
@@ -53,6 +54,10 @@ def geometry(
     return Geometry(axes, tuple(range(start, start + len(points))), shape, per_item, positions)
 
 
+def blends(method: object) -> bool:
+    return not (isinstance(method, str) and method == "nearest")
+
+
 def sampling(method: object, boundary: object, rank: int, derivative: object = None) -> Sampling:
     orders = (0,) * rank if derivative is None else _check.integers("derivative", derivative)
     if len(orders) != rank or min(orders) < 0 or max(orders) > 2:
@@ -91,6 +96,7 @@ def _plan(
     point_axes: Shape,
     per_item: bool,
     rule: Sampling,
+    in_float64: bool,
 ) -> Points:
     own_axes = (0,) * per_item + point_axes
     strides = [_broadcast_strides(array, len(own_axes)) for array in coords]
@@ -123,15 +129,24 @@ def _plan(
         image_dtype=image_dtype,
         values_dtype=values_dtype,
         coords_dtypes=tuple(array[2] for array in coords),
-        arithmetic=_dtypes.arithmetic(image_dtype, values_dtype),
+        arithmetic=_dtypes.FLOAT64 if in_float64 else _dtypes.arithmetic(image_dtype, values_dtype),
         sampling=rule,
     )
 
 
-def _plan_for(image: Array, values: Array, where: Geometry, rule: Sampling) -> Points:
+def _plan_for(
+    image: Layout, values: Array, where: Geometry, rule: Sampling, in_float64: bool = False
+) -> Points:
     coords = tuple(map(layout, where.arrays)) if isinstance(where.positions, Coordinates) else ()
     return _plan(
-        layout(image), layout(values), coords, where.axes, where.point_axes, where.per_item, rule
+        image,
+        layout(values),
+        coords,
+        where.axes,
+        where.point_axes,
+        where.per_item,
+        rule,
+        in_float64,
     )
 
 
@@ -142,24 +157,51 @@ def checked_fill(value: object, dtype: DType, rule: Sampling) -> complex:
     return fill
 
 
-def _operands(
-    backend: Backend, image: Array, values: Array, axes: Shape, rule: Sampling, fill: complex
-) -> tuple[Array, Array]:
-    """The arrays as the engine needs them: both real or both complex, and a spline prefiltered."""
-    if values.dtype.kind != "c":
-        image = image.real if image.dtype.kind == "c" else image
-    elif image.dtype.kind != "c" and not fill.imag:
-        values = values.real
-    if rule.method is not SPLINE3 and (image.dtype.kind == "c") == (values.dtype.kind == "c"):
-        return image, values
-    dtype = _dtypes.arithmetic(image.dtype, values.dtype)
-    if values.dtype.kind == "c":
-        dtype = np.promote_types(dtype, np.complex64)
-    converted = backend.empty(image.shape, dtype)
-    _separable.copy(backend, image, converted)
+def _imaginary_parts(backend: Backend, image: Array, values: Array) -> tuple[Array, Array]:
+    """Of a real image, which takes no memory, and of complex values."""
+    zero, part = backend.empty((1,), _dtypes.native(image.dtype)), _dtypes.component(values.dtype)
+    backend.zero(zero)
+    return (
+        backend.view(zero, 0, image.shape, (0,) * image.ndim, zero.dtype),
+        backend.view(values, part.itemsize, values.shape, values.strides, part),
+    )
+
+
+def _coefficients(
+    backend: Backend, image: Array, dtype: DType, axes: Shape, rule: Sampling, fill: complex
+) -> tuple[Array, int]:
+    """A spline's, in the real `dtype` or its complex form, and the flags of making them."""
+    dtype = np.promote_types(dtype, np.complex64) if image.dtype.kind == "c" else dtype
+    filtered = backend.empty(image.shape, dtype)
+    _separable.copy(backend, image, filtered)
+    return filtered, _spline.prefilter(backend, filtered, axes, rule.boundary, fill)
+
+
+def _gather(
+    backend: Backend,
+    where: Geometry,
+    rule: Sampling,
+    image: Array,
+    values: Array,
+    fill: complex,
+    in_float64: bool = True,
+) -> int:
+    flags = 0
+    if values.dtype.kind == "c" and image.dtype.kind != "c":
+        if fill.imag:
+            parts = _imaginary_parts(backend, image, values)
+            flags = _gather(backend, where, rule, parts[0], parts[1], fill.imag, in_float64)
+        else:
+            backend.zero(values)
+        values, fill = values.real, fill.real
     if rule.method is SPLINE3:
-        _spline.prefilter(backend, converted, axes, rule.boundary, fill)
-    return converted, values
+        # In float32, the filter's rounding would let a background into derivatives.
+        dtype = _dtypes.arithmetic(image.dtype, values.dtype)
+        dtype = _dtypes.FLOAT64 if in_float64 or any(rule.derivative) else dtype
+        image, filtering = _coefficients(backend, image, dtype, where.axes, rule, fill)
+        flags |= filtering
+    plan = _plan_for(layout(image), values, where, rule, in_float64)
+    return flags | backend.gather_points(plan, image, where.positions, values, fill)
 
 
 def gather(
@@ -173,12 +215,9 @@ def gather(
 ) -> Array:
     outside = checked_fill(fill, dtype, rule)
     result = Result(backend, where.values_shape, dtype, out, (x, *where.arrays))
-    if result.target.size:
-        image, values = _operands(backend, x, result.target, where.axes, rule, outside)
-        if values is not result.target:  # the imaginary part of a real image
-            backend.zero(result.target)
-        plan = _plan_for(image, values, where, rule)
-        backend.gather_points(plan, image, where.positions, values, outside)
+    compute = functools.partial(_gather, backend, where, rule)
+    if result.target.size and compute(x, result.target, outside, False) and rule.method.taps > 1:
+        _overflow.mend(x, result.target, outside, compute)
     return result.deliver()
 
 
@@ -189,11 +228,44 @@ def scatter(
     result = Result(backend, input_shape, gy.dtype, out, (gy, *where.arrays), dense=True)
     if not gy.size:
         return result.zeros()
-    image = result.target
-    backend.scatter_points(_plan_for(image, gy, where, rule), image, where.positions, gy)
+
+    def add(values: Array, sums: Array, rows: range) -> int:
+        plan = _plan_for((input_shape, sums.strides, sums.dtype), values, where, rule)
+        return backend.scatter_points(plan, sums, rows, where.positions, values)
+
+    band_axis = next((a for a in where.axes if input_shape[a] > 1), where.axes[-1])
+    _sums.accumulate(backend, gy, result.target, band_axis, add)
     if rule.method is SPLINE3:
-        _spline.prefilter(backend, image, where.axes, rule.boundary, transposed=True)
+        _spline.prefilter(backend, result.target, where.axes, rule.boundary, transposed=True)
     return result.deliver()
+
+
+def _differentiate(
+    backend: Backend,
+    gy: Array,
+    where: Geometry,
+    rule: Sampling,
+    image: Array,
+    gradient: Array,
+    fill: complex,
+    in_float64: bool = True,
+) -> int:
+    if gy.dtype.kind != "c" or (image.dtype.kind != "c" and not fill.imag):
+        gy, image, fill = gy.real, image.real, fill.real
+    elif image.dtype.kind != "c":  # the imaginary part has only the fill's edge to add
+        parts = backend.empty((2, *gradient.shape), gradient.dtype)
+        zeros, imaginary = _imaginary_parts(backend, image, gy)
+        flags = _differentiate(backend, gy.real, where, rule, image, parts[0], fill, in_float64)
+        flags |= _differentiate(
+            backend, imaginary, where, rule, zeros, parts[1], fill.imag, in_float64
+        )
+        _separable.add_up(backend, parts, gradient[None])
+        return flags
+    flags = 0
+    if rule.method is SPLINE3:
+        image, flags = _coefficients(backend, image, _dtypes.FLOAT64, where.axes, rule, fill)
+    plan = _plan_for(layout(image), gy, where, rule, in_float64)
+    return flags | backend.differentiate_points(plan, image, where.positions, gy, fill, gradient)
 
 
 def differentiate(
@@ -214,9 +286,7 @@ def differentiate(
     result = Result(backend, shape, dtype, out, (gy, x, *where.arrays), dense=True)
     if not gy.size or rule.method is NEAREST:
         return result.zeros()
-    if gy.dtype.kind != "c":
-        outside = outside.real
-    image, values = _operands(backend, x, gy, where.axes, rule, outside)
-    plan = _plan_for(image, values, where, rule)
-    backend.differentiate_points(plan, image, where.positions, values, outside, result.target)
+    compute = functools.partial(_differentiate, backend, gy, where, rule)
+    if compute(x, result.target, outside, False):
+        _overflow.mend(x, result.target, outside, compute)
     return result.deliver()

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from . import _arrays, _check, _dtypes
+from . import _arrays, _check, _dtypes, _overflow, _sums
 from ._backend import Array, Backend, Regions
 from ._check import Shape, Unmet, public
 from ._result import Result
 
+_CHECKED_AT_ONCE = 2**16  # boxes, so that the temporaries stay small
 _MAX_SAMPLING_RATIO = 2**16  # time grows with it, whatever the size of the image
 
 
@@ -30,8 +31,9 @@ def _boxes(backend: Backend, rule: Regions, rois: Array, batch: int) -> Array:
     rois = _arrays.beside(backend, "rois", rois, _dtypes.REAL, or_host=True)
     _check.expect("rois.ndim", rois.ndim, "==", 2)
     _check.expect("rois.shape[1]", rois.shape[1], "==", 5)
-    if isinstance(rois, np.ndarray) and len(rois):
-        corners, index = rois[:, 1:], rois[:, 0]
+    for first in range(0, len(rois) if isinstance(rois, np.ndarray) else 0, _CHECKED_AT_ONCE):
+        some = rois[first : first + _CHECKED_AT_ONCE]
+        corners, index = some[:, 1:], some[:, 0]
         largest = max(abs(float(corners.min())), abs(float(corners.max())))
         limit = float(np.finfo("f" if rois.dtype.char == "f" and not rule.averages else "d").max)
         if not largest * rule.spatial_scale < limit or rule.spatial_scale > limit:
@@ -39,7 +41,7 @@ def _boxes(backend: Backend, rule: Regions, rois: Array, batch: int) -> Array:
         wrong = ~((index >= 0) & (index < np.float64(batch)) & (index == np.floor(index)))
         if wrong.any():
             row = int(wrong.argmax())
-            raise Unmet(f"rois[{row}, 0] is an integer in range({batch})", index[row])
+            raise Unmet(f"rois[{first + row}, 0] is an integer in range({batch})", index[row])
     return rois
 
 
@@ -54,8 +56,10 @@ def _gather(rule: Regions, x: Array, rois: Array, lengths: Shape, out: Array | N
     rois = _boxes(backend, rule, rois, x.shape[0])
     shape = (len(rois), x.shape[1], *_check.spatial_shape("output_shape", lengths, 2))
     result = Result(backend, shape, x.dtype, out, (x, rois))
-    if result.target.size:
-        backend.gather_regions(rule, x, rois, result.target)
+    if result.target.size and backend.gather_regions(rule, x, rois, result.target, False):
+        _overflow.mend(
+            x, result.target, 0, lambda x, y, _: backend.gather_regions(rule, x, rois, y, True)
+        )
     return result.deliver()
 
 
@@ -69,7 +73,11 @@ def _scatter(
     result = Result(backend, shape, gy.dtype, out, (gy, rois), dense=True)
     if not gy.size or not result.target.size:
         return result.zeros()
-    backend.scatter_regions(rule, result.target, rois, gy)
+
+    def add(values: Array, sums: Array, rows: range) -> int:
+        return backend.scatter_regions(rule, sums, shape[2], rows, rois, values)
+
+    _sums.accumulate(backend, gy, result.target, 2, add)
     return result.deliver()
 
 
@@ -82,7 +90,12 @@ def _differentiate(rule: Regions, gy: Array, x: Array, rois: Array, out: Array |
     result = Result(backend, rois.shape, _dtypes.gradient_by(rois), out, (gy, x, rois), dense=True)
     if not gy.size:
         return result.zeros()
-    backend.differentiate_regions(rule, x, rois, gy, result.target)
+
+    def compute(image: Array, gradient: Array, fill: complex, in_float64: bool = True) -> int:
+        return backend.differentiate_regions(rule, image, rois, gy, gradient, in_float64)
+
+    if compute(x, result.target, 0, False):
+        _overflow.mend(x, result.target, 0, compute)
     return result.deliver()
 
 

@@ -18,7 +18,7 @@ _MODES = {"bilinear": "linear", "nearest": "floor"}
 
 def resize_rule(method: object, antialias: object, align_corners: object, adjoint: bool) -> Rule:
     name = _check.choice("method", method, _METHODS)
-    aligned = _check.flag("align_corners", align_corners)
+    aligned = _check.alignment(align_corners)
     if aligned and name == "area":
         raise Unmet("align_corners == False for 'area'", "True != False")
     return name, _check.flag("antialias", antialias), aligned, adjoint
@@ -27,7 +27,9 @@ def resize_rule(method: object, antialias: object, align_corners: object, adjoin
 def resized_shape(input_shape: Shape, shape: object, axes: object) -> Shape:
     lengths = _check.integers("shape", shape)
     _check.spatial_lengths("shape", lengths, range(len(lengths)))
-    spatial = _check.spatial_axes(axes, len(input_shape), len(lengths))
+    spatial = _check.spatial_axes(
+        axes, len(input_shape), len(lengths), "len(shape)", "give one length for each spatial axis"
+    )
     _check.spatial_lengths("x.shape", input_shape, spatial)
     return _check.with_lengths(input_shape, spatial, lengths)
 
@@ -40,7 +42,8 @@ def original_shape(gy_shape: Shape, input_shape: object, axes: object) -> Shape:
     if axes is None:
         spatial = tuple(a for a in range(len(shape)) if shape[a] != gy_shape[a])
     else:
-        spatial = _check.spatial_axes(axes, len(shape), len(_check.integers("axes", axes)))
+        count = len(_check.integers("axes", axes))
+        spatial = _check.spatial_axes(axes, len(shape), count, "len(axes)")
     _check.spatial_lengths("input_shape", shape, spatial)
     _check.spatial_lengths("gy.shape", gy_shape, spatial)
     lengths = tuple(gy_shape[a] for a in spatial)
@@ -100,8 +103,8 @@ def resize(
     >>> pywarp.resize(np.zeros((480, 640, 3), np.uint8), (120, 160), axes=(0, 1)).shape
     (120, 160, 3)
     """
-    backend, x = _arrays.first("x", x, _dtypes.NUMERIC)
     rule = resize_rule(method, antialias, align_corners, False)
+    backend, x = _arrays.first("x", x, _dtypes.NUMERIC, method != "nearest")
     _dtypes.expect_interpolable(x.dtype, method)
     new_shape = resized_shape(x.shape, shape, axes)
     result = Result(backend, new_shape, _dtypes.result(x.dtype, x.dtype, dtype, out), out, (x,))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import _arrays, _dtypes, _separable
+from . import _arrays, _dtypes, _overlap, _separable
 from ._backend import Array, Backend
 from ._check import Shape, Unmet
 from ._dtypes import DType
@@ -39,7 +39,7 @@ class Result:
             direct = True
         else:
             destination = _arrays.checked_out(backend, out, shape, dtype)
-            direct = not _arrays.may_overlap(backend, destination, inputs)
+            direct = not _overlap.may_overlap(backend, destination, inputs)
         if dense:
             dtype = _dtypes.accumulator(dtype)
             direct = direct and _is_dense(backend, destination, dtype)

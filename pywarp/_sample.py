@@ -23,24 +23,33 @@ def _broadcast_shape(arrays: tuple[Array, ...]) -> Shape:
         raise Unmet("coords broadcast together", shapes) from None
 
 
-def _expect_rank(rank: int) -> None:
-    if not 1 <= rank <= 3:
-        raise Unmet("1 <= len(coords) <= 3", rank, "coords has one entry for each spatial axis")
+def _transposing_hint(coords: Any) -> str:
+    """For an argument that looks like a list of points."""
+    hint, shape = "coords has one entry for each spatial axis", getattr(coords, "shape", ())[1:]
+    if isinstance(coords, tuple | list) and coords and _check.is_sequence(coords[0]):
+        shape = getattr(coords[0], "shape", (len(coords[0]),))
+    if not shape or not 1 <= shape[-1] <= 3:
+        return hint
+    mend = "numpy.asarray(coords).T" if len(shape) == 1 else "numpy.moveaxis(coords, -1, 0)"
+    return f"{hint}; if its last axis holds each point, pass {mend}"
 
 
 def _geometry(backend: Backend, name: str, shape: Shape, coords: Any, axes: object) -> Geometry:
-    if isinstance(coords, tuple | list):
-        _expect_rank(len(coords))
-        arrays = tuple(
-            _arrays.beside(backend, f"coords[{a}]", entry, _dtypes.REAL)
-            for a, entry in enumerate(coords)
-        )
-    else:
-        stacked = _arrays.beside(backend, "coords", coords, _dtypes.REAL)
-        _check.expect("coords.ndim", stacked.ndim, ">=", 1)
-        _expect_rank(len(stacked))
-        arrays = tuple(stacked[a, ...] for a in range(len(stacked)))
-    spatial = _check.spatial_axes(axes, len(shape), len(arrays))
+    is_listed = isinstance(coords, tuple | list)
+    if not is_listed:
+        coords = _arrays.beside(backend, "coords", coords, _dtypes.REAL)
+        _check.expect("coords.ndim", coords.ndim, ">=", 1)
+    rank = len(coords)
+    hint = "" if axes is None and rank == len(shape) <= 3 else _transposing_hint(coords)
+    if not 1 <= rank <= 3:
+        raise Unmet("1 <= len(coords) <= 3", rank, hint)
+    arrays = tuple(
+        _arrays.beside(backend, f"coords[{a}]", coords[a], _dtypes.REAL)
+        if is_listed
+        else coords[a, ...]
+        for a in range(rank)
+    )
+    spatial = _check.spatial_axes(axes, len(shape), rank, "len(coords)", hint)
     _check.spatial_lengths(name, shape, spatial)
     return _points.geometry(shape, spatial, _broadcast_shape(arrays), Coordinates(arrays))
 
@@ -98,7 +107,7 @@ def sample(
     >>> pywarp.sample(x, ([0.5], [0.5]), derivative=(1, 0))
     array([2.])
     """
-    backend, x = _arrays.first("x", x, _dtypes.NUMERIC)
+    backend, x = _arrays.first("x", x, _dtypes.NUMERIC, _points.blends(method))
     where = _geometry(backend, "x.shape", x.shape, coords, axes)
     rule = _points.sampling(method, boundary, len(where.axes), derivative)
     _dtypes.expect_interpolable(x.dtype, method)
@@ -186,7 +195,7 @@ def sample_backward_coords(
     array([[1., 3.]])
     """
     backend, gy = _arrays.first("gy", gy, _dtypes.INEXACT)
-    x = _arrays.beside(backend, "x", x, _dtypes.NUMERIC)
+    x = _arrays.beside(backend, "x", x, _dtypes.NUMERIC, blends=_points.blends(method))
     where = _geometry(backend, "x.shape", x.shape, coords, axes)
     rule = _points.sampling(method, boundary, len(where.axes))
     _dtypes.expect_interpolable(x.dtype, method)

@@ -27,7 +27,7 @@ def _geometry(
 
 
 def _gather(rule: Sampling, im: Array, xs: Array, ys: Array, out: Array | None) -> Array:
-    backend, im = _arrays.first("im", im, _dtypes.NUMERIC)
+    backend, im = _arrays.first("im", im, _dtypes.NUMERIC, rule is not _NEAREST)
     where = _geometry(backend, ("im.ndim", "im.shape"), im.shape, xs, ys)
     dtype = im.dtype if rule is _NEAREST else _dtypes.floating(im.dtype)
     return _points.gather(backend, im, where, rule, 0, _dtypes.native(dtype), out)
@@ -46,7 +46,7 @@ def _differentiate(
     rule: Sampling, gy: Array, im: Array, xs: Array, ys: Array
 ) -> tuple[Array, Array]:
     backend, gy = _arrays.first("gy", gy, _dtypes.INEXACT)
-    im = _arrays.beside(backend, "im", im, _dtypes.NUMERIC)
+    im = _arrays.beside(backend, "im", im, _dtypes.NUMERIC, blends=True)
     where = _geometry(backend, ("im.ndim", "im.shape"), im.shape, xs, ys)
     shape = (2, *where.arrays[0].shape)
     gradient = _points.differentiate(backend, gy, im, where, rule, 0, shape, None)

@@ -7,20 +7,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from . import _dtypes, _taps
+from . import _dtypes, _overflow, _taps
 from ._arrays import Layout, layout
-from ._backend import Array, Axis, Backend, Separable
+from ._backend import MOST_FLOAT32_TERMS, Array, Axis, Backend, Separable
 from ._cache import bounded
 from ._check import Shape, with_lengths
 from ._taps import Scaling, Taps
 
-# Longer float32 sums drift: by half a unit of a 16-bit integer, or past 1e-5 of a float.
-_MOST_FLOAT32_TAPS = 1024
+# Longer float32 sums drift by half a unit of a 16-bit integer.
 _MOST_FLOAT32_TAPS_FOR_16_BITS = 128
 
 Rule = tuple[str, bool, bool, bool]  # the fields of a Scaling after its two lengths
 Origin = Sequence[int] | dict[int, int]  # an index for each axis that changes
 _COPY: Rule = ("nearest", False, False, False)
+_PICKS = (("nearest", False), ("floor", False))
 _SUM: Rule = ("nearest", False, False, True)  # to one element
 
 
@@ -44,7 +44,7 @@ def _merged(axes: list[Axis]) -> tuple[Axis, ...]:
     return tuple(merged) or (Axis(1, 1, 0, 0, None),)
 
 
-def _plan(source: Layout, target: Layout, tables: dict[int, Taps]) -> Separable:
+def _plan(source: Layout, target: Layout, tables: dict[int, Taps], in_float64: bool) -> Separable:
     axes = [
         Axis(*dim, tables.get(a))
         for a, dim in enumerate(zip(source[0], target[0], source[1], target[1], strict=True))
@@ -55,45 +55,49 @@ def _plan(source: Layout, target: Layout, tables: dict[int, Taps]) -> Separable:
     if source[2].kind == "c":
         axes.append(Axis(2, 2, source_dtype.itemsize, target_dtype.itemsize, None))
     arithmetic = _dtypes.arithmetic(source_dtype, target_dtype)
-    limit = _MOST_FLOAT32_TAPS_FOR_16_BITS if target_dtype.char in "hH" else _MOST_FLOAT32_TAPS
-    if sum(table.widest for table in tables.values()) > limit:
+    limit = _MOST_FLOAT32_TAPS_FOR_16_BITS if target_dtype.char in "hH" else MOST_FLOAT32_TERMS
+    if in_float64 or sum(table.widest for table in tables.values()) > limit:
         arithmetic = _dtypes.FLOAT64
     picks = all(table.scaling.picks for table in tables.values())
     return Separable(_merged(axes), source_dtype, target_dtype, arithmetic, picks)
 
 
 @bounded
-def _whole_plan(source: Layout, target: Layout, rule: Rule) -> Separable | bool:
+def _whole_plan(source: Layout, target: Layout, rule: Rule, in_float64: bool) -> Separable | bool:
     """The plan for these arrays, or False if an axis is too long for one table."""
     tables = {}
     for axis, scaling in scalings(source[0], target[0], rule).items():
         if _taps.taps_per_output(scaling) * scaling.target_length > _taps.TAPS_PER_TABLE:
             return False
         tables[axis] = _taps.taps(scaling, range(target[0][axis]), range(source[0][axis]))
-    return _plan(source, target, tables)
+    return _plan(source, target, tables, in_float64)
 
 
 @bounded
-def _piece_plan(source: Layout, target: Layout, *tables: tuple[int, Taps]) -> Separable:
-    return _plan(source, target, dict(tables))
+def _piece_plan(
+    source: Layout, target: Layout, in_float64: bool, *tables: tuple[int, Taps]
+) -> Separable:
+    return _plan(source, target, dict(tables), in_float64)
 
 
 def apply(backend: Backend, source: Array, target: Array, rule: Rule) -> None:
     """Resample every axis on which the two arrays differ in length."""
-    if not target.size:
-        return
+    if target.size and _apply(backend, source, target, rule, False) and rule[:4:3] not in _PICKS:
+        _overflow.mend(source, target, 0, lambda x, y, _: _apply(backend, x, y, rule, True))
+
+
+def _apply(backend: Backend, source: Array, target: Array, rule: Rule, in_float64: bool) -> int:
     if target.dtype.kind == "c" and source.dtype.kind != "c":
         backend.zero(target)
         target = target.real
-    plan = _whole_plan(layout(source), layout(target), rule)
+    plan = _whole_plan(layout(source), layout(target), rule, in_float64)
     if isinstance(plan, Separable):
-        backend.resample(plan, source, target)
-        return
+        return backend.resample(plan, source, target)
     changes, origin = scalings(source.shape, target.shape, rule), (0,) * target.ndim
     for axis, scaling in list(changes.items()):
         if _taps.taps_per_output(scaling) > _taps.TAPS_PER_TABLE:
             source = _collapsed(backend, source, axis, changes.pop(axis))
-    apply_to_part(backend, source, origin, target, origin, changes)
+    return apply_to_part(backend, source, origin, target, origin, changes, in_float64)
 
 
 def _collapsed(backend: Backend, source: Array, axis: int, scaling: Scaling) -> Array:
@@ -113,7 +117,7 @@ def _collapsed(backend: Backend, source: Array, axis: int, scaling: Scaling) -> 
         for k, start in enumerate(starts):
             reads, writes = part(source, start, size), part(shares, k, 1)
             apply_to_part(backend, reads, {axis: start}, writes, {axis: i}, change)
-        apply(backend, shares, part(target, i, 1), _SUM)
+        add_up(backend, shares, part(target, i, 1))
     return target
 
 
@@ -124,12 +128,14 @@ def apply_to_part(
     target: Array,
     target_origin: Origin,
     changes: dict[int, Scaling],
-) -> None:
+    in_float64: bool = False,
+) -> int:
     """Write what part of a source adds to part of a target. Their corners lie at the origins."""
     ranges = [
         _taps.pieces(scaling, range(target_origin[a], target_origin[a] + target.shape[a]))
         for a, scaling in changes.items()
     ]
+    flags = 0
     for piece in itertools.product(*ranges):
         reads, writes, tables = [slice(None)] * source.ndim, [slice(None)] * source.ndim, {}
         for (a, scaling), targets in zip(changes.items(), piece, strict=True):
@@ -139,9 +145,15 @@ def apply_to_part(
             reads[a] = slice(first, first + tables[a].source_length)
             writes[a] = slice(targets.start - target_origin[a], targets.stop - target_origin[a])
         part, result = source[tuple(reads)], target[tuple(writes)]
-        plan = _piece_plan(layout(part), layout(result), *tables.items())
-        backend.resample(plan, part, result)
+        plan = _piece_plan(layout(part), layout(result), in_float64, *tables.items())
+        flags |= backend.resample(plan, part, result)
+    return flags
 
 
 def copy(backend: Backend, source: Array, target: Array) -> None:
     apply(backend, source, target, _COPY)
+
+
+def add_up(backend: Backend, source: Array, target: Array) -> None:
+    """Sum over the axes on which `target` has length 1."""
+    apply(backend, source, target, _SUM)

@@ -53,19 +53,23 @@ def prefilter(
     boundary: str,
     fill: complex = 0,
     transposed: bool = False,
-) -> None:
-    """Filter a C-ordered, native array in place."""
+) -> int:
+    """Filter a C-ordered, native array in place. Returns the flags."""
     is_complex = array.dtype.kind == "c"
     pull = fill * (SPLINE_POLE - 1) / 6 if boundary == "constant" else 0.0
+    flags, scale = 0, 1.0 if transposed else backend.spline_scale
     for axis in axes:
         length = array.shape[axis]
+        factors = _factors(min(length, 2 * _EDGE_ROWS + 1), boundary, transposed)
         plan = Prefilter(
             outer=math.prod(array.shape[:axis]),
             length=length,
             inner=math.prod(array.shape[axis + 1 :]) * (1 + is_complex),
             dtype=_dtypes.component(array.dtype),
-            factors=_factors(min(length, 2 * _EDGE_ROWS + 1), boundary, transposed),
+            factors=factors * (scale, 1, 1, 1),
             bias=(pull.real, pull.imag if is_complex else pull.real),
             cyclic=boundary == "wrap",
         )
-        backend.prefilter(plan, array)
+        flags |= backend.prefilter(plan, array)
+        pull, scale = pull * scale, 1.0
+    return flags

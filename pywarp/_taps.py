@@ -109,13 +109,17 @@ class Recipe(NamedTuple):
     length: int
     polynomials: Floats | None  # None for "area"
     folds: bool  # taps outside read the edge pixel; else they are dropped
+    last_pinned: int  # this output and the first copy the pixel that they lie on; -1 for neither
 
 
 def _recipe(scaling: Scaling) -> Recipe:
     if scaling.method == "area":
-        return Recipe(*_line(scaling), _reach(scaling), scaling.old, None, False)
+        return Recipe(*_line(scaling), _reach(scaling), scaling.old, None, False, -1)
     rows = polynomials(LOCAL_METHODS[scaling.method]._replace(normalised=False), 0, FLOAT64)
-    return Recipe(*_line(scaling), _reach(scaling), scaling.old, rows, not scaling.antialias)
+    pinned = scaling.new - 1 if scaling.align_corners else -1
+    return Recipe(
+        *_line(scaling), _reach(scaling), scaling.old, rows, not scaling.antialias, pinned
+    )
 
 
 @functools.lru_cache(64)

@@ -27,7 +27,7 @@ def _spatial_axes(axes: object, ndim: int, rows: int, columns: int) -> Shape:
         )
     if rank not in (2, 3) or rows not in (rank, columns):
         raise Unmet("matrix is (d, d + 1) or (d + 1, d + 1), with d 2 or 3", (rows, columns))
-    return _check.spatial_axes(axes, ndim, rank)
+    return _check.spatial_axes(axes, ndim, rank, "matrix.shape[-1] - 1")
 
 
 def matrix_and_axes(
@@ -41,8 +41,10 @@ def matrix_and_axes(
         if spatial[0] == 0:
             raise Unmet("axis 0 is not spatial, for a stack of matrices", f"axes == {spatial}")
         _check.expect("matrix.shape[0]", len(matrix), "==", input_shape[0], f"{name}[0]")
-    if isinstance(matrix, np.ndarray) and not np.isfinite(matrix).all():
-        raise Unmet("matrix is finite", matrix[~np.isfinite(matrix)][0])
+    if isinstance(matrix, np.ndarray) and matrix.size:
+        for extreme in (matrix.min(), matrix.max()):
+            if not np.isfinite(extreme):
+                raise Unmet("matrix is finite", extreme)
     return matrix, spatial
 
 
@@ -78,7 +80,7 @@ def warp(
     """Apply an affine or projective map on two or three axes.
 
     This is `sample` at the positions that `matrix` gives, with no coordinate array in memory.
-    A position within 1e-9 of an integer is that integer.
+    A position within 1e-9 of a multiple of 0.5 is that multiple.
 
     Parameters
     ----------
@@ -105,7 +107,7 @@ def warp(
     >>> pywarp.warp(np.array([[2.0, 4.0, 8.0]]), [[1, 0, 0], [0, 1, 0.5]])
     array([[3., 6., 4.]])
     """
-    backend, x = _arrays.first("x", x, _dtypes.NUMERIC)
+    backend, x = _arrays.first("x", x, _dtypes.NUMERIC, _points.blends(method))
     matrix, spatial = matrix_and_axes(backend, "x.shape", x.shape, matrix, axes)
     where = _geometry(x.shape, matrix, spatial, output_lengths(x.shape, spatial, shape))
     rule = _points.sampling(method, boundary, len(spatial))
@@ -193,7 +195,7 @@ def warp_backward_matrix(
            [0., 0., 1.]])
     """
     backend, gy = _arrays.first("gy", gy, _dtypes.INEXACT)
-    x = _arrays.beside(backend, "x", x, _dtypes.NUMERIC)
+    x = _arrays.beside(backend, "x", x, _dtypes.NUMERIC, blends=_points.blends(method))
     matrix, spatial = matrix_and_axes(backend, "x.shape", x.shape, matrix, axes)
     where = _geometry_of(gy, x.shape, matrix, spatial)
     rule = _points.sampling(method, boundary, len(spatial))

@@ -139,8 +139,6 @@ def warp(
     array([[3., 6., 4.]])
     """
     _chunks.expect_array("x", x, _dtypes.NUMERIC)
-    if isinstance(matrix, Array):
-        raise _check.Unmet("matrix is in memory", "a Dask array", "call matrix.compute()")
     matrix, spatial = _warp.matrix_and_axes(_arrays.HOST, "x.shape", x.shape, matrix, axes)
     lengths = _warp.output_lengths(x.shape, spatial, shape)
     rule = _points.sampling(method, boundary, len(spatial))

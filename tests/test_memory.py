@@ -73,6 +73,26 @@ GENERAL = {
     ),
     "roi_align, large planes": lambda: _rois("roi_align", (1, 16, 1000, 1000), 50, (7, 7)),
     "roi_align, many boxes": lambda: _rois("roi_align", (1, 1, 50, 50), 200_000, (7, 7)),
+    "roi_align, millions of boxes": lambda: _rois("roi_align", (1, 1, 50, 50), 2_000_000, (1, 1)),
+    "roi_align, a long axis": lambda: call(
+        "roi_align",
+        x=ones(1, 1, 1, 10**7),
+        rois=[[0, 5, 0, 9, 1], [0, 0, 0, 10**7, 1]],
+        output_shape=2,
+    ),
+    "roi_align, a long output": lambda: _rois("roi_align", (1, 1, 50, 50), 1, (1, 3_000_000)),
+    "warp, a million matrices": lambda: call(
+        "warp", x=ones(10**6, 2, 2), matrix=ones(10**6, 2, 3), axes=(1, 2)
+    ),
+    "warp, piled on the edges": lambda: call(
+        "warp", x=ones(4000, 4000), matrix=turn(2, 0.5, 1.5, -900), boundary="edge"
+    ),
+    "warp, a complex fill": lambda: call(
+        "warp", x=ones(4000, 4000), matrix=turn(2), shape=(99, 99), fill=1j, dtype="c8"
+    ),
+    "warp, a complex image": lambda: call(
+        "warp", x=ones(3000, 3000, dtype="c8"), matrix=turn(2), shape=(99, 99), fill=1j
+    ),
 }
 
 
@@ -88,7 +108,7 @@ def _measured(one):
 def within_bounds(name):
     forward = (FOUNDING | GENERAL)[name]()
     y, *figures = _measured(forward)
-    gy = np.ones(y.shape, "f4")
+    gy = np.ones(y.shape, "c8" if y.dtype.kind == "c" else "f4")
     for one in forward.family(gy):
         size, extra = figures if one is forward else _measured(one)[1:]
         bound = (

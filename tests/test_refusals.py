@@ -38,6 +38,7 @@ BACKWARD = " ".join(name for name in typical.NAMES if "_backward" in name)
 ADJOINTS = " ".join(
     name for name in typical.NAMES if "input_shape" in typical.named(name).arguments
 )
+ONE_EACH = "coords has one entry for each spatial axis"
 U1 = zeros(2, 3, 9, 11, dtype="u1")
 
 # Functions, the arguments that spoil a typical call, and the starts of the lines of the message.
@@ -64,13 +65,30 @@ REFUSALS = [
     (f"{RESIZES} {SAMPLES} {WARPS}", {"axes": (3, -1)}, "axes are distinct and", "(3, -1)"),
     (f"{RESIZES} {SAMPLES} {WARPS}", {"axes": (2, 4)}, "axes are from -4 to 3", "(2, 4)"),
     (f"{RESIZES} {SAMPLES} {WARPS}", {"axes": (2.0, 3)}, "axes[0] is an integer", "2.0"),
-    (f"resize {SAMPLES} {WARPS}", {"axes": (1, 2, 3)}, "len(axes) == 2", "3 != 2"),
+    ("resize", {"shape": 224}, "len(shape) == len(axes)", "1 != 2", "give one length for each"),
+    (SAMPLES, {"axes": (1, 2, 3)}, "len(coords) == len(axes)", "2 != 3"),
+    (WARPS, {"axes": (1, 2, 3)}, "matrix.shape[-1] - 1 == len(axes)", "2 != 3"),
+    *(
+        (
+            SAMPLES,
+            {"coords": points},
+            expected,
+            "",
+            f"{ONE_EACH}; if its last axis holds each point, pass {mend}",
+        )
+        for points, expected, mend in [
+            (zeros(9, 2), "1 <= len(coords) <= 3", "numpy.asarray(coords).T"),
+            ([(1, 2)] * 3, "len(coords) == len(axes)", "numpy.asarray(coords).T"),
+            (zeros(7, 19, 2), "1 <= len(coords) <= 3", "numpy.moveaxis(coords, -1, 0)"),
+        ]
+    ),
+    (GRIDS, {"grid": zeros(2, 2, 7, 19)}, "grid.shape[-1] == 2", "19 != 2", "move the components"),
     ("resize warp", {"shape": (0, 5)}, "shape[0] >= 1", "0 < 1"),
     ("resize warp", {"shape": (5, 2**31)}, "shape[1] <= 2147483647", "2147483648 > "),
     ("resize warp", {"shape": (True, 5)}, "shape[0] is an integer", "True"),
     ("resize warp", {"shape": (5, 5.0)}, "shape[1] is an integer", "5.0"),
-    ("resize", {"shape": ()}, "the number of spatial axes >= 1", "0 < 1"),
-    ("resize", {"shape": (2,) * 5}, "the number of spatial axes <= x.ndim", "5 > 4"),
+    ("resize", {"shape": ()}, "len(shape) is from 1 to x.ndim", "0"),
+    ("resize", {"shape": (2,) * 5}, "len(shape) is from 1 to x.ndim, which is 4", "5"),
     ("warp", {"shape": (5, 5, 5)}, "len(shape) == 2", "3 != 2"),
     (RESIZES, {"method": "spline3"}, "method in ('nearest', 'linear',", "'spline3'"),
     (
@@ -272,16 +290,13 @@ def test_bad_out(pw, name):
 def test_things_that_are_not_plain_arrays(name, monkeypatch):
     one = typical.named(name)
     key = next(iter(one.arguments))
-    _assert_refused(pywarp, one.on(np.ma.array(one.first)), f"{key} is a NumPy or CuPy", "a masked")
     _assert_refused(pywarp, one.on([[1], [2, 3]]), f"{key} is an array", "list")
     for value in (None, "text", one.first.astype(object), one.first.astype("m8[s]")):
         _assert_refused(pywarp, one.on(value), f"{key}.dtype is ")
-    for module, kind, adapter in [("torch", "Tensor", "torch"), ("dask.array", "Array", "dask")]:
-        foreign = type(kind, (), {})
-        monkeypatch.setitem(sys.modules, module, types.SimpleNamespace(**{kind: foreign}))
-        _assert_refused(
-            pywarp, one.on(foreign()), f"{key} is a NumPy", "a ", f"use pywarp.{adapter}"
-        )
+    tensor = type("Tensor", (), {"ndim": 4})
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=tensor))
+    for value in (tensor(), [tensor()]):
+        _assert_refused(pywarp, one.on(value), key, "a PyTorch tensor", "use pywarp.torch")
     if one.takes_out:
         out = _out_for(one)
         _assert_refused(pywarp, one, "out is an array", "list", out=out.tolist())

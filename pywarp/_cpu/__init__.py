@@ -44,8 +44,12 @@ __all__ = [
     "shift",
     "threads",
     "use_isa",
+    "view",
     "zero",
 ]
+
+detects_piles = True
+spline_scale = 1.0
 
 if os.environ.get("PYWARP_ISA"):
     try:
@@ -68,6 +72,11 @@ def zero(target: Array) -> None:
         target[...] = 0
 
 
+def view(array: Array, offset: int, shape: Shape, strides: Shape, dtype: DType) -> Array:
+    first = array[(slice(1),) * array.ndim + (...,)].reshape(1).view(np.uint8)[offset:]
+    return np.lib.stride_tricks.as_strided(first[: dtype.itemsize].view(dtype), shape, strides)
+
+
 def _resampler(plan: Separable) -> Picker | PixelResampler | Resampler:
     if plan.picks and copies_raw(plan.source_dtype, plan.target_dtype):
         return Picker(plan)
@@ -76,12 +85,12 @@ def _resampler(plan: Separable) -> Picker | PixelResampler | Resampler:
     return Resampler(plan, separable_tiling.tile(plan))
 
 
-def resample(plan: Separable, source: Array, target: Array) -> None:
+def resample(plan: Separable, source: Array, target: Array) -> int:
     isa = current_isa()
     job = plan.prepared.get(isa)
     if job is None:
         job = plan.prepared[isa] = _resampler(plan)
-    job(source, target, threads.for_work(job.work, job.scratch, target.nbytes))
+    return job(source, target, threads.for_work(job.work, job.scratch, target.nbytes))
 
 
 def shift(source: Array, target: Array, ksize: Shape, dilate: Shape) -> None:
@@ -92,5 +101,5 @@ def assemble(source: Array, target: Array, ksize: int, adjoint: bool) -> None:
     blocks.assemble(source, target, ksize, adjoint, threads.for_work(target.nbytes / 4))
 
 
-def prefilter(plan: Prefilter, array: Array) -> None:
-    spline.prefilter(plan, array, threads.for_work)
+def prefilter(plan: Prefilter, array: Array) -> int:
+    return spline.prefilter(plan, array, threads.for_work)

@@ -7,7 +7,7 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy
 
-from .vector cimport F16, F32, F64, I8, I16, I32, I64, SWAPPED, U8, U16, U32, U64
+from .vector cimport BOOL, F16, F32, F64, I8, I16, I32, I64, SWAPPED, U8, U16, U32, U64
 
 cdef extern from *:
     """
@@ -41,7 +41,7 @@ cdef union Raw:
 
 cdef inline int item_size(int item) noexcept nogil:
     item &= SWAPPED - 1
-    return 1 << (item >> 1 if item < F16 else item - F16 + 1)
+    return 1 << (item >> 1 if item < F16 else 0 if item == BOOL else item - F16 + 1)
 
 
 cdef inline uint32_t _swap32(uint32_t x) noexcept nogil:
@@ -115,6 +115,8 @@ cdef inline double read_item(int item, const char* source) noexcept nogil:
         return raw.f64 if item == F64 else <double>raw.i64 if item == I64 else <double>raw.u64
     if item == U8 or item == I8:
         return <double>(<const uint8_t*>source)[0] if item == U8 else (<const int8_t*>source)[0]
+    if item == BOOL:  # any byte but 0 is true, and Pillow's is 255
+        return source[0] != 0
     copy_item(<char*>&raw, source, 2, swap)
     return _from_half(raw.u16) if item == F16 else <double>raw.u16 if item == U16 else raw.i16
 

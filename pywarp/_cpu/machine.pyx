@@ -5,11 +5,16 @@ from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport free, malloc
 
-from .vector cimport F16, SWAPPED, Kernels
+from .vector cimport BOOL, F16, SWAPPED, Kernels
 
 
 cdef extern from "simd/dispatch.h":
     bint fill_kernels(const char* name, Kernels* kernels)
+
+cdef extern from "<fenv.h>" nogil:
+    int FE_OVERFLOW
+    int fetestexcept(int)
+    int feclearexcept(int)
 
 cdef extern from "openmp.h":
     int PYWARP_OPENMP
@@ -78,6 +83,8 @@ cdef int item_of(dtype) except -1:
     cdef int size = dtype.itemsize
     cdef int order = (size > 1) + (size > 2) + (size > 4)
     kind = dtype.kind
+    if kind == "b":
+        return BOOL
     cdef int item = F16 + order - 1 if kind == "f" else 2 * order + (kind != "i")
     return item if dtype.isnative else item + SWAPPED
 
@@ -91,9 +98,18 @@ cdef char* pointer(array) except? NULL:
     return data
 
 
+cdef inline bint take_overflow() noexcept nogil:
+    """Read and clear this thread's flag, which costs the loops nothing."""
+    return fetestexcept(FE_OVERFLOW) and not feclearexcept(FE_OVERFLOW)
+
+
 cdef int run(Task task, const void* job, int64_t count, int threads, int64_t scratch) except -1:
-    """Run `count` tasks without the GIL. Each thread has `scratch` bytes of its own."""
+    """Run `count` tasks without the GIL. Each thread has `scratch` bytes of its own.
+
+    Returns OVERFLOWED, which is 1, if any operation did.
+    """
     cdef int64_t index
+    cdef int overflows = 0
     threads = <int>max(min(<int64_t>threads, count), 1)
     scratch = round_up(scratch, SCRATCH_ALIGNMENT)
     cdef char* memory = <char*>malloc(threads * scratch + SCRATCH_ALIGNMENT)
@@ -101,12 +117,15 @@ cdef int run(Task task, const void* job, int64_t count, int threads, int64_t scr
         raise MemoryError(f"no room for {threads * scratch} bytes of scratch")
     cdef char* first = memory + (-<uintptr_t>memory) % SCRATCH_ALIGNMENT
     with nogil:
+        take_overflow()
         if threads == 1:
             for index in range(count):
                 task(job, index, first)
+            overflows = take_overflow()
         else:
             # Guided: neighbouring tasks share rows, so they go to one thread until the end nears.
             for index in prange(count, num_threads=threads, schedule="guided"):
                 task(job, index, first + threadid() * scratch)
+                overflows |= take_overflow()
     free(memory)
-    return 0
+    return overflows

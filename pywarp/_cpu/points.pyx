@@ -1,20 +1,25 @@
 """The points engine: turns a plan into what its passes read, and runs them a block at a time."""
 
 from libc.math cimport NAN
-from libc.stdint cimport INT64_MAX, int32_t, int64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t
 from libc.string cimport memset
+from libcpp.atomic cimport atomic
 
 from .machine cimport ceil_div, item_of, kernels_for, pointer, run
 from .points_gather cimport describe_plane, gather_task
 from .points_gradient cimport gradient_task
 from .points_scatter cimport bin_task, scatter_task
-from .points_types cimport Geometry, Job, Program, Scratch, SpatialAxis, Weighting, band_axis
+from .points_types cimport (
+    Geometry, Job, Piles, Program, Scratch, SpatialAxis, Weighting, band_axis,
+)
 from .vector cimport (
-    AFFINE, BLOCK, F16, GRID, LISTED, OVERREAD, PROJECTIVE, ROUND_DOWN, STREAM_AHEAD, SWAPPED,
+    AFFINE, BLOCK, F16, F64, GRID, LISTED, OVERREAD, PROJECTIVE, ROUND_DOWN, STREAM_AHEAD, SWAPPED,
     TIES_AWAY, TIES_EVEN, TIES_UP, Boundary,
 )
 
-from .._backend import BOUNDARIES, SNAP
+import numpy as np
+
+from .._backend import BOUNDARIES, MOST_FLOAT32_TERMS, PILED, SNAP
 
 BLOCK_POINTS = BLOCK
 BYTES_AHEAD = STREAM_AHEAD
@@ -36,7 +41,7 @@ cdef class Sampler:
         program.image_item = item_of(plan.image_dtype)
         program.values_item = item_of(plan.values_dtype)
         program.is_complex, program.is_direct = plan.is_complex, blocking.is_direct
-        program.is_staged = blocking.is_staged
+        program.is_staged, program.is_centred = blocking.is_staged, blocking.is_centred
         program.items, program.item_image_stride, program.item_values_stride = plan.items[:3]
         program.inner, program.inner_values_stride = blocking.inner.length, blocking.inner.values
         program.outer_ndim = len(blocking.outer)
@@ -62,7 +67,7 @@ cdef class Sampler:
         geometry.kernels = kernels_for(plan.arithmetic)
         geometry.rank, geometry.taps = len(plan.spatial), rule.method.taps
         geometry.kind = (LISTED, GRID, AFFINE, PROJECTIVE)[blocking.kind]
-        geometry.snap = 0 if geometry.kind == LISTED else SNAP
+        geometry.snap = SNAP
         geometry.boundary = <Boundary><int>BOUNDARIES.index(rule.boundary)
         geometry.frame.rank, geometry.frame.before = geometry.rank, (geometry.taps - 1) // 2
         geometry.frame.rounding = ROUND_DOWN if geometry.taps > 1 else _TIES[rule.ties]
@@ -104,7 +109,7 @@ cdef class Sampler:
                     axis.coords_stride[d] = blocking.points[d].coords[a]
 
     cdef Job job_for(self, image, positions, values, fill) except *:
-        """`positions` is a tuple of coordinates, or C-ordered float64 matrices."""
+        """`positions` is a tuple of coordinates, or an array of matrices."""
         cdef Job job
         cdef int a
         memset(&job, 0, sizeof(job))
@@ -117,24 +122,27 @@ cdef class Sampler:
             for a in range(len(positions)):
                 job.positions.coords[a] = pointer(positions[a])
         else:
-            job.positions.matrices = <double*>pointer(positions)
+            job.positions.matrices = pointer(positions)
+            job.positions.matrix_item = item_of(positions.dtype)
+            job.positions.matrix_strides = ((0,) + positions.strides)[-3:]
         return job
 
-    def gather(self, image, positions, values, fill, picks, int64_t parts, int threads) -> None:
+    def gather(self, image, positions, values, fill, picks, int64_t parts, int threads) -> int:
         cdef Job job = self.job_for(image, positions, values, fill)
         job.parts = parts
-        job.invalid = job.fill[0] if self.program.values_item % SWAPPED < F16 else NAN
+        job.invalid = NAN if F16 <= self.program.values_item % SWAPPED <= F64 else job.fill[0]
         if picks is not None:
             job.picks = pointer(picks)
         job.is_direct = self.program.is_direct and describe_plane(&job)
-        run(gather_task, &job, self.tasks * parts, threads, self.scratch)
+        return run(gather_task, &job, self.tasks * parts, threads, self.scratch)
 
-    def differentiate(self, image, positions, values, fill, gradient, strides, int threads) -> None:
-        """For matrices, `gradient` is a zeroed 4 by 4 float64 sum for each task."""
+    def differentiate(self, image, positions, values, fill, gradient, strides, tasks, threads) -> int:
+        """For matrices, `gradient` is a zeroed 4 by 4 float64 sum for each of `tasks`."""
         cdef Job job = self.job_for(image, positions, values, fill)
         job.gradient, job.gradient_item = pointer(gradient), item_of(gradient.dtype)
         job.gradient_strides = <int64_t*>pointer(strides)
-        run(gradient_task, &job, self.tasks, threads, self.scratch)
+        job.first_task = tasks.start
+        return run(gradient_task, &job, len(tasks), threads, self.scratch)
 
     def bin(self, positions, bins, int threads) -> None:
         cdef Job job = self.job_for(bins, positions, bins, 0)
@@ -143,13 +151,32 @@ cdef class Sampler:
 
     def scatter(
         self, image, positions, values, int64_t parts, band_rows, bins, int64_t clears, int threads
-    ) -> None:
-        """Adds to `image`, once each task has zeroed the first `clears` bytes of its item."""
+    ) -> int:
+        """Adds to `image`, once each task has zeroed the first `clears` bytes of its item.
+
+        `image` starts at the first band's row.
+        """
+        cdef const Geometry* geometry = &self.program.geometry
         cdef Job job = self.job_for(image, positions, values, 0)
+        cdef Piles piles
+        cdef atomic[int] found
         job.parts = parts
         job.clears = clears
         job.bands = len(band_rows) - 1
         job.band_rows = <int64_t*>pointer(band_rows)
+        job.holds_part = job.band_rows[job.bands] - job.band_rows[0] < self.band_length
+        job.image -= job.band_rows[0] * geometry.axes[band_axis(geometry)].stride
         if bins is not None:
             job.bins = <int32_t*>pointer(bins)
-        run(scatter_task, &job, self.program.items * parts * job.bands, threads, self.scratch)
+        found.store(False)
+        points = self.blocking.item_points
+        if geometry.kernels.real_size == 4 and points > MOST_FLOAT32_TERMS:
+            # Runs of four to eight pixels keep the counts small beside the image.
+            piles.shift = min([dim.image for dim in self.blocking.spatial if dim.image] or [4]).bit_length() + 2
+            piles.cells = (self.blocking.last_start >> piles.shift) + 1
+            piles.size = min(self.program.items * min(piles.cells, points // 8), 2**31)
+            counts = np.zeros(piles.size, np.uint8)
+            piles.counts, piles.found = <atomic[uint8_t]*>pointer(counts), &found
+            job.piles = &piles
+        flags = run(scatter_task, &job, self.program.items * parts * job.bands, threads, self.scratch)
+        return PILED if found.load() else flags

@@ -17,6 +17,9 @@ Job = Literal["gather", "steep", "scatter"]  # a steep gather's rows run down th
 LISTED, GRID, AFFINE, PROJECTIVE = range(4)
 _MIRRORS = ("symmetric", "reflect")
 _WORK_PER_TASK = 20_000
+_MOST_SUMS = (
+    4096  # about so many tasks at most share an item's gradient, each with a sum of its own
+)
 _TILE_COLUMNS = 256  # narrower tiles gain under a steep turn, and lose more under none
 _SCATTER_COLUMNS = 128  # longer blocks straddle more bands, each of which must locate them
 _ALIASING_PITCH = 2048  # bytes; such rows share two sets of L1, which hold 16 to 24 of them
@@ -31,12 +34,15 @@ class Blocking(NamedTuple):
     is_spline: bool
     is_direct: bool
     is_staged: bool  # each block first copies what it reads
+    is_centred: bool  # it takes derivatives, whose weights sum to zero
     weightings: list[list[tuple[Floats, bool, float]]]  # by axis: the values', then the slopes'
     spatial: list[Dim]
     slots: list[int]
     has_short_offsets: bool
     reads_runs: bool  # the vector kernels read rows of floats whole, and so nothing beyond them
     last_window: int  # the largest offset of a window's start, items included
+    last_start: int  # and within one item
+    item_points: int
     inner: Dim
     outer: tuple[Dim, ...]
     points: tuple[Dim, ...]
@@ -112,7 +118,11 @@ def block(plan: Points, kind: int, grid: Grid, weightings: int, job: Job) -> Blo
     work_each = (len(spatial) + channels * (0.3 + 0.2 * math.prod(windows))) * (
         3 if weightings == 2 else 1
     )
-    last_window = max(plan.items.image * (plan.items.length - 1), 0) + sum(
+    item_points = math.prod(dim.length for dim in points)
+    least_task: float = _WORK_PER_TASK
+    if weightings == 2:
+        least_task = max(least_task, work_each * item_points / _MOST_SUMS)
+    last_start = sum(
         max(dim.image * (dim.length - window), 0)
         for dim, window in zip(spatial, windows, strict=True)
     )
@@ -121,6 +131,7 @@ def block(plan: Points, kind: int, grid: Grid, weightings: int, job: Job) -> Blo
         grid=grid,
         is_direct=is_direct,
         is_staged=is_staged,
+        is_centred=(weightings == 2 or any(rule.derivative)) and rule.method.normalised,
         is_spline=rule.method is SPLINE3,
         weightings=[
             [_weighting(plan, k) for k in (order, 1)[:weightings]] for order in rule.derivative
@@ -129,7 +140,9 @@ def block(plan: Points, kind: int, grid: Grid, weightings: int, job: Job) -> Blo
         slots=[-1] * (3 - len(slots)) + slots,
         has_short_offsets=sum(abs(dim.image) * dim.length for dim in spatial) < 2**31,
         reads_runs=row.image == size and min(taps, row.length) % 2 == 0,
-        last_window=last_window,
+        last_window=max(plan.items.image * (plan.items.length - 1), 0) + last_start,
+        last_start=last_start,
+        item_points=item_points,
         inner=inner,
         outer=outer,
         points=points,
@@ -137,6 +150,6 @@ def block(plan: Points, kind: int, grid: Grid, weightings: int, job: Job) -> Blo
         columns=columns,
         depth=depth,
         ahead=ahead,
-        blocks_per_task=math.ceil(_WORK_PER_TASK / (work_each * rows * columns)),
-        work=work_each * plan.items.length * math.prod(dim.length for dim in points),
+        blocks_per_task=math.ceil(least_task / (work_each * rows * columns)),
+        work=work_each * plan.items.length * item_points,
     )

@@ -13,6 +13,7 @@ from . import blocks, machine, threads
 from . import points_blocking as blocking
 from .points import Sampler
 
+_SUMS_AT_ONCE = 2**15  # of 128 bytes each
 _STEEP = 0.45  # rows of the image to a column of the output
 
 
@@ -24,7 +25,7 @@ def _prepare(
         arrays, grid = positions
         kind = blocking.GRID if grid else blocking.LISTED
     else:
-        arrays, grid = np.require(positions.array, np.float64, ("C", "A")), None
+        arrays, grid = positions.array, None
         kind = blocking.PROJECTIVE if arrays.shape[-1] == arrays.shape[-2] else blocking.AFFINE
         # Each item may have its own matrix, but the first must speak for them all.
         job = "steep" if job == "gather" and abs(arrays.item(1)) > _STEEP else job
@@ -58,14 +59,14 @@ def copies_raw(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
 
 def gather_points(
     plan: Points, image: Array, positions: Positions, values: Array, fill: complex
-) -> None:
+) -> int:
     picks = _picks(plan, fill)
     sampler, arrays = _prepare(plan, positions, weightings=int(picks is None))
     count = _threads(sampler, values)
     parts = (
         min(sampler.blocking.outer[0].length, -(-2 * count // sampler.tasks)) if count > 1 else 1
     )
-    sampler.gather(image, arrays, values, fill, picks, parts, count)
+    return sampler.gather(image, arrays, values, fill, picks, parts, count)
 
 
 def _are_scattered(plan: Points, positions: Positions) -> bool:
@@ -79,57 +80,73 @@ def _are_scattered(plan: Points, positions: Positions) -> bool:
     return leaps > 8
 
 
-def _bands(sampler: Sampler, arrays: Any, bands: int, count: int) -> tuple[Array, Array | None]:
-    """The rows that divide the image into bands of about equal work, and each block's rows."""
-    if bands == 1:
-        return np.array([0, sampler.band_length], np.int64), None
+def _bands(
+    sampler: Sampler, arrays: Any, rows: range, bands: int, count: int
+) -> tuple[Array, Array | None]:
+    """The rows that divide `rows` into bands of about equal work, and each block's rows."""
+    if bands == 1 and len(rows) == sampler.band_length:
+        return np.array([0, len(rows)], np.int64), None
     bins = np.empty((sampler.blocks, 2), np.int32)
     sampler.bin(arrays, bins, count)
-    some = bins[:: 1 + len(bins) // 1024]
-    some = some[some[:, 1] > 0].astype(np.int64)
+    some = bins[:: 1 + len(bins) // 1024].clip(rows.start, rows.stop)
+    some = some[some[:, 1] > some[:, 0]].astype(np.int64)
     if not len(some):
-        some = np.array([[0, sampler.band_length]])
+        some = np.array([[rows.start, rows.stop]])
     shares = np.arange(1, 16, 2) / 16
-    rows = np.sort((some[:, :1] + (some[:, 1:] - some[:, :1]) * shares).ravel())
-    cuts = rows[np.arange(1, bands) * len(rows) // bands].round()
-    return np.array([0, *cuts, sampler.band_length], np.int64), bins
+    spread = np.sort((some[:, :1] + (some[:, 1:] - some[:, :1]) * shares).ravel())
+    cuts = spread[np.arange(1, bands) * len(spread) // bands].round()
+    return np.array([rows.start, *cuts, rows.stop], np.int64), bins
 
 
-def scatter_points(plan: Points, image: Array, positions: Positions, values: Array) -> None:
+def scatter_points(
+    plan: Points, image: Array, rows: range, positions: Positions, values: Array
+) -> int:
     sampler, arrays = _prepare(plan, positions, weightings=1, job="scatter")
     count = _threads(sampler, image, image.nbytes / 16)
     # Items and channels divide for nothing. Bands must bin the blocks, and share some of them.
     items, channels = plan.items.length, sampler.blocking.outer[0].length
     each = count // math.gcd(count, items) if items < 4 * count else 1
     parts = each if channels >= 4 * each else math.gcd(channels, each)
-    bands = min(each // parts, sampler.band_length)
+    bands = min(each // parts, len(rows))
     if bands > 1 and _are_scattered(plan, positions):  # each band would go through them all
         bands, each = 1, parts
-    band_rows, bins = _bands(sampler, arrays, bands, count)
+    band_rows, bins = _bands(sampler, arrays, rows, bands, count)
     # A task that owns a whole item clears it itself, and so finds it in the cache.
-    clears = image.nbytes // items if each == 1 else 0
+    clears = image.nbytes // items if each == 1 and bins is None else 0
     if not clears:
         blocks.zero(image, threads.for_work(image.nbytes / 16))
-    sampler.scatter(image, arrays, values, parts, band_rows, bins, clears, count)
+    return sampler.scatter(image, arrays, values, parts, band_rows, bins, clears, count)
+
+
+def _differentiate_matrices(
+    sampler: Sampler, image: Array, matrices: Array, values: Array, fill: complex, gradient: Array
+) -> int:
+    gradients, flags = gradient.reshape(-1, *gradient.shape[-2:]), 0
+    each = sampler.tasks // len(gradients)
+    items = max(_SUMS_AT_ONCE // each, 1)
+    for first in range(0, len(gradients), items):
+        some = gradients[first : first + items]
+        sums, tasks = np.zeros((len(some), each, 4, 4)), range(first * each, sampler.tasks)
+        tasks, count = tasks[: len(some) * each], _threads(sampler, gradient)
+        flags |= sampler.differentiate(image, matrices, values, fill, sums, sums, tasks, count)
+        with np.errstate(all="ignore"):
+            some[...] = sums.sum(1)[:, : some.shape[1], : some.shape[2]]
+    return flags
 
 
 def differentiate_points(
     plan: Points, image: Array, positions: Positions, values: Array, fill: complex, gradient: Array
-) -> None:
+) -> int:
     sampler, arrays = _prepare(plan, positions, weightings=2)
-    count = _threads(sampler, gradient)
     if not isinstance(positions, Coordinates):
-        sums = np.zeros((plan.items.length, sampler.tasks // plan.items.length, 4, 4))
-        sampler.differentiate(image, arrays, values, fill, sums, sums, count)
-        with np.errstate(all="ignore"):
-            gradient[...] = sums.sum(1)[:, : gradient.shape[-2], : gradient.shape[-1]]
-        return
+        return _differentiate_matrices(sampler, image, arrays, values, fill, gradient)
     size, rank = gradient.itemsize, len(arrays)
     strides = [size * rank if positions.grid else size]
     for dim in reversed(sampler.blocking.points):
         strides.insert(0, strides[0] * dim.length)
-    by_axis = -size if positions.grid else strides[0]
+    strides.insert(0, -size if positions.grid else strides[0])
     first = gradient[..., -1] if positions.grid else gradient
-    sampler.differentiate(
-        image, arrays, values, fill, first, np.array([by_axis, *strides], np.int64), count
+    tasks, count = range(sampler.tasks), _threads(sampler, gradient)
+    return sampler.differentiate(
+        image, arrays, values, fill, first, np.array(strides, np.int64), tasks, count
     )

@@ -14,13 +14,16 @@ from .points_access cimport (
     aim_prefetch, describe_stencil, is_dense, is_one_run, largest_span, list_taps, move_values,
     walk_channels,
 )
+from .points_centres cimport centre_of, filter_centred, find_centres, load_centres
 from .points_locate cimport begin_task, bound_starts, locate, place, weigh
 from .points_types cimport (
     BUFFER, EVERY_SLOPE, INVALID, LOSES, TURNS, Block, Geometry, Job, Program, Scratch, Span,
 )
 from .points_weights cimport fill_weight
 from .rows cimport Row, add_products, convert, filter_to_reals, pick_row, retype_row
-from .vector cimport MAX_LANES, PITCH, Frame, Kernels, Located, Patch, Plane, Stencil, is_readable
+from .vector cimport (
+    BOOL, MAX_LANES, PITCH, Frame, Kernels, Located, Patch, Plane, Stencil, is_readable,
+)
 
 
 cdef enum:
@@ -52,6 +55,8 @@ cdef void gather_generic(
                     tap = <char*>image + z * stencil.stride[0] + y * stencil.stride[1]
                     tap += x * stencil.stride[2] + c * item_size(item)
                     convert(kernels, Row(tap, 0, item), stencil.offset, n, <char*>pixels, 1, False)
+                    for i in range(n if stencil.centre != NULL else 0):
+                        pixels[i] -= (<const real*>stencil.centre)[c * PITCH + i]
                     weights = <const real*>stencil.weight[2] + x * PITCH
                     for i in range(n):
                         weight, term = row_weights[i] * weights[i], pixels[i]
@@ -72,6 +77,19 @@ cdef void gather(
         gather_generic(kernels, stencil, item, channels, image, <double*>values)
 
 
+cdef void filter_listed(
+    const Program* program, const Scratch* scratch, Span span, const char* image, char* reals
+) noexcept nogil:
+    cdef const Kernels* kernels = program.geometry.kernels
+    if program.is_centred:
+        filter_centred(program, &scratch.block, &scratch.listed.taps, span, image, reals)
+    else:
+        filter_to_reals(
+            kernels, &scratch.listed.taps, program.image_item, image, 1, reals,
+            span.channels * kernels.real_size, span.channels,
+        )
+
+
 cdef void mend_specials(
     const Job* job, Scratch* scratch, int slope, Span span, const char* image, char* reals,
     bint across_points,
@@ -81,7 +99,8 @@ cdef void mend_specials(
     cdef const Block* block = &scratch.block
     cdef int size = geometry.kernels.real_size, k, point, state, part
     cdef int wanted = INVALID | LOSES | (TURNS if across_points else 0)
-    cdef double weight
+    cdef int item = program.image_item
+    cdef double weight, fill
     cdef int64_t c
     cdef char* pixel
     for k in range(block.specials if across_points else span.count):
@@ -92,17 +111,17 @@ cdef void mend_specials(
         pixel = reals + (point - span.first) * span.channels * size
         if state & TURNS:
             list_taps(geometry, block, slope, point, 1, INT64_MIN, INT64_MAX, &scratch.listed)
-            filter_to_reals(
-                geometry.kernels, &scratch.listed.taps, program.image_item, image, 1, pixel, 0,
-                span.channels,
-            )
+            filter_listed(program, scratch, Span(point, 1, 0, span.channels), image, pixel)
         weight = fill_weight(geometry, block, slope, point) if state & LOSES else 0
         for c in range(span.channels):
             part = program.is_complex and (span.channel + c) % 2
             if state & INVALID:
                 set_real(size, pixel, c, job.invalid)
             elif weight != 0:
-                set_real(size, pixel, c, get_real(size, pixel, c) + weight * job.fill[part])
+                fill = job.fill[part]
+                if program.is_centred:
+                    fill -= centre_of(block, point, item, image + c * item_size(item))
+                set_real(size, pixel, c, get_real(size, pixel, c) + weight * fill)
 
 
 cdef void interpolate_slopes(
@@ -112,7 +131,7 @@ cdef void interpolate_slopes(
     cdef const Program* program = job.program
     cdef const Geometry* geometry = &program.geometry
     cdef const Kernels* kernels = geometry.kernels
-    cdef const Block* block = &scratch.block
+    cdef Block* block = &scratch.block
     cdef Span most = largest_span(program, block, across_points), span = most
     cdef bint in_place = most.channels == program.inner and is_dense(program, block)
     if first < 0:  # only the vector kernels take any alignment, and across points they overshoot
@@ -120,7 +139,8 @@ cdef void interpolate_slopes(
         in_place &= not across_points or is_one_run(program, block)
     cdef Stencil stencil, slopes
     cdef bint tries_all = across_points and kernels.lanes and first >= 0 and program.inner == 1
-    cdef bint has_all = False
+    cdef bint has_all = False, has_centres = False
+    cdef bint tries_differences = tries_all and geometry.taps == 2 and not block.specials
     cdef Odometer walk
     cdef int64_t reach = program.reach
     cdef int slot, slope
@@ -147,9 +167,19 @@ cdef void interpolate_slopes(
             elif not in_place and first >= 0:
                 move_values(program, block, span, values, <char*>scratch.gy, False)
             aim_prefetch(program, image, values, &stencil)
-            if tries_all:
-                describe_stencil(geometry, block, -1, &stencil)
-                has_all = kernels.gather_slopes(
+            describe_stencil(geometry, block, -1, &stencil)
+            stencil.centre = NULL
+            has_all = tries_differences and kernels.gather_slopes(
+                &stencil, &slopes, program.image_item, image, scratch.values
+            )
+            if program.is_centred and not has_all:
+                if not has_centres:
+                    find_centres(geometry, block)
+                    has_centres = True
+                if across_points:
+                    load_centres(program, block, image, span.channels, <char*>scratch.centres)
+                    stencil.centre = &scratch.centres[0]
+                has_all = tries_all and kernels.gather_slopes(
                     &stencil, &slopes, program.image_item, image, scratch.values
                 )
             for slope in range(first, stop):
@@ -160,10 +190,7 @@ cdef void interpolate_slopes(
                     describe_stencil(geometry, block, slope, &stencil)
                     gather(kernels, &stencil, program.image_item, span.channels, image, reals)
                 else:
-                    filter_to_reals(
-                        kernels, &scratch.listed.taps, program.image_item, image, 1, reals,
-                        span.channels * kernels.real_size, span.channels,
-                    )
+                    filter_listed(program, scratch, span, image, reals)
                 if block.specials:
                     mend_specials(job, scratch, slope, span, image, reals, across_points)
                 if slope >= 0:
@@ -200,7 +227,7 @@ cdef void pick(const Job* job, Scratch* scratch, int64_t part) noexcept nogil:
     cdef const Block* block = &scratch.block
     cdef int64_t across = geometry.column_stride, size = item_size(program.image_item)
     cdef int64_t down = geometry.row_stride, step = program.inner_values_stride
-    cdef bint whole = step == size and program.image_item == program.values_item
+    cdef bint whole = step == size and program.image_item == program.values_item != BOOL
     cdef int64_t channels = program.inner if whole else 1, c, row
     cdef int k, point
     cdef const char* special
@@ -287,7 +314,7 @@ cdef bint sample_directly(const Job* job, Scratch* scratch, int64_t part) noexce
     cdef Plane plane = job.plane
     cdef Frame frame = geometry.frame
     cdef Odometer walk
-    cdef int64_t pitch = staged_pitch(job, block) if job.program.is_staged else 0
+    cdef int64_t pitch = staged_pitch(job, block) if job.program.is_staged else 0, row
     walk_channels(job, block, part, &walk)
     while True:
         plane.image = job.image + walk.source
@@ -296,6 +323,11 @@ cdef bint sample_directly(const Job* job, Scratch* scratch, int64_t part) noexce
             plane.image = stage(job, scratch, plane.image, pitch)
         if not geometry.kernels.direct(&frame, &block.patch, &plane, job.values + walk.target):
             return False
+        for row in range(block.rows if plane.item == BOOL else 0):
+            retype_row(
+                Row(job.values + walk.target + row * plane.values_pitch, 1, BOOL),
+                block.columns * plane.channels, BOOL,
+            )
         if not advance(&walk):
             return True
 

@@ -113,6 +113,8 @@ cdef void gradient_task(const void* context, int64_t task, char* memory) noexcep
     cdef const Job* job = <const Job*>context
     cdef const Program* program = job.program
     cdef Scratch* scratch = <Scratch*>memory
+    cdef double* matrix = <double*>job.gradient + 16 * task
+    task += job.first_task
     cdef int64_t first = task % program.tasks_per_item * program.blocks_per_task, number
     cdef int64_t item = task // program.tasks_per_item
     cdef int a, k
@@ -134,4 +136,4 @@ cdef void gradient_task(const void* context, int64_t task, char* memory) noexcep
         else:
             if program.geometry.kind == PROJECTIVE:
                 divide_slopes(&program.geometry, scratch)
-            add_to_matrix(&program.geometry, scratch, <double*>job.gradient + 16 * task)
+            add_to_matrix(&program.geometry, scratch, matrix)

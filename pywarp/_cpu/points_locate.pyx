@@ -33,15 +33,18 @@ cdef inline int64_t take_digit(int64_t* number, int64_t base) noexcept nogil:
 cdef void describe_matrix(
     const Geometry* geometry, const Positions* positions, Block* block, Patch* patch
 ) noexcept nogil:
-    cdef int rank = geometry.rank, rows = rank + (geometry.kind == PROJECTIVE), a
-    cdef const double* entries = positions.matrices + block.item * rows * (rank + 1)
+    cdef int rank = geometry.rank, rows = rank + (geometry.kind == PROJECTIVE), a, k
+    cdef const char* row = positions.matrices + block.item * positions.matrix_strides[0]
+    cdef double[4] entries
     patch.rows, patch.columns = block.rows, block.columns
     patch.top, patch.left = block.index[rank - 2], block.index[rank - 1]
     for a in range(rows):
+        for k in range(rank + 1):
+            entries[k] = read_item(positions.matrix_item, row + k * positions.matrix_strides[2])
         patch.origin[a] = entries[0] * block.index[0] if rank == 3 else 0
         patch.down[a], patch.step[a] = entries[rank - 2], entries[rank - 1]
         patch.shift[a] = entries[rank]
-        entries += rank + 1
+        row += positions.matrix_strides[1]
 
 
 cdef void describe_listed(
@@ -111,7 +114,7 @@ cdef bint place(
 
 
 cdef inline double position_at(const Patch* patch, int rank, int a, int i) noexcept nogil:
-    cdef double value, divisor
+    cdef double value, divisor, half
     if patch.kind == LISTED or patch.kind == GRID:
         if patch.is_float:
             value = read_item(F32, patch.values[a] + 4 * i)
@@ -121,10 +124,11 @@ cdef inline double position_at(const Patch* patch, int rank, int a, int i) noexc
             return value
         return (value + 1) * patch.step[a] + patch.shift[a]
     value = matrix_sum(patch, a, i // patch.columns, i % patch.columns)
-    if patch.kind == AFFINE:
-        return value
-    divisor = matrix_sum(patch, rank, i // patch.columns, i % patch.columns)
-    return value / divisor if divisor != 0 else INFINITY
+    if patch.kind == PROJECTIVE:
+        divisor = matrix_sum(patch, rank, i // patch.columns, i % patch.columns)
+        value = value / divisor if divisor != 0 else INFINITY
+    half = round_even(2 * value) / 2
+    return half if fabs(value - half) <= patch.snap else value
 
 
 cdef inline double round_down(double value) noexcept nogil:

@@ -1,6 +1,6 @@
 """Scattering values from points, with no atomics and the same sums on any number of threads."""
 
-from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from .items cimport get_real, set_real
@@ -10,10 +10,18 @@ from .points_access cimport (
 )
 from .points_locate cimport begin_task, bound_starts, is_lost, locate, place, weigh
 from .points_types cimport (
-    BUFFER, TURNS, Block, Geometry, Job, Program, Scratch, Span, SpatialAxis, band_axis,
+    BUFFER, INVALID, TURNS, Block, Geometry, Job, Piles, Program, Scratch, Span, SpatialAxis, band_axis,
 )
 from .rows cimport spread_rows
-from .vector cimport AFFINE, EDGE, MAX_LANES, NEARBY, PITCH, WRAP, Kernels, Stencil
+from .vector cimport AFFINE, CONSTANT, EDGE, MAX_LANES, NEARBY, PITCH, WRAP, Kernels, Stencil
+
+
+cdef enum:
+    # One point in 32 is counted, and ten counts make a pile. So 600 points on one pixel are found
+    # 99 times in 100, and 1,000 all but 3 times in a million. Those 600 would err by 1.4e-5 at most.
+    SAMPLED = 32
+    PILE = 10
+    SPLINE_MARGIN = 8  # pixels outside, where a spline still weighs the edge by over 1e-5
 
 
 cdef (int64_t, int64_t) rows_touched(const Geometry* geometry, Block* block) noexcept nogil:
@@ -130,6 +138,39 @@ cdef void scatter_block(
         span.count = min(most.count, block.count - span.first)
 
 
+cdef inline uint64_t scrambled(uint64_t number) noexcept nogil:
+    """Returns 32 bits."""
+    number *= 0x9e3779b97f4a7c15ULL
+    return (number ^ number >> 29) * 0xbf58476d1ce4e5b9ULL >> 32
+
+
+cdef inline bint reaches_image(const Geometry* geometry, const Block* block, int i) noexcept nogil:
+    cdef int a, margin = SPLINE_MARGIN if geometry.is_spline else 0
+    for a in range(geometry.rank if geometry.boundary == CONSTANT else 0):
+        if not -geometry.taps - margin < block.found.start[a][i] < geometry.axes[a].length + margin:
+            return False
+    return not block.state[i] & INVALID
+
+
+cdef void count_piles(
+    const Job* job, const Block* block, int64_t number, int64_t band_start, int64_t band_stop
+) noexcept nogil:
+    """Each point is counted by the one band that it starts in, so threads change no count."""
+    cdef const Piles* piles = job.piles
+    cdef int64_t k, i, cell
+    for k in range((block.count + SAMPLED - 1) // SAMPLED):
+        i = k * SAMPLED + scrambled(number * PITCH + k) % SAMPLED
+        if i >= block.count or not band_start <= block.found.offset[i] < band_stop:
+            continue
+        if not reaches_image(&job.program.geometry, block, i):
+            continue
+        cell = block.item * piles.cells + (block.found.offset[i] >> piles.shift)
+        if piles.size < job.program.items * piles.cells:
+            cell = scrambled(cell) * piles.size >> 32
+        if piles.counts[cell].fetch_add(1) == PILE - 1:
+            piles.found.store(True)
+
+
 cdef void scatter_task(const void* context, int64_t task, char* memory) noexcept nogil:
     """A task owns a band of rows, and visits the blocks that touch it in their one order."""
     cdef const Job* job = <const Job*>context
@@ -147,12 +188,18 @@ cdef void scatter_task(const void* context, int64_t task, char* memory) noexcept
             rows = job.bins + 2 * (item * geometry.blocks + number)
             if rows[0] >= bottom or rows[1] <= top:
                 continue
-            is_within = top <= rows[0] and rows[1] <= bottom
+            # Another thread may have changed the positions, so bins must not be trusted with memory.
+            is_within = top <= rows[0] and rows[1] <= bottom and not job.holds_part
         if place(geometry, &job.positions, &scratch.block, item, number):
             locate(geometry, &scratch.block)
             if is_lost(geometry, &scratch.block):
                 continue
             weigh(geometry, &scratch.block)
+            if job.piles != NULL:
+                if job.piles.found.load():
+                    return
+                if part == 0:
+                    count_piles(job, &scratch.block, number, top * stride, bottom * stride)
             scatter_block(
                 job, scratch, part, 0 if is_within else top * stride,
                 INT64_MAX if is_within else bottom * stride,

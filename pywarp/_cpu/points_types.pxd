@@ -1,6 +1,7 @@
 # The data that the parts of the points engine share.
 
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t
+from libcpp.atomic cimport atomic
 
 from .odometer cimport MAX_DIMS
 from .vector cimport (
@@ -60,7 +61,9 @@ cdef struct Geometry:
 
 cdef struct Positions:
     const char* coords[3]
-    const double* matrices
+    const char* matrices
+    int matrix_item
+    int64_t matrix_strides[3]  # by item, row and column
 
 
 cdef struct Block:
@@ -84,6 +87,8 @@ cdef struct Block:
     uint8_t state[PITCH]
     uint8_t turn[3][PITCH]  # the window really starts this much further on
     double lost[2][3][PITCH]
+    int64_t centre[PITCH]  # offsets; see points_centres.pyx
+    uint8_t has_centre[PITCH]
 
 
 cdef struct TapList:
@@ -100,7 +105,7 @@ cdef enum:
 cdef struct Program:
     Geometry geometry
     int image_item, values_item
-    bint is_complex, is_direct, is_staged
+    bint is_complex, is_direct, is_staged, is_centred
     int64_t items, item_image_stride, item_values_stride
     int64_t inner, inner_values_stride  # channels that are adjacent in the image
     int outer_ndim  # the other channels, at least one dimension
@@ -109,6 +114,14 @@ cdef struct Program:
     int64_t image_ahead, values_ahead  # bytes from what is read or written to what soon will be
     int64_t reach  # the largest offset from which the vector kernels may read any channel
     int64_t blocks_per_task, tasks_per_item
+
+
+cdef struct Piles:
+    # Counts of a sample of the points, by the run of pixels where their windows start.
+    atomic[uint8_t]* counts
+    int64_t size, cells  # the counts in all, and the runs of one item; if fewer, they are hashed
+    int shift  # from an offset to its run
+    atomic[int]* found
 
 
 cdef struct Job:
@@ -122,7 +135,10 @@ cdef struct Job:
     const char* picks  # for exact copies: the fill, then the invalid value, as two items each
     bint is_direct
     Plane plane
+    int64_t first_task  # of a gradient that goes in several runs
     int64_t clears, bands
+    bint holds_part  # the image has only the rows of the bands
+    Piles* piles  # NULL if they are not looked for
     const int64_t* band_rows
     int32_t* bins  # each block's first row, and the end of its rows
     char* gradient
@@ -134,6 +150,7 @@ cdef struct Scratch:
     double values[BUFFER + MAX_LANES]
     double gy[BUFFER + MAX_LANES]
     double sums[4][PITCH]
+    double centres[4][PITCH]
     Block block
     TapList listed
 

@@ -33,7 +33,11 @@ cdef struct Job:
     int64_t width  # channels in a panel; 1 without a panel
     int64_t group, groups  # channels per task
     int64_t splits  # of an image's boxes, or for a scatter of its rows
-    int64_t lines, tiles  # output rows made at once
+    int64_t tile[2]  # output rows and columns made at once
+    int64_t tiles_across, tiles  # of a box
+    int64_t window  # pixels on an axis that one table covers
+    int64_t top, bottom  # the rows that a scatter's image holds
+    bint adds  # a scatter's panels start from what the image holds
     int64_t room  # entries in a table
     double* sums  # [group][box][tile][corner]
 
@@ -49,10 +53,13 @@ cdef struct Scratch:
 
 cdef struct Slot:
     # One tile of one box, and the channels and rows that a task has of the image.
-    int64_t image, box, first, lines, channel, channels, top, bottom
+    int64_t image, box, channel, channels, top, bottom
+    int64_t first[2]  # output, down and across
+    int64_t count[2]
 
 
+cdef (int64_t, int64_t) windows_of(const Job* job, const Slot* slot, int a) noexcept nogil
 cdef void make_table(
-    const Job* job, Table* table, int axis, int64_t box, int64_t first, int64_t count, Weights kind,
-    int64_t stride, int64_t top, int64_t bottom,
+    const Job* job, Table* table, const Slot* slot, int a, int64_t window, Weights kind,
+    int64_t stride,
 ) noexcept nogil

@@ -5,8 +5,8 @@ from libc.string cimport memcpy, memset
 
 from .items cimport copy_item, item_size, read_item, real, write_item
 from .vector cimport (
-    F32, F64, I8, I16, I32, I64, SWAPPED, U8, U16, U32, Ahead, Kernels, Rows, Sparse, is_readable,
-    real_item,
+    BOOL, F32, F64, I8, I16, I32, I64, SWAPPED, U8, U16, U32, Ahead, Kernels, Rows, Sparse,
+    is_readable, real_item,
 )
 
 
@@ -352,11 +352,14 @@ cdef inline void swap_sized(Row row, int64_t n, int size) noexcept nogil:
 
 
 cdef void retype_row(Row row, int64_t n, int old_item) noexcept nogil:
-    """Mend items that were copied raw from another byte order, or the other 64-bit integer."""
+    """Mend items that were copied raw from bools, another byte order or another 64-bit integer."""
     cdef int size = item_size(row.item)
     cdef int64_t i
     cdef uint64_t value
-    if (row.item ^ old_item) == SWAPPED:
+    if old_item == BOOL:
+        for i in range(n):
+            row.data[i * row.stride] = row.data[i * row.stride] != 0
+    elif (row.item ^ old_item) == SWAPPED:
         if size == 4:
             swap_sized(row, n, 4)
         elif size == 8:

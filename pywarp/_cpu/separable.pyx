@@ -415,6 +415,6 @@ cdef class Resampler:
         self.scratch = program.tile_bytes + 2 * (program.buffer_bytes + program.strip_bytes)
         self.tiling, self.work = tiling, tiling.work
 
-    def __call__(self, source, target, int threads) -> None:
+    def __call__(self, source, target, int threads) -> int:
         cdef Job job = Job(&self.program, pointer(source), pointer(target))
-        run(make_tile, &job, self.tasks, threads, self.scratch)
+        return run(make_tile, &job, self.tasks, threads, self.scratch)

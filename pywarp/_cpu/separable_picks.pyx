@@ -9,6 +9,7 @@ from .items cimport item_size
 from .machine cimport ceil_div, item_of, pointer, run
 from .odometer cimport MAX_DIMS
 from .rows cimport Row, pick_row, retype_row
+from .vector cimport BOOL
 
 
 cdef enum:
@@ -89,7 +90,7 @@ cdef class Picker:
         if (
             len(axes) > 1
             and not pixel.taps
-            and program.source_item == program.target_item
+            and program.source_item == program.target_item != BOOL
             and pixel.source_stride == pixel.target_stride == program.size
         ):
             program.size *= axes.pop().target_length
@@ -112,6 +113,6 @@ cdef class Picker:
         self.tasks = ceil_div(program.rows, program.rows_per_task)
         self.tasks *= ceil_div(dim.length, program.columns_per_task)
 
-    def __call__(self, source, target, int threads) -> None:
+    def __call__(self, source, target, int threads) -> int:
         cdef Job job = Job(&self.program, pointer(source), pointer(target))
-        run(pick_rows, &job, self.tasks, threads, 0)
+        return run(pick_rows, &job, self.tasks, threads, 0)

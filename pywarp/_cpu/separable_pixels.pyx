@@ -70,7 +70,7 @@ cdef class PixelResampler:
         self.scratch = PIXEL_ROWS * PIXEL_ROW_BYTES
         self.work = items * tables.down.weight.size * column.source_length * job.channels / 16
 
-    def __call__(self, source, target, int threads) -> None:
+    def __call__(self, source, target, int threads) -> int:
         cdef Job job = self.job
         job.source, job.target = pointer(source), pointer(target)
-        run(make_tile, &job, self.tasks, threads, self.scratch)
+        return run(make_tile, &job, self.tasks, threads, self.scratch)

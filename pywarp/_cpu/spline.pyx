@@ -99,7 +99,7 @@ cdef void solve_rows(const void* context, int64_t task, char* scratch) noexcept 
     move_columns(kernels, rows, count, like, n, scratch, width, True, &ahead)
 
 
-def prefilter(plan, array, threads_for) -> None:
+def prefilter(plan, array, threads_for) -> int:
     cdef Job job
     job.kernels, job.data = kernels_for(plan.dtype), pointer(array)
     job.outer, job.length, job.inner = plan.outer, plan.length, plan.inner
@@ -108,7 +108,6 @@ def prefilter(plan, array, threads_for) -> None:
     cdef int64_t line = job.length * job.inner, scratch = line * MAX_ROWS * job.kernels.real_size
     if job.inner < SHORT_RUN and job.outer >= 4 and line <= MOST_TRANSPOSED:
         threads = threads_for(job.outer * line / 2, scratch)
-        run(solve_rows, &job, ceil_div(job.outer, MAX_ROWS), threads, scratch)
-    else:
-        threads = threads_for(job.outer * line / 2)
-        run(solve_columns, &job, job.outer * ceil_div(job.inner, COLUMNS), threads, 0)
+        return run(solve_rows, &job, ceil_div(job.outer, MAX_ROWS), threads, scratch)
+    threads = threads_for(job.outer * line / 2)
+    return run(solve_columns, &job, job.outer * ceil_div(job.inner, COLUMNS), threads, 0)

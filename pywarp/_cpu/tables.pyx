@@ -87,14 +87,16 @@ def rows(recipe, outputs, inputs, totals) -> tuple:
     cdef int64_t whole = kernel.step // kernel.unit, rest = kernel.step % kernel.unit
     cdef int64_t i, n = 0, end, p, pixel, held, at
     cdef double total, value, inverse = 1.0 / max(kernel.piece, 1)
-    cdef bint carries
+    cdef bint carries, is_pinned
+    cdef int64_t first_output = outputs.start, last_pinned = recipe.last_pinned
     offset = first * kernel.unit - offset
     with nogil:
         for i in range(count):
             pixel = first if kernel.folds else max(first, least)
             at, end, total = offset + (pixel - first) * kernel.unit, n, 0
+            is_pinned = last_pinned >= 0 and first_output + i in (0, last_pinned)
             while at < kernel.reach and (kernel.folds or pixel < most):
-                value = weight_at(&kernel, inverse, at)
+                value = at == 0 if is_pinned else weight_at(&kernel, inverse, at)
                 held = min(max(pixel, 0), kernel.length - 1)
                 if end > n and index[end - 1] == held:
                     weight[end - 1] += value
@@ -104,7 +106,7 @@ def rows(recipe, outputs, inputs, totals) -> tuple:
             for p in range(n, end):
                 total += weight[p]
             if known != NULL:
-                total = known[i]
+                total = 1 if is_pinned else known[i]
             for p in range(n, end):
                 held, value = index[p], weight[p]
                 index[n], weight[n] = held, value / total

@@ -1,12 +1,12 @@
 # The vector kernels' interface. simd/kernels.h explains each part.
 
-from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t
 from libcpp cimport bool
 
 
 cdef extern from "simd/kernels.h" nogil:
     enum:
-        I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, SWAPPED
+        I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, BOOL, SWAPPED
         MAX_LANES, MAX_TAPS, BLOCK, PITCH, NEARBY, OVERREAD, PIXEL_ROWS, PIXEL_ROW_BYTES
         MOST_PIXEL_TAPS, STREAM_AHEAD
         ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN
@@ -40,11 +40,16 @@ cdef extern from "simd/kernels.h" nogil:
         const char* end
         Region regions[2]
 
+    enum BoxPass:
+        BOX_VALUES, BOX_SLOPES, BOX_ADJOINT
+
     ctypedef struct Box:
         Sparse down, across
         char* panel
         char* tile
         int64_t channels
+        BoxPass kind "pass"
+        bool adds
 
     ctypedef struct Patch:
         int kind, rows, columns
@@ -75,6 +80,7 @@ cdef extern from "simd/kernels.h" nogil:
         int64_t count
         const int64_t* offset
         const void* weight[3]
+        const void* centre
         int64_t stride[3]
         int taps[3]
         int64_t reach
@@ -100,12 +106,15 @@ cdef extern from "simd/kernels.h" nogil:
         void (*untranspose)(const void*, char**, int, int64_t, Ahead*) noexcept nogil
         int64_t (*add_products)(const void*, const void*, int64_t, int64_t, double*) noexcept nogil
         void (*filter)(const Sparse*, const Rows*, Ahead*) noexcept nogil
+        void (*filter_centred)(
+            const Sparse*, const int64_t*, const uint8_t*, const Rows*
+        ) noexcept nogil
         void (*filter_bytes)(const FixedTaps*, const Rows*) noexcept nogil
         void (*filter_pixels)(const FixedTaps*, const Rows*, int, int) noexcept nogil
         void (*spread)(
             const Sparse*, const char*, int64_t, char*, int64_t, int64_t
         ) noexcept nogil
-        void (*resample_box)(const Box*, bool, Ahead*) noexcept nogil
+        void (*resample_box)(const Box*, Ahead*) noexcept nogil
         void (*locate)(const Frame*, const Patch*, Located*) noexcept nogil
         void (*weigh)(const void*, int, const double*, int, int, void*) noexcept nogil
         int (*list_outside)(const int32_t*, int, int32_t, int32_t, int32_t*) noexcept nogil

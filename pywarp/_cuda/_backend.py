@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from . import _blocks, _points, _regions, _separable, _spline
 from ._device import Device
+from ._kernels import constant
 
 
 class CudaBackend(Device):
+    detects_piles = False
+    spline_scale = 1 / constant("points.cu", "kSplineHeadroom")
+
     resample = _separable.resample
     shift = _blocks.shift
     assemble = _blocks.assemble

@@ -37,7 +37,7 @@ def divisor(value: int) -> dict[str, int]:
 @functools.cache
 def format_of(dtype: DType) -> int:
     flags = {"kSigned": dtype.kind == "i", "kFloating": dtype.kind == "f"}
-    flags["kSwapped"] = not dtype.isnative
+    flags |= {"kSwapped": not dtype.isnative, "kBool": dtype.kind == "b"}
     return dtype.itemsize + sum(constant("elements.cuh", name) for name in flags if flags[name])
 
 
@@ -53,7 +53,8 @@ def element_type(dtype: DType, alignment: int) -> str:
 
 def bits_type(source: DType, target: DType, alignment: int) -> str:
     """Likewise, for an exact copy."""
-    return BITS[source.itemsize] if source == target and alignment % source.itemsize == 0 else ANY
+    is_plain = source == target and source.kind != "b" and alignment % source.itemsize == 0
+    return BITS[source.itemsize] if is_plain else ANY
 
 
 def alignment_of(*offsets: int) -> int:

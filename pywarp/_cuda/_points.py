@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _dtypes
-from .._backend import SNAP, Array, Coordinates, Matrices, Points, Positions
+from .._backend import Array, Coordinates, Matrices, Points, Positions
 from .._cache import bounded
 from .._dtypes import DType
 from .._methods import NEAREST
@@ -61,13 +61,13 @@ def _call(grid: Any, dtype: DType | None, fill: complex, _signs: str) -> Record:
     if grid:
         scale, offset = zip(*grid, strict=True)
         fields["grid_scale"] = [max(factor, math.ulp(0)) for factor in scale]
-        fields.update(is_grid=1, grid_slope=scale, grid_offset=offset, snap=SNAP)
+        fields.update(is_grid=1, grid_slope=scale, grid_offset=offset)
     return record(FILE, "PointCall", **fields)
 
 
 def _set_matrix(device: Device, call: Record, matrix: Array) -> Array:
     """Returns the device array that `call` points to."""
-    call["matrix_rows"], call["snap"] = matrix.shape[-2], SNAP
+    call["matrix_rows"] = matrix.shape[-2]
     if isinstance(matrix, np.ndarray) and matrix.ndim == 2:
         call["host_matrix"][0, : matrix.size] = matrix.ravel()
         return None
@@ -114,7 +114,7 @@ def _run(
         pixel = ANY
     if plan.is_complex and fill:  # only the general variant tells the two halves apart
         pixel = ANY
-    real = _layout.real_type(plan.arithmetic)
+    real = _layout.real_type(prepared.arithmetic)
     unrolled = f"{pixel}, {real}, {prepared.rank}, {prepared.taps}"
     variant = kernel.first_of(unrolled, f"{ANY}, {real}, 0, 0")
     table = None if variant.endswith(", 2") else prepared.table
@@ -123,19 +123,21 @@ def _run(
 
 def gather(
     device: Device, plan: Points, image: Array, positions: Positions, values: Array, fill: complex
-) -> None:
+) -> int:
     picks = plan.sampling.method is NEAREST and not any(plan.sampling.derivative)
     kernel = PICK if picks else GATHER
     _run(device, kernel, plan, prepare(plan, "values"), (image, values), positions, fill)
+    return 0
 
 
 def scatter(
-    device: Device, plan: Points, image: Array, positions: Positions, values: Array
-) -> None:
-    prepared = prepare(plan, "values")
+    device: Device, plan: Points, image: Array, rows: range, positions: Positions, values: Array
+) -> int:
+    prepared = prepare(plan, "adjoint")
     expect_one_grid(prepared.blocks)
     device.zero(image)
     _run(device, SCATTER, plan, prepared, (image, values), positions, 0)
+    return 0
 
 
 def differentiate(
@@ -146,13 +148,14 @@ def differentiate(
     values: Array,
     fill: complex,
     gradient: Array,
-) -> None:
+) -> int:
     arguments = (image, values), positions, fill
     if isinstance(positions, Coordinates):
         prepared, size = prepare(plan, "by coordinates"), gradient.dtype.itemsize
         _run(device, DIFFERENTIATE_COORDS, plan, prepared, *arguments, gradient, size)
-        return
+        return 0
     items, prepared = plan.items.length, prepare(plan, "by matrix")
     partial = device.partial_sums(items, prepared.blocks // items, gradient.size // items)
     _run(device, DIFFERENTIATE_MATRIX, plan, prepared, *arguments, partial)
     device.sum_parts(partial, gradient)
+    return 0

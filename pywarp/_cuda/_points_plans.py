@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .._backend import BOUNDARIES, TIES, Dim, Points
-from .._dtypes import DType
+from .._dtypes import DType, arithmetic
 from .._methods import LINEAR, SPLINE3, Method, polynomials
 from . import _layout
 from ._device import Table
@@ -17,7 +17,7 @@ from ._kernels import THREADS, WARP, Record, constant, record
 from ._layout import BLOCKS_TO_FILL, Tiles, ceil_div, ceil_log2, divisor
 
 FILE = "points.cu"
-Job = Literal["values", "by coordinates", "by matrix"]
+Job = Literal["values", "adjoint", "by coordinates", "by matrix"]
 
 _CHANNELS_PER_THREAD = 4  # at least, so that working out a point's taps pays
 _MOST_ROUNDS = 8  # enough to hide the setting up of a block
@@ -30,6 +30,7 @@ class Prepared(NamedTuple):
     packed: Record
     blocks: int
     table: Table | None
+    arithmetic: DType
     rank: int  # this and the next are the template arguments that would suit, or 0
     taps: int
     image_alignment: int
@@ -127,7 +128,7 @@ def _polynomial_table(method: Method, highest: int, dtype: DType) -> tuple[Table
     return Table(np.concatenate(parts, axis=None).astype(dtype)), places
 
 
-def _sampling(plan: Points, places: list[Any]) -> dict[str, Any]:
+def _sampling(plan: Points, places: list[Any], highest: int) -> dict[str, Any]:
     rule = plan.sampling
     axes = []
     for dim, order in zip(plan.spatial, rule.derivative, strict=True):
@@ -147,6 +148,7 @@ def _sampling(plan: Points, places: list[Any]) -> dict[str, Any]:
         "ties": TIES.index(rule.ties),
         "is_spline": rule.method is SPLINE3,
         "is_derivative": any(rule.derivative),
+        "is_centred": highest > 0 and rule.method.normalised,
     }
 
 
@@ -163,12 +165,13 @@ def _can_unroll(plan: Points, points: tuple[Dim, ...]) -> bool:
     strides += [abs(dim.image) for dim in plan.spatial if dim.length > 1]
     lengths = [dim.length for dim in (*plan.spatial, points[-1], plan.channels[-1])]
     # With two taps, an unrolled kernel does not read the polynomials. With four, they are cubics.
-    is_other_pair = rule.method.taps == 2 and (rule.method is not LINEAR or any(rule.derivative))
+    is_other_pair = rule.method.taps == 2 and rule.method is not LINEAR
     return (
         max(span, *strides) < 2**31
         and max(*lengths, _count(points[:-1])) <= _MOST_NARROW
         and len(points) <= 3
         and not is_other_pair
+        and not any(rule.derivative)
         and (rule.method.taps != 4 or rule.method.polynomial)
     )
 
@@ -177,14 +180,15 @@ def prepare(plan: Points, job: Job) -> Prepared:
     known: Prepared | None = plan.prepared.get((FILE, job))
     if known:
         return known
-    highest = max(*plan.sampling.derivative, int(job != "values"))
-    table, places = _polynomial_table(plan.sampling.method, highest, plan.arithmetic)
+    highest = max(*plan.sampling.derivative, int(job.startswith("by")))
+    real = arithmetic(plan.values_dtype, plan.values_dtype) if job == "adjoint" else plan.arithmetic
+    table, places = _polynomial_table(plan.sampling.method, highest, real)
     points = _in_lines(plan)
     sharing, blocks = _sharing(plan, points, job)
     packed = record(
         FILE,
         "PointPlan",
-        rule=_sampling(plan, places),
+        rule=_sampling(plan, places, highest),
         items=_point_dim(plan.items),
         points=[_point_dim(dim) for dim in reversed(points)],
         item_stride=plan.items.image,
@@ -202,6 +206,7 @@ def prepare(plan: Points, job: Job) -> Prepared:
         packed,
         blocks,
         table,
+        real,
         len(plan.spatial) * unrolls,
         plan.sampling.method.taps * unrolls,
         _layout.alignment_of(*(dim.image for dim in every)),

@@ -85,24 +85,43 @@ def _variant(device: Device, *arrays: Array) -> str:
     return f"{pixels.pop() if len(pixels) == 1 else ANY}, {real}"
 
 
-def gather(device: Device, rule: Regions, image: Array, rois: Array, values: Array) -> None:
+def gather(
+    device: Device, rule: Regions, image: Array, rois: Array, values: Array, in_float64: bool
+) -> int:
     plan, rois = _prepare(device, rule, image, rois, values)
     variant = _variant(device, image, values)
     device.launch(GATHER, variant, plan.blocks, plan.packed, image, rois, values)
+    return 0
 
 
-def scatter(device: Device, rule: Regions, image: Array, rois: Array, values: Array) -> None:
+def scatter(
+    device: Device,
+    rule: Regions,
+    image: Array,
+    height: int,
+    rows: range,
+    rois: Array,
+    values: Array,
+) -> int:
     plan, rois = _prepare(device, rule, image, rois, values)
     expect_one_grid(plan.blocks)
     device.zero(image)
     device.launch(SCATTER, _variant(device, values), plan.blocks, plan.packed, image, rois, values)
+    return 0
 
 
 def differentiate(
-    device: Device, rule: Regions, image: Array, rois: Array, values: Array, gradient: Array
-) -> None:
+    device: Device,
+    rule: Regions,
+    image: Array,
+    rois: Array,
+    values: Array,
+    gradient: Array,
+    in_float64: bool,
+) -> int:
     plan, rois = _prepare(device, rule, image, rois, values)
     partial = device.partial_sums(len(values), plan.parts, _COLUMNS)
     variant, blocks = _variant(device, image, values), len(values) * plan.parts
     device.launch(DIFFERENTIATE, variant, blocks, plan.packed, image, rois, values, partial)
     device.sum_parts(partial, gradient)
+    return 0

@@ -274,10 +274,10 @@ def _run(device: Device, step: _Pass, source: Array, target: Array) -> None:
     device.launch(step.kernel, variant, step.blocks, step.packed, source, target, *arguments)
 
 
-def resample(device: Device, plan: Separable, source: Array, target: Array) -> None:
+def resample(device: Device, plan: Separable, source: Array, target: Array) -> int:
     if plan.picks:
         _picks.pick(device, plan, source, target)
-        return
+        return 0
     passes = plan.prepared.get(_FILE)
     if passes is None:
         passes = plan.prepared[_FILE] = _passes(plan)
@@ -286,3 +286,4 @@ def resample(device: Device, plan: Separable, source: Array, target: Array) -> N
         _run(device, step, source, intermediate)
         source = intermediate
     _run(device, passes[-1], source, target)
+    return 0

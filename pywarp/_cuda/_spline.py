@@ -14,7 +14,7 @@ PREFILTER_ALONG = Kernel(_FILE, "prefilter_along", REALS)
 _SECTOR_BYTES = 32  # lines closer together than this cannot share their reads well
 
 
-def prefilter(device: Device, plan: Prefilter, array: Array) -> None:
+def prefilter(device: Device, plan: Prefilter, array: Array) -> int:
     lines = plan.outer * plan.inner
     packed = record(
         _FILE,
@@ -30,3 +30,4 @@ def prefilter(device: Device, plan: Prefilter, array: Array) -> None:
     along = plan.inner * plan.dtype.itemsize < _SECTOR_BYTES and plan.length >= WARP
     kernel, threads = (PREFILTER_ALONG, lines * WARP) if along else (PREFILTER_ACROSS, lines)
     device.launch(kernel, _layout.real_type(plan.dtype), ceil_div(threads, THREADS), packed, array)
+    return 0

@@ -1,11 +1,12 @@
 // Reading and writing elements. A hot kernel names its element type, and gets aligned, native
 // memory. `Any` stands for every other case, and follows a `format` known at run time.
 
-// A format is the size in bytes, plus these flags. Bool is an unsigned byte.
+// A format is the size in bytes, plus these flags.
 constexpr int kSizeMask = 15;
 constexpr int kSigned = 16;
 constexpr int kFloating = 32;
 constexpr int kSwapped = 64;
+constexpr int kBool = 128;  // any byte but 0 is true, and is read as 1
 
 struct Any {};
 
@@ -83,6 +84,20 @@ INLINE double infinity() { return __longlong_as_double(0x7ff0000000000000); }
 INLINE bool is_finite(double value) { return fabs(value) < infinity(); }
 INLINE bool is_finite(float value) { return fabsf(value) < __uint_as_float(0x7f800000); }
 
+// Sums of the largest floats would overflow on the way, so they are made this many times smaller.
+// It is more than the summed sizes of any method's weights on three axes.
+constexpr int kHeadroom = 4;
+
+// Undoes that. What rounding alone parts from the largest float is that float.
+template <class Real>
+INLINE Real restored(Real value, Real factor) {
+  const Real largest = sizeof(Real) == 4 ? 0x1.fffffep127 : 0x1.fffffffffffffp1023;
+  const Real limit = largest / factor, rounding = sizeof(Real) == 4 ? 0x1p-19 : 0x1p-47;
+  const Real gap = (value < 0 ? -value : value) - limit;
+  if (gap < limit * rounding && gap > -limit * rounding) return value < 0 ? -largest : largest;
+  return value * factor;
+}
+
 template <class T>
 INLINE T read(const char* address) {
   return *reinterpret_cast<const T*>(address);
@@ -105,6 +120,7 @@ INLINE bool is_plain(const char* address, int format) {
 
 INLINE u64 load_bits(const char* address, int format) {
   const int size = format & kSizeMask;
+  if (format & kBool) return *address != 0;
   if (is_plain(address, format)) {
     if (size == 4) return read<u32>(address);
     if (size == 8) return read<u64>(address);
@@ -240,8 +256,8 @@ INLINE void deposit(char* address, int format, u64 bits) {
   }
 }
 
-// The one way in which an adjoint scatters.
+// The one way in which an adjoint scatters. Millions of terms may fall on a pixel, so it is double.
 template <class Real>
 INLINE void accumulate(char* address, Real value) {
-  atomicAdd(reinterpret_cast<Real*>(address), value);
+  atomicAdd(reinterpret_cast<double*>(address), to_double(value));
 }

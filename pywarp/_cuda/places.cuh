@@ -32,6 +32,7 @@ struct Sampling {
   int ties;
   int is_spline;
   int is_derivative;
+  int is_centred;  // it takes derivatives, whose weights sum to zero
 };
 
 // What a kernel knows when it is compiled. With a Rank and Taps, every loop unrolls, the stencil

@@ -72,13 +72,14 @@ INLINE void gather_channels(const Stencil<V, Pixel>& stencil,
     typename V::Real value[Count];
 #pragma unroll
     for (int k = 0; k < Count; ++k) {
-      value[k] = stencil.template interpolate<!V::kTaps>(
+      value[k] = stencil.template interpolate<!V::kTaps, !V::kTaps>(
           plan.rule, channel.image + k * plan.turn.source, plan.image_format, channel.part);
     }
 #pragma unroll
     for (int k = 0; k < Count; ++k, channel.next()) {
-      if (V::kTaps && kHoldsNaN<Pixel> && !is_finite(value[k])) {
-        value[k] = stencil.template interpolate<true>(plan.rule, channel.image, 0, 0);
+      if (kHoldsNaN<Pixel>) {  // as a spline's coefficients do
+        value[k] = stencil.template mended<!V::kTaps>(plan.rule, value[k], channel.image,
+                                                      plan.image_format, channel.part);
       }
       store<Pixel>(channel.values, plan.values_format, value[k]);
     }
@@ -95,7 +96,7 @@ gather_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char* __re
   values += share.first_channel.target;
   for (int round = 0; round < plan.rounds && share.has_point(); ++round, share.next_round()) {
     const Point point = share.point();
-    const Places<V> places(plan.rule, point.position, call.snap);
+    const Places<V> places(plan.rule, point.position, kSnap);
     Channels channel(share, point, image, values);
     if (!places.are_defined) {
       blank<BitsOf<Pixel>>(channel, call.blank_bits);
@@ -103,6 +104,7 @@ gather_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char* __re
     }
     Stencil<V, Pixel> stencil;
     stencil.set(plan.rule, table, places, call.fill);
+    if (!V::kTaps && plan.rule.is_centred) stencil.find_centre(plan.rule, stencil);
     if (!stencil.reads_image && !plan.rule.is_derivative) {
       blank<BitsOf<Pixel>>(channel, call.fill_bits);
       continue;
@@ -112,7 +114,7 @@ gather_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char* __re
   }
 }
 
-// Adds to `image`, which holds Real. Pixel is the type of the values.
+// Adds to `image`, which holds doubles. Pixel is the type of the values.
 template <class Pixel, class Real, int Rank, int Taps>
 KERNEL_FITTING((kFitting<Real, Rank, Taps>))
 scatter_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, char* __restrict__ image,
@@ -129,9 +131,9 @@ scatter_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, char* __restric
       return channel.left > 0 ? load<Pixel, Real>(channel.values, plan.values_format) : 0;
     };
     Real value = peek();
-    const Places<V> places(plan.rule, point.position, call.snap);
+    const Places<V> places(plan.rule, point.position, kSnap);
     if (!places.are_defined) continue;
-    Stencil<V, Real> stencil;
+    Stencil<V, double> stencil;
     stencil.set(plan.rule, table, places, call.fill);
     if (!stencil.reads_image) continue;
 #pragma unroll 1
@@ -152,7 +154,7 @@ INLINE void add_slopes(const Share<V>& share, const Point& point, const char* __
                        double (&slope)[3]) {
   using Pixel = typename V::Pixel;
   const PointPlan& plan = share.plan;
-  const Places<V> places(plan.rule, point.position, share.call.snap);
+  const Places<V> places(plan.rule, point.position, kSnap);
   if (!places.are_defined) return;
   Stencil<V, Pixel> by[V::kAxes];
   Stencil<V, Pixel>::set_slopes(plan.rule, table, places, share.call.fill, by);
@@ -165,14 +167,14 @@ INLINE void add_slopes(const Share<V>& share, const Point& point, const char* __
       Real change[V::kAxes] = {}, sum = 0;
 #pragma unroll
       for (int a = 0; a < V::rank(plan.rule); ++a) {  // unrolled, they share their loads
-        sum += change[a] = by[a].template interpolate<!V::kTaps>(plan.rule, channel.image,
-                                                                 plan.image_format, channel.part);
+        sum += change[a] = by[a].template interpolate<!V::kTaps, true>(
+            plan.rule, channel.image, plan.image_format, channel.part);
       }
-      if (!is_finite(sum)) {
+      if (!is_finite(sum) || (V::kSlots >= 4 && plan.rule.is_spline)) {
 #pragma unroll
-        for (int a = 0; a < V::kAxes; ++a) {
-          if (V::kTaps)
-            change[a] = by[a].template interpolate<true>(plan.rule, channel.image, 0, 0);
+        for (int a = 0; a < V::rank(plan.rule); ++a) {
+          change[a] = by[a].template mended<true>(plan.rule, change[a], channel.image,
+                                                  plan.image_format, channel.part);
           if (gy == 0) change[a] = 0;
         }
       }

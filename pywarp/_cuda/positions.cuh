@@ -47,7 +47,6 @@ struct PointCall {
   double host_matrix[16];
   u64 matrix;  // on the device, or 0 for host_matrix
   i64 matrix_strides[3];
-  double snap;  // a position this close to an integer is that integer
   int matrix_format;
   int matrix_rows;  // 0 where there are coordinates instead
   int is_grid;
@@ -211,12 +210,19 @@ struct Share {
 #pragma unroll
     for (int a = 0; a < rank; ++a) point.position[a] = row_times(a, point.index);
     point.denominator = 1;
-    if (!is_projective()) return;
-    point.denominator = row_times(rank, point.index);
+    if (is_projective()) {
+      point.denominator = row_times(rank, point.index);
+#pragma unroll
+      for (int a = 0; a < rank; ++a) {
+        point.position[a] =
+            point.denominator != 0 ? point.position[a] / point.denominator : infinity();
+      }
+    }
 #pragma unroll
     for (int a = 0; a < rank; ++a) {
-      point.position[a] =
-          point.denominator != 0 ? point.position[a] / point.denominator : infinity();
+      constexpr double kRounder = 0x1.8p51;  // adding this rounds to a multiple of 0.5
+      const double half = __dadd_rn(point.position[a], kRounder) - kRounder;
+      if (fabs(point.position[a] - half) <= kSnap) point.position[a] = half;
     }
   }
 };

@@ -140,6 +140,7 @@ struct Walk {
       position = __dadd_rn(origin, count > 2 ? reach / count : __dmul_rn(reach, share));
       to_end = first_fraction + (k + 0.5) * share * bin_fraction;
       has_sample = position >= -margin && position <= last + margin;
+      if (fabs(position - rint(position)) <= kSnap) position = rint(position);
       k += extent < 0 ? -1 : 1;
       --left;
     }
@@ -217,25 +218,28 @@ KERNEL gather_regions(ARGUMENT RegionPlan plan, const char* __restrict__ image,
   if (number.quotient >= plan.boxes) return;
   const Box box = box_of(plan, rois, number.quotient);
   const Task task = task_of(plan, box, number.quotient, number.remainder);
-  Real sums[kChannelsAtOnce] = {};
+  double sums[kChannelsAtOnce] = {};  // a bin may hold millions of pixels
+  constexpr double kRoom = sizeof(Real) == 8 ? kHeadroom : 1;
   if (box.is_valid) {
     for_each_pixel(plan, box, task, [&](i64 offset, const BinTap& y, const BinTap& x) {
       if (y.weight == 0 || x.weight == 0) return;
       Real pixels[kChannelsAtOnce];
       load_channels<Pixel>(image + offset, plan.image[1], plan.image_format, task.channels, pixels);
+      const double weight = y.weight * x.weight / kRoom;
 #pragma unroll
-      for (int c = 0; c < kChannelsAtOnce; ++c) sums[c] += Real(y.weight * x.weight) * pixels[c];
+      for (int c = 0; c < kChannelsAtOnce; ++c) sums[c] += weight * to_double(pixels[c]);
     });
   }
 #pragma unroll
   for (int c = 0; c < kChannelsAtOnce; ++c) {
     if (c >= task.channels) continue;
-    const Real value = box.is_valid ? sums[c] : Real(not_a_number());
+    const double sum = kRoom > 1 ? restored(sums[c], kRoom) : sums[c];
+    const Real value = narrowed<Real>(box.is_valid ? sum : not_a_number());
     store<Pixel>(values + task.values + c * plan.values[1], plan.values_format, value);
   }
 }
 
-// Adds to `image`, which holds Real. Pixel is the type of the values.
+// Adds to `image`, which holds doubles. Pixel is the type of the values.
 template <class Pixel, class Real>
 KERNEL scatter_regions(ARGUMENT RegionPlan plan, char* __restrict__ image,
                        const char* __restrict__ rois, const char* __restrict__ values) {
@@ -265,28 +269,35 @@ differentiate_regions(ARGUMENT RegionPlan plan, const char* __restrict__ image,
   const Division block = divide(blockIdx.x, plan.parts);
   const Box box = box_of(plan, rois, block.quotient);
   const i64 end = box.is_valid ? plan.tasks.value : 0, step = plan.parts.value * kThreads;
+  constexpr double kRoom = 0x1p20;  // for a gy of up to 60,000 times the largest double
   double sums[5] = {};
   for (i64 number = block.remainder * kThreads + threadIdx.x; number < end; number += step) {
     const Task task = task_of(plan, box, block.quotient, number);
     Real gy[kChannelsAtOnce];
     const char* first = values + task.values;
     load_channels<Pixel>(first, plan.values[1], plan.values_format, task.channels, gy);
+    // A slope's factors sum to zero, so taking its first product from each keeps a background out.
+    double centres[4] = {};
+    bool has_centre[4] = {};
     for_each_pixel(plan, box, task, [&](i64 offset, const BinTap& y, const BinTap& x) {
       Real pixels[kChannelsAtOnce];
       load_channels<Pixel>(image + offset, plan.image[1], plan.image_format, task.channels, pixels);
       double product = 0;  // neighbours' products cancel, so float32 would lose digits here
 #pragma unroll
       for (int c = 0; c < kChannelsAtOnce; ++c) {
-        if (gy[c] != 0) product += double(gy[c]) * double(pixels[c]);
+        if (gy[c] != 0) product += double(gy[c]) / kRoom * double(pixels[c]);
       }
       const double factors[4] = {x.by_start * y.weight, y.by_start * x.weight, x.by_end * y.weight,
                                  y.by_end * x.weight};
 #pragma unroll
       for (int k = 0; k < 4; ++k) {
-        if (factors[k] != 0) sums[k + 1] += factors[k] * product;
+        if (factors[k] == 0) continue;
+        if (!has_centre[k] && is_finite(product)) centres[k] = product;
+        has_centre[k] = true;
+        sums[k + 1] += factors[k] * (product - centres[k]);
       }
     });
   }
   const double sum = sum_block(sums);
-  if (threadIdx.x < 5) partial[i64(blockIdx.x) * 5 + threadIdx.x] = sum * plan.scale;
+  if (threadIdx.x < 5) partial[i64(blockIdx.x) * 5 + threadIdx.x] = sum * plan.scale * kRoom;
 }

@@ -7,6 +7,10 @@ constexpr int kTileBytes = 24576;  // more would leave too little first-level ca
 constexpr int kTileTaps = 512;     // of all the lines of a tile
 constexpr int kBand = 4;           // lines that a thread takes together, as one vector
 
+// Narrow types need no room above their sums.
+template <class Source>
+constexpr int kRoom = kSame<Source, Any> || sizeof(Source) >= 4 ? kHeadroom : 1;
+
 template <class Real>
 struct alignas(2 * sizeof(Real)) Tap {
   int index;
@@ -66,7 +70,7 @@ struct BandTap {
 INLINE u32 slot_of(u32 element) { return element + element / 8; }
 
 // Lists the source rows of a line, which is number k of its band.
-template <class Real>
+template <class Source, class Real>
 INLINE void list_rows(const LinePlan& plan, i64 line, i64 offset,
                       const Tap<Real>* __restrict__ plane_taps,
                       const Tap<Real>* __restrict__ row_taps, BandTap<Real>* listed, int k) {
@@ -82,7 +86,7 @@ INLINE void list_rows(const LinePlan& plan, i64 line, i64 offset,
       const Tap<Real> row = row_taps ? row_taps[r] : Tap<Real>{0, 1};
       listed[n].offset.at[k] =
           offset + plane.index * plan.planes.stride + row.index * plan.rows.stride;
-      listed[n].weight.at[k] = plane.weight * row.weight;
+      listed[n].weight.at[k] = plane.weight * row.weight * (Real(1) / kRoom<Source>);
     }
   }
 #pragma unroll 1
@@ -146,7 +150,7 @@ filter_lines(ARGUMENT LinePlan plan, const char* __restrict__ source, char* __re
     const i64 line = tile.first_line + least<int>(threadIdx.x, tile.lines - 1);
     const Location at = locate(plan.lines, line);
     targets[band].at[k] = at.target;
-    list_rows(plan, line, at.source, plane_taps, row_taps, listed + band * plan.line_taps, k);
+    list_rows<Source>(plan, line, at.source, plane_taps, row_taps, listed + band * plan.line_taps, k);
   }
   const i64 low = column_taps ? windows[2 * tile.across] : tile.first_column;
   const i64 high = column_taps ? windows[2 * tile.across + 1] : tile.first_column + tile.columns;
@@ -201,7 +205,8 @@ filter_lines(ARGUMENT LinePlan plan, const char* __restrict__ source, char* __re
       const Vector<i64, kBand> offsets = targets[2 * pair + b];
 #pragma unroll
       for (int k = 0; k < kBand; ++k) {
-        store<Target>(first + offsets.at[k], plan.target_format, sums[b].at[k]);
+        const Real sum = kRoom<Source> > 1 ? restored<Real>(sums[b].at[k], kHeadroom) : sums[b].at[k];
+        store<Target>(first + offsets.at[k], plan.target_format, sum);
       }
     }
   }
@@ -228,8 +233,8 @@ KERNEL filter_axis(ARGUMENT AxisPlan plan, const char* __restrict__ source,
   Real sum = 0;
   for (int p = range.first + lane; p < range.end; p += lanes) {
     const char* address = source + at.source + taps[p].index * plan.axis.stride;
-    sum += taps[p].weight * load<Any, Real>(address, plan.source_format);
+    sum += taps[p].weight * (Real(1) / kHeadroom) * load<Any, Real>(address, plan.source_format);
   }
-  sum = sum_lanes(sum, lanes);
+  sum = restored<Real>(sum_lanes(sum, lanes), kHeadroom);
   if (active && lane == 0) store<Any>(target + at.target, plan.target_format, sum);
 }

@@ -1,6 +1,7 @@
 // From a position to the offsets and weights of its taps, under any method and boundary.
 
 constexpr double kSplinePole = -0.2679491924311227;
+constexpr int kSplineHeadroom = 64;  // coefficients are this much smaller, lest they overflow
 constexpr int kTermPitch = 8;  // each term of the polynomials has a whole number of vectors of taps
 
 INLINE bool extends_spline(const Sampling& rule) {
@@ -116,7 +117,9 @@ struct Stencil {
   Index offset[3][V::kSlots];  // in Elements, which makes each address one instruction
   Weights<V> weights[3];
   int order[3];
-  Real bias[2] = {};  // what the fill adds to each half of a complex number
+  Index centre = 0;   // the offset of the pixel that a derivative takes from each tap
+  Real fill_weight = 0;
+  Real fills[2] = {};  // each half of a complex fill, where it has weight
   bool reads_image = true;
 
   static INLINE Index stride(const ImageAxis& axis) {
@@ -138,7 +141,7 @@ struct Stencil {
       weights[a] = {{1}, 0, false};
       order[a] = 0;
       if (a >= V::rank(rule)) continue;
-      order[a] = by >= 0 ? a == by : V::kTaps == 2 ? 0 : rule.axis[a].order;
+      order[a] = by >= 0 ? a == by : V::kTaps ? 0 : rule.axis[a].order;
       weights[a] = weights_at(rule, table, places[a], order[a]);
 #pragma unroll
       for (int k = 0; k < V::taps(rule); ++k) {  // unsigned, since outside it may overflow
@@ -171,6 +174,22 @@ struct Stencil {
     if (!places.are_interior) mend_border(rule, places.on, fill);
   }
 
+  // The pixel of the greatest weight. `first` has the weights to go by on axis 0.
+  INLINE void find_centre(const Sampling& rule, const Stencil& first) {
+#pragma unroll
+    for (int a = 0; a < V::rank(rule); ++a) {
+      const Weights<V>& own = a ? weights[a] : first.weights[0];
+      Index heaviest = offset[a][0];
+      Real greatest = own.tap[0] * own.tap[0];
+#pragma unroll
+      for (int k = 1; k < V::taps(rule); ++k) {
+        const Real size = own.tap[k] * own.tap[k];
+        if (size > greatest) heaviest = offset[a][k], greatest = size;
+      }
+      centre += heaviest;
+    }
+  }
+
   // by[a] differentiates once by axis a.
   static INLINE void set_slopes(const Sampling& rule, const Real* __restrict__ table,
                                 const Places<V>& places, const double (&fill)[2],
@@ -191,12 +210,14 @@ struct Stencil {
         if (b && b != a) by[a].weights[b] = by[0].weights[b];
       }
     }
+    by[0].find_centre(rule, V::rank(rule) > 1 ? by[1] : by[0]);
+#pragma unroll
+    for (int a = 1; a < V::rank(rule); ++a) by[a].centre = by[0].centre;
   }
 
   INLINE void weigh_fill(const Sampling& rule, const double (&fill)[2]) {
     bool reads_fill = weights[0].reaches_fill || weights[1].reaches_fill || weights[2].reaches_fill;
     if (!reads_fill) return;
-    Real fill_weight = 0;
     Real whole = 1;  // an axis's weights sum to 1, and those of a derivative to 0
 #pragma unroll
     for (int a = 0; a < V::kAxes; ++a) {
@@ -211,19 +232,27 @@ struct Stencil {
     }
     if (!reads_image) fill_weight = whole;
     if (!reads_fill) return;
+    const double scale = V::kSlots >= 4 && rule.is_spline ? 1.0 / kSplineHeadroom : 1;
 #pragma unroll
-    for (int part = 0; part < 2; ++part) bias[part] = fill_weight * narrowed<Real>(fill[part]);
+    for (int part = 0; part < 2; ++part) fills[part] = narrowed<Real>(fill[part] * scale);
   }
 
   // Every offset is safe to read. Only with `Careful` does a zero weight keep out a NaN, so a
-  // result that is not finite must be computed again with it.
-  template <bool Careful>
+  // result must go through `mended`. A derivative's rounded weights do not quite sum to zero, so
+  // with `MayCentre` it keeps a constant background out by taking the centre from each tap.
+  template <bool Careful, bool MayCentre>
   INLINE Real interpolate(const Sampling& rule, const char* __restrict__ image, int format,
-                          int part) const {
+                          int part, Real scale = 1) const {
     auto plus = [](Real sum, Real weight, Real value) {
       return !Careful || weight != 0 ? sum + weight * value : sum;
     };
-    Real sum = bias[V::kTaps ? 0 : part];
+    Real middle = 0;
+    if (MayCentre && (V::kTaps || rule.is_centred)) {
+      middle = load<Element, Real>(image + i64(centre) * (V::kTaps ? sizeof(Element) : 1), format);
+      middle = is_finite(middle) ? middle * scale : 0;
+    }
+    auto scaled = [=](Real value) { return MayCentre ? value * scale - middle : value * scale; };
+    Real sum = fill_weight * scaled(fills[V::kTaps ? 0 : part]);
 #pragma unroll
     for (int i = 0; i < V::taps(rule, 0); ++i) {
       Real plane = 0;
@@ -232,7 +261,7 @@ struct Stencil {
         Real row = 0;
 #pragma unroll
         for (int k = 0; k < V::taps(rule, 2); ++k) {
-          const Real pixel = load<Element, Real>(address(image, i, j, k), format);
+          const Real pixel = scaled(load<Element, Real>(address(image, i, j, k), format));
           row = V::kAxes == 2 ? pixel : plus(row, weights[2].tap[k], pixel);
         }
         plane = plus(plane, weights[1].tap[j], row);
@@ -240,6 +269,16 @@ struct Stencil {
       sum = plus(sum, weights[0].tap[i], plane);
     }
     return sum;
+  }
+
+  // What is not finite may be a zero weight times a NaN, or an overflow on the way.
+  template <bool MayCentre>
+  INLINE Real mended(const Sampling& rule, Real value, const char* __restrict__ image, int format,
+                     int part) const {
+    if (V::kSlots >= 4 && rule.is_spline) return restored<Real>(value, kSplineHeadroom);
+    if (is_finite(value)) return value;
+    constexpr Real kRoom = 16 * kHeadroom;  // second derivatives have larger weights
+    return restored(interpolate<true, MayCentre>(rule, image, format, part, 1 / kRoom), kRoom);
   }
 
   INLINE void spread(const Sampling& rule, char* image, Real value) const {

@@ -10,7 +10,7 @@ import numpy as np
 from dask.array import Array
 from dask.highlevelgraph import HighLevelGraph
 
-from .. import _dtypes
+from .. import _dtypes, _foreign
 from .._check import Shape, Unmet
 from .._dtypes import DType, Family
 from .._taps import Integers
@@ -25,12 +25,26 @@ _MODEST_CHUNK = 2**22
 def expect_array(name: str, value: Any, family: Family) -> None:
     if not isinstance(value, Array):
         hint = "use pywarp itself, or dask.array.from_array"
+        if isinstance(getattr(value, "data", None), Array):
+            hint = f"pass {name}.data"
         raise Unmet(f"{name} is a Dask array", type(value).__name__, hint)
-    if not isinstance(value._meta, np.ndarray) or isinstance(value._meta, np.ma.MaskedArray):
-        raise Unmet(f"the chunks of {name} are plain NumPy arrays", type(value._meta).__name__)
+    if not isinstance(value._meta, np.ndarray):
+        raise Unmet(f"the chunks of {name} are NumPy arrays", type(value._meta).__name__)
     if any(math.isnan(length) for length in value.shape):
         raise Unmet(f"{name}.shape is known", value.shape, f"call {name}.compute_chunk_sizes()")
     _dtypes.expect_family(f"{name}.dtype", value.dtype, family)
+
+
+def unmasked(chunk: Any) -> np.ndarray[Any, Any]:
+    """Only a task can tell whether a chunk hides values, whatever the array's metadata says."""
+    try:
+        _foreign.expect_unmasked("chunk", chunk)
+    except Unmet as unmet:
+        hint = "make them NaN: dask.array.ma.filled(x.astype(float), numpy.nan)"
+        raise Unmet("the chunks have no masked values", unmet.actual, hint).within(
+            "pywarp.dask"
+        ) from None
+    return np.asarray(chunk)
 
 
 def edges(lengths: Sequence[int]) -> Integers:

@@ -63,11 +63,11 @@ class Footprint:
         ]
 
     def _settled(self, position: Floats) -> Floats:
+        half = np.rint(2 * position) / 2
+        position = np.where(np.abs(position - half) <= SNAP, half, position)
         if self.taps == 1:
             whole = np.floor(position)
             return np.add(whole, position - whole >= 0.5)
-        whole = np.rint(position)
-        np.copyto(position, whole, where=np.abs(position - whole) <= SNAP)
         return position
 
     @np.errstate(all="ignore")

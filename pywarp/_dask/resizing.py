@@ -15,7 +15,7 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
-from .. import _arrays, _dtypes, _separable, _taps
+from .. import _arrays, _dtypes, _overflow, _separable, _taps
 from .._backend import Array
 from .._check import Shape
 from .._dtypes import DType
@@ -51,27 +51,42 @@ def _links(scaling: Scaling, edges: Integers, start: int, stop: int) -> list[_Li
     return [_Link(chunk, int(edges[chunk]), *span) for chunk, span in spans.items()]
 
 
+class _Share(NamedTuple):
+    values: Array
+    is_shrunk: bool  # a part of a sum may overflow where the whole does not
+
+
 def _share(
-    changes: dict[int, Scaling], links: Sequence[_Link], dtype: DType, chunk: Array
-) -> Array:
-    chunk = np.asarray(chunk)
+    changes: dict[int, Scaling], links: Sequence[_Link], dtype: DType, picks: bool, chunk: Array
+) -> _Share:
+    chunk = chunks.unmasked(chunk)
+    if is_shrunk := not picks and _overflow.is_huge(chunk, 0, dtype):
+        chunk = _overflow.shrunk(chunk)
+        dtype = chunk.dtype
     share = np.empty([link.stop - link.start for link in links], dtype)
     origin, start = [link.origin for link in links], [link.start for link in links]
     if share.size:
         _separable.apply_to_part(_arrays.HOST, chunk, origin, share, start, changes)
-    return share
+    return _Share(share, is_shrunk)
 
 
 def _total(
-    shape: Shape, dtype: DType, places: Sequence[tuple[slice, ...]], picks: bool, *shares: Array
+    shape: Shape, dtype: DType, places: Sequence[tuple[slice, ...]], picks: bool, *shares: _Share
 ) -> Array:
-    total = np.zeros(shape, shares[0].dtype if shares else dtype)
-    for place, share in zip(places, shares, strict=True):
+    parts = [share.values for share in shares]
+    if is_shrunk := any(share.is_shrunk for share in shares):
+        parts = [
+            share.values if share.is_shrunk else _overflow.shrunk(share.values) for share in shares
+        ]
+    total = np.zeros(shape, parts[0].dtype if parts else dtype)
+    for place, part in zip(places, parts, strict=True):
         if picks:  # the shares do not overlap, and adding would lose the sign of a zero
-            total[place] = share
+            total[place] = part
         else:
             with np.errstate(invalid="ignore", over="ignore"):
-                total[place] += share
+                total[place] += part
+    if is_shrunk:
+        _overflow.restore(total)
     if total.dtype == dtype:
         return total
     result = np.empty(shape, dtype)
@@ -123,7 +138,7 @@ def resized(x: da.Array, shape: Shape, rule: Rule, dtype: DType) -> da.Array:
         for number, corner in enumerate(itertools.product(*links)):
             keys.append((f"share-{name}", *block, number))
             source = (x.name, *(link.chunk for link in corner))
-            tasks[keys[-1]] = functools.partial(_share, changes, corner, kept_in), source
+            tasks[keys[-1]] = functools.partial(_share, changes, corner, kept_in, picks), source
             places.append(
                 tuple(
                     slice(link.start - start, link.stop - start)

@@ -14,6 +14,7 @@ from .._check import Shape
 from .._dtypes import DType
 from .._sample import sample
 from .._warp import warp
+from .chunks import unmasked
 from .footprint import NOT_READ, Box, Footprint, halves
 
 Place = tuple[slice, ...]
@@ -49,7 +50,7 @@ def relative(box: Box, outer: Box) -> list[slice]:
 
 def cut(place: Place, chunk: Array) -> Array:
     """A copy unless it is the whole chunk, so that the rest can be released."""
-    part = np.asarray(chunk)[place]
+    part = unmasked(chunk)[place]
     return part if part.size == chunk.size else part.copy()
 
 
@@ -101,7 +102,7 @@ def _patch_dtype(tile: Tile) -> DType:
 def taps_in(tile: Tile, origin: Shape, items: slice, chunk: Array) -> tuple[Any, Array]:
     """The taps of a tile that one chunk holds: where they go in the patches, and their values."""
     rank = len(tile.axes)
-    chunk = np.moveaxis(np.asarray(chunk)[items], tile.axes, range(rank))
+    chunk = np.moveaxis(unmasked(chunk)[items], tile.axes, range(rank))
     pixels = tile.footprint.taps_of(tile.box)[0] - np.reshape(origin, (rank, 1, 1))
     is_held = (pixels >= 0) & (pixels < np.reshape(chunk.shape[:rank], (rank, 1, 1)))
     where = [np.flatnonzero(is_held.any(2).all(0))]

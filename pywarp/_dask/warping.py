@@ -166,7 +166,10 @@ def warped(
         sides = [range(*result_edges[a][k : k + 2]) for a, k in enumerate(block)]
         if is_uncut:
             own = matrix[sides[0].start : sides[0].stop] if is_stack else matrix
-            tasks[name, *block] = functools.partial(whole, matrix=own), (x.name, *block)
+            tasks[name, *block] = (
+                functools.partial(whole, matrix=own),
+                (chunks.unmasked, (x.name, *block)),
+            )
             continue
         shape, box = tuple(map(len, sides)), tuple(sides[a] for a in axes)
         item_shape = (1, *shape[1:]) if is_stack else shape

@@ -27,6 +27,12 @@ def weigh(weights, values):
     return np.where(weights == 0, 0.0, weights * values)
 
 
+@quiet
+def snapped(positions, unit=1):
+    nearest = np.rint(positions / unit) * unit
+    return np.where(np.abs(positions - nearest) <= 1e-9, nearest, positions)
+
+
 class Sparse(NamedTuple):
     shape: tuple[int, int]
     rows: np.ndarray

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .algebra import quiet, weigh, wide
+from .algebra import quiet, snapped, weigh, wide
 from .kernels import fold, period, round_away, tap_weights
 
 # The inverse of the B-spline filter (1, 4, 1) / 6. It is below 1e-18 past 32 pixels.
@@ -116,7 +116,7 @@ class Sampler:
     def __init__(self, shape, coords, axes=None, method="linear", boundary="constant"):
         arrays = np.broadcast_arrays(*map(wide, coords))
         self.rank, self.points = len(arrays), arrays[0].shape
-        self.positions = np.array([array.ravel() for array in arrays])
+        self.positions = snapped(np.array([array.ravel() for array in arrays]))
         given = range(self.rank) if axes is None else np.atleast_1d(axes)
         self.axes = [int(a) % len(shape) for a in given]
         self.lengths = [shape[a] for a in self.axes]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .algebra import Sparse, quiet, weigh, wide
+from .algebra import Sparse, quiet, snapped, weigh, wide
 from .blocks import pair
 from .kernels import round_away
 
@@ -62,7 +62,7 @@ def _warping(corners, n, bins, scale, round_corners=True):
     j = np.arange(bins)
     position = start + (j * max(end - start, 0)) / bins
     inside = (position >= -0.5) & (position <= n - 0.5)
-    return _Samples((bins, n), j, position, inside * 1.0, j / bins * (end >= start))
+    return _Samples((bins, n), j, snapped(position), inside * 1.0, j / bins * (end >= start))
 
 
 def _aligning(corners, n, bins, scale, sampling_ratio=-1, aligned=False):
@@ -80,7 +80,8 @@ def _aligning(corners, n, bins, scale, sampling_ratio=-1, aligned=False):
     position = start + j * step + (i + 0.5) * step / count
     weight = ((position >= -1) & (position <= n)) / count
     share = (j + (i + 0.5) / count) / bins * (not widened)
-    return _Samples((bins, n), *map(np.ravel, np.broadcast_arrays(j, position, weight, share)))
+    columns = np.broadcast_arrays(j, snapped(position), weight, share)
+    return _Samples((bins, n), *map(np.ravel, columns))
 
 
 def _boxes(rule, input_shape, rois, lengths, spatial_scale=1.0, *args, **options):

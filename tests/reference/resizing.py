@@ -32,6 +32,8 @@ def _matrix(n, m, method, antialias, align_corners):
     weights = kernel(method, (j * unit - position) / stretch)
     if antialias:
         weights *= (j >= 0) & (j < n)
+    if align_corners:
+        weights[[0, -1]] = (j * unit == position)[[0, -1]]
     return Sparse.of((m, n), i, np.clip(j, 0, n - 1), weights / weights.sum(1, keepdims=True))
 
 

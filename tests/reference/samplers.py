@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from .algebra import quiet, weigh, wide
+from .algebra import quiet, snapped, weigh, wide
 from .points import Sampler
 
 __all__ = [
@@ -64,17 +64,13 @@ sample_lanczos_backward_coords = partial(_dtcwt_backward_coords, "raw_lanczos")
 
 
 @quiet
-def _snapped(positions):
-    return np.where(np.abs(positions - np.rint(positions)) <= 1e-9, np.rint(positions), positions)
-
-
-@quiet
 def project(matrix, lengths):
     """Homogeneous output indices, denominators, and the positions that one matrix gives."""
     indices = np.array([*np.indices(lengths), np.ones(lengths)])
     rows = [sum(m * i for m, i in zip(row, indices, strict=True)) for row in matrix]
     denominator = rows.pop() if len(rows) > len(lengths) else indices[-1]
-    return indices, denominator, _snapped(np.where(denominator == 0, np.inf, rows / denominator))
+    positions = np.where(denominator == 0, np.inf, rows / denominator)
+    return indices, denominator, snapped(positions, 0.5)
 
 
 def _warps(input_shape, matrix, output_shape, axes=None, **options):
@@ -129,7 +125,7 @@ def _grids(input_shape, grid, mode="bilinear", padding_mode="zeros", align_corne
     for own in wide(grid)[..., ::-1]:
         with np.errstate(over="ignore", invalid="ignore"):
             positions = (own + 1) * scale - (0 if align_corners else 0.5)
-        coords = np.moveaxis(_snapped(np.where(np.isinf(own), own, positions)), -1, 0)
+        coords = np.moveaxis(np.where(np.isinf(own), own, positions), -1, 0)
         axes = range(1, len(lengths) + 1)
         yield Sampler(input_shape[1:], coords, axes, method, boundary), scale
 

@@ -15,7 +15,7 @@ struct Gather {
   }
 
   // Adds taps x to x + Run of one row, which has `weight`.
-  template <bool Careful, bool First>
+  template <bool Careful, bool First, bool MayCentre = false>
   static INLINE void add_run(const Stencil& stencil, const char* row, int x, Vec<T> weight,
                              int64_t i, Vec<T>* sums) {
     Vec<T> items[Run * Channels];
@@ -27,6 +27,11 @@ struct Gather {
       read_columns<T, Item, Run * Channels>([&](int k) { return copies + k * kBytes; }, items);
     } else {
       read_columns<T, Item, Run * Channels>([=](int k) { return row + offset[k]; }, items);
+    }
+    if (MayCentre && stencil.centre) {
+      UNROLL for (int k = 0; k < Run * Channels; ++k) {
+        items[k] = items[k] - load<T>((const T*)stencil.centre + k % Channels * PITCH + i);
+      }
     }
     UNROLL for (int c = 0; c < Channels; ++c) {
       Vec<T> factor = weight_of<T>(stencil, 2, x, i);
@@ -49,7 +54,7 @@ struct Gather {
         const char* row = image + z * stencil.stride[0] + y * stencil.stride[1];
         Vec<T> weight = row_weight<T>(stencil, z, y, i);
         for (int x = 0; x < (Run > 2 ? Run : stencil.taps[2]); x += Run) {
-          add_run<Careful, false>(stencil, row + x * stencil.stride[2], x, weight, i, sums);
+          add_run<Careful, false, true>(stencil, row + x * stencil.stride[2], x, weight, i, sums);
         }
       }
     }
@@ -127,7 +132,8 @@ struct Gather {
 
   static void run(const Stencil* stencil, const char* image, char* values) {
     const int* taps = stencil->taps;
-    const bool is_square = taps[1] == Run && taps[2] == Run && stencil->reach == INT64_MAX;
+    const bool is_square =
+        taps[1] == Run && taps[2] == Run && stencil->reach == INT64_MAX && !stencil->centre;
     if constexpr (Run > 1) {
       if (is_square && !stencil->weight[0]) return points<2>(stencil, image, values);
     }
@@ -164,6 +170,48 @@ void gather(const Stencil* stencil, int item, int channels, const char* image, c
   });
 }
 
+// Reduces one axis of a window. `part(k)` gives tap k's value and its slopes on the later axes.
+template <class T, int Axis, int Taps, class Part>
+INLINE void reduce_axis(const Stencil& stencil, const Stencil& slopes, int64_t i, Vec<T>& value,
+                        Vec<T>* by, Part part) {
+  auto tap = [&](int k) ALWAYS_INLINE {
+    auto add = [k](Vec<T>& sum, Vec<T> weight, Vec<T> term)
+                   ALWAYS_INLINE { sum = k ? fma(weight, term, sum) : weight * term; };
+    Vec<T> own = {}, own_by[3] = {};
+    part(k, own, own_by);
+    add(value, weight_of<T>(stencil, Axis, k, i), own);
+    add(by[Axis], weight_of<T>(slopes, Axis, k, i), own);
+    UNROLL for (int a = Axis + 1; a < 3; ++a) add(by[a], weight_of<T>(stencil, Axis, k, i), own_by[a]);
+  };
+  if constexpr (Axis == 0) {
+    for (int k = 0; k < Taps; ++k) tap(k);
+  } else {
+    UNROLL for (int k = 0; k < Taps; ++k) tap(k);
+  }
+}
+
+// Linear slopes weigh by 1, -1 or 0. Taking those differences first is exact, and needs no centre.
+template <class T, int Rank, class Read>
+INLINE void linear_slopes(const Stencil& stencil, const Stencil& slopes, int64_t i, Vec<T>* by,
+                          Read read) {
+  Vec<T> corners[8];  // [z][y][x]
+  UNROLL for (int row = 0; row < 1 << (Rank - 1); ++row) read(row / 2, row % 2, corners + 2 * row);
+  UNROLL for (int a = 3 - Rank; a < 3; ++a) {
+    Vec<T> terms[8];
+    UNROLL for (int k = 0; k < 1 << Rank; ++k) terms[k] = corners[k];
+    UNROLL for (int turn = 0; turn < Rank; ++turn) {
+      const int axis = 3 - Rank + (a - (3 - Rank) + turn) % Rank, bit = 4 >> axis;
+      const Stencil& weights = turn ? stencil : slopes;
+      UNROLL for (int k = 0; k < 1 << Rank; ++k) {
+        if (k & bit) continue;
+        terms[k] = fma(weight_of<T>(weights, axis, 1, i), terms[k + bit],
+                       weight_of<T>(weights, axis, 0, i) * terms[k]);
+      }
+    }
+    by[a] = terms[0];
+  }
+}
+
 template <class T, int Rank, int Taps, bool Adjacent>
 NOINLINE bool slopes_of_points(const Stencil stencil, const Stencil slopes, const char* image,
                                T* values) {
@@ -172,32 +220,31 @@ NOINLINE bool slopes_of_points(const Stencil stencil, const Stencil slopes, cons
     prefetch_windows<T>(stencil.next_image + stencil.stride[1], stencil.offset + i);
     prefetch(stencil.next_values + i * sizeof(T));
     const int64_t* offset = stencil.offset + i;
-    auto add = [](Vec<T>& sum, bool is_first, Vec<T> weight, Vec<T> value)
-                   ALWAYS_INLINE { sum = is_first ? weight * value : fma(weight, value, sum); };
-    Vec<T> by[3] = {};
-    for (int z = 0; z < (Rank == 3 ? Taps : 1); ++z) {
-      Vec<T> plane = {}, plane_by[3] = {};
-      UNROLL for (int y = 0; y < Taps; ++y) {
-        const char* row = opaque(image + z * stencil.stride[0] + y * stencil.stride[1]);
-        Vec<T> items[Taps], line = {}, line_by_x = {};
-        if constexpr (Adjacent) {
-          read_columns<T, kRealItem<T>, Taps>([=](int k) { return row + offset[k]; }, items);
-        } else {
-          UNROLL for (int x = 0; x < Taps; ++x) items[x] =
-              read_each<T>(row + x * stencil.stride[2], offset);
-        }
-        UNROLL for (int x = 0; x < Taps; ++x) {
-          add(line, x == 0, weight_of<T>(stencil, 2, x, i), items[x]);
-          add(line_by_x, x == 0, weight_of<T>(slopes, 2, x, i), items[x]);
-        }
-        add(plane, y == 0, weight_of<T>(stencil, 1, y, i), line);
-        add(plane_by[1], y == 0, weight_of<T>(slopes, 1, y, i), line);
-        add(plane_by[2], y == 0, weight_of<T>(stencil, 1, y, i), line_by_x);
+    auto read = [&](int z, int y, Vec<T>* items) ALWAYS_INLINE {
+      const char* row = opaque(image + z * stencil.stride[0] + y * stencil.stride[1]);
+      if constexpr (Adjacent) {
+        read_columns<T, kRealItem<T>, Taps>([=](int k) { return row + offset[k]; }, items);
+      } else {
+        UNROLL for (int x = 0; x < Taps; ++x) items[x] =
+            read_each<T>(row + x * stencil.stride[2], offset);
       }
-      if (Rank == 3) by[0] = fma(weight_of<T>(slopes, 0, z, i), plane, by[0]);
-      UNROLL for (int a = 1; a < 3; ++a) {
-        by[a] = Rank == 3 ? fma(weight_of<T>(stencil, 0, z, i), plane_by[a], by[a]) : plane_by[a];
-      }
+    };
+    Vec<T> value = {}, by[3] = {};
+    if constexpr (Taps == 2) {
+      linear_slopes<T, Rank>(stencil, slopes, i, by, read);
+    } else {
+      const Vec<T> centre = load<T>((const T*)stencil.centre + i);
+      auto plane = [&](int z, Vec<T>& plane_value, Vec<T>* plane_by) ALWAYS_INLINE {
+        auto line = [&](int y, Vec<T>& line_value, Vec<T>* line_by) ALWAYS_INLINE {
+          Vec<T> items[Taps];
+          read(z, y, items);
+          auto pixel = [&](int x, Vec<T>& own, Vec<T>*) ALWAYS_INLINE { own = items[x] - centre; };
+          reduce_axis<T, 2, Taps>(stencil, slopes, i, line_value, line_by, pixel);
+        };
+        reduce_axis<T, 1, Taps>(stencil, slopes, i, plane_value, plane_by, line);
+      };
+      if constexpr (Rank == 2) plane(0, value, by);
+      if constexpr (Rank == 3) reduce_axis<T, 0, Taps>(stencil, slopes, i, value, by, plane);
     }
     UNROLL for (int a = 3 - Rank; a < 3; ++a) store(values + a * PITCH + i, by[a]);
     total = total + (Rank == 3 ? by[0] + by[1] + by[2] : by[1] + by[2]);
@@ -218,7 +265,7 @@ bool gather_slopes(const Stencil* stencil, const Stencil* slopes, int item, cons
                    void* values) {
   const int taps = stencil->taps[2], is_volume = stencil->weight[0] != nullptr;
   if (item != kRealItem<T> || (taps != 2 && taps != 4) || stencil->taps[1] != taps ||
-      (is_volume && stencil->taps[0] != taps)) {
+      (is_volume && stencil->taps[0] != taps) || (taps == 4) != (stencil->centre != nullptr)) {
     return false;
   }
   auto run = stencil->stride[2] == sizeof(T) ? slopes_for<T, true>(taps, is_volume)

@@ -24,6 +24,7 @@ void fill(Kernels& kernels) {
   kernels.untranspose = untranspose<T>;
   kernels.add_products = add_products<T>;
   kernels.filter = filter<T>;
+  kernels.filter_centred = filter_centred<T>;
   kernels.filter_bytes = filter_bytes;
   kernels.filter_pixels = filter_pixels;
   kernels.spread = spread<T>;

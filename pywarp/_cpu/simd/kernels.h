@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum Item { I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, SWAPPED = 16 };
+enum Item { I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, BOOL, SWAPPED = 16 };
 
 enum {
   MAX_LANES = 16,
@@ -60,11 +60,16 @@ struct Ahead {
   Region regions[2];
 };
 
+// A slope takes each tap less the output's first, so that a constant background adds nothing.
+enum BoxPass { BOX_VALUES, BOX_SLOPES, BOX_ADJOINT };
+
 // Outputs that each sum the products of their row's taps and their column's. Indices are in bytes.
 struct Box {
   Sparse down, across;
   char *panel, *tile;  // the tile is reals, [row][column][channel]
   int64_t channels;    // adjacent in the panel
+  BoxPass pass;
+  bool adds;  // to what the tile holds
 };
 
 enum Rounding { ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN };
@@ -107,6 +112,7 @@ struct Stencil {
   int64_t count;
   const int64_t* offset;  // in bytes; valid, like the weights, up to a whole vector
   const void* weight[3];  // reals, [tap][PITCH]
+  const void* centre;     // null, or reals to take from each tap, [channel][PITCH]
   int64_t stride[3];
   int taps[3];
   int64_t reach;  // from a larger offset, nothing beyond the window may be read
@@ -145,13 +151,16 @@ struct Kernels {
   // PIXEL_ROWS, to `n` pixels of 3 or 4 bytes; its windows start at even pixels.
   // `spread` does the whole vectors of its rows.
   void (*filter)(const Sparse* taps, const Rows* rows, Ahead* ahead);
+  // Takes each tap less the output's centre, if it has one and that is finite. Writes reals.
+  void (*filter_centred)(const Sparse* taps, const int64_t* centre, const uint8_t* has_centre,
+                         const Rows* rows);
   void (*filter_bytes)(const FixedTaps* taps, const Rows* rows);
   void (*filter_pixels)(const FixedTaps* taps, const Rows* rows, int count, int channels);
   void (*spread)(const Sparse* taps, const char* source, int64_t source_stride, char* target,
                  int64_t target_stride, int64_t n);
 
   // For whole vectors of channels, in a panel of reals. The adjoint adds to the panel.
-  void (*resample_box)(const Box* box, bool adjoint, Ahead* ahead);
+  void (*resample_box)(const Box* box, Ahead* ahead);
 
   // These read and write whole vectors of points.
   void (*locate)(const Frame* frame, const Patch* patch, Located* found);
@@ -167,7 +176,7 @@ struct Kernels {
   bool (*direct)(const Frame* frame, const Patch* patch, const Plane* plane, char* values);
   void (*gather)(const Stencil* stencil, int item, int channels, const char* image, char* values);
   // The slope of one channel on each of the stencil's axes, as reals [axis][PITCH]. False if it has
-  // no kernel for that, or meets a value that is not finite.
+  // no kernel for that, or meets a value that is not finite. Two taps need no centre, and four do.
   bool (*gather_slopes)(const Stencil* stencil, const Stencil* slopes, int item, const char* image,
                         void* values);
   void (*scatter)(const Stencil* stencil, int channels, const void* values, char* image,

@@ -131,6 +131,11 @@ INLINE Vec<T> unless_zero(Vec<T> weight, Vec<T> value) {
   return keep(differ(weight, splat(T(0))), value);
 }
 
+template <class V>
+INLINE V finite_or_zero(V value) {
+  return keep(less_equal(value - value, V{}), value);
+}
+
 INLINE void transpose_lanes(Doubles* v) {
   Doubles low = zip_low(v[0], v[1]);
   v[1] = zip_high(v[0], v[1]);

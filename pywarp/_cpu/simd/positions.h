@@ -18,8 +18,8 @@ INLINE void store_real(T* target, Vec<P> value) {
   }
 }
 
-// `position(axis, i)` gives a vector of P.
-template <class T, class P, int Mode, bool Snaps, class Position>
+// `position(axis, i)` gives a vector of P. It snaps to integers, and with `Halves` between them too.
+template <class T, class P, int Mode, bool Halves, class Position>
 struct Rounded {
   static constexpr int32_t kBias = 0;  // what is added to each pixel
   Position position;
@@ -34,16 +34,21 @@ struct Rounded {
     UNROLL for (int k = 0; k < kStep / kLanes<P>; ++k) {
       Vec<P> p = position(axis, i + k * kLanes<P>);
       if (Mode == ROUND_DOWN) {
-        pixel[k] = round_down(Snaps ? p + snap : p);
+        pixel[k] = round_down(p + snap);
         Vec<P> fraction = p - pixel[k];
-        if (Snaps) fraction = keep(less(snap, fraction), fraction);
+        fraction = keep(less(snap, fraction), fraction);
+        if (Halves) {
+          const Vec<P> half = splat(P(0.5)), beyond = fraction - half;
+          fraction = select(less(snap * snap, beyond * beyond), fraction, half);
+        }
         store_real<T, P>(rest + k * kLanes<P>, one - fraction);
         store_real<T, P>(fractions + k * kLanes<P>, fraction);
       } else if (Mode == TIES_AWAY) {  // to_pixels truncates
         pixel[k] = p + select(less(p, splat(P(0))), splat(-under_half), splat(under_half));
       } else {
         pixel[k] = round_even(p);
-        if (Mode == TIES_UP) pixel[k] = pixel[k] + keep(less(splat(under_half), p - pixel[k]), one);
+        const Vec<P> tie = Halves ? splat(under_half) - snap : splat(under_half);
+        if (Mode == TIES_UP) pixel[k] = pixel[k] + keep(less(tie, p - pixel[k]), one);
       }
     }
     return to_pixels(pixel);
@@ -51,14 +56,14 @@ struct Rounded {
 };
 
 // Calls run(source) for the frame's rounding. `Modes` has a bit for each that it may be.
-template <class T, class P, bool Snaps, int Modes, int Mode = 0, class Position, class Run>
+template <class T, class P, bool Halves, int Modes, int Mode = 0, class Position, class Run>
 INLINE void with_rounded(Position position, const Frame& frame, const Patch& patch, Run run) {
   if constexpr (Modes >> Mode & 1) {
     if (frame.rounding == Mode)
-      return run(Rounded<T, P, Mode, Snaps, Position>{position, patch.snap});
+      return run(Rounded<T, P, Mode, Halves, Position>{position, patch.snap});
   }
   if constexpr (Modes >> Mode > 1) {
-    with_rounded<T, P, Snaps, Modes, Mode + 1>(position, frame, patch, run);
+    with_rounded<T, P, Halves, Modes, Mode + 1>(position, frame, patch, run);
   }
 }
 
@@ -234,7 +239,7 @@ INLINE void with_grid(const Frame& frame, const Patch& patch, Run run) {
     if (takes_fixed_point<Rank>(frame)) return run(FixedPointGrid<Rank>{{patch, kFixedPoint}});
   }
   constexpr int kModes = Modes & (1 << ROUND_DOWN | 1 << TIES_EVEN);
-  with_rounded<T, double, true, kModes>(GridPositions<Rank, false>(patch, 0), frame, patch, run);
+  with_rounded<T, double, false, kModes>(GridPositions<Rank, false>(patch, 0), frame, patch, run);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 struct Output {
   const int64_t* index;
   const char* source;
-  int64_t stride, first, taps;
+  int64_t stride, number, first, taps;
 
   INLINE const char* row(int64_t tap, int64_t byte) const {
     return opaque(source + byte) + index[first + tap] * stride;
@@ -22,10 +22,10 @@ struct Output {
 template <int N, int Least, int Lanes, int Size, class Step>
 INLINE void each_step(const Sparse taps, const Rows rows, Step step) {
   Output output = {taps.index, rows.source - taps.origin * rows.source_stride, rows.source_stride,
-                   0, 0};
+                   0, 0, 0};
   char* target = rows.target;
   for (int64_t i = 0; i < taps.count; ++i, target += rows.target_stride) {
-    output.first = taps.begin[i], output.taps = taps.begin[i + 1] - output.first;
+    output.number = i, output.first = taps.begin[i], output.taps = taps.begin[i + 1] - output.first;
     if (output.taps == 0) {
       memset(target, 0, rows.n * Size);
       continue;
@@ -152,6 +152,42 @@ void filter(const Sparse* taps, const Rows* rows, Ahead* ahead) {
     }
     if (vectors >= 8 && rows->fresh) run = filter_by_threes<T, kItem>;
     run(taps, rows, ahead);
+  });
+}
+
+template <class T, int Item, int N>
+NOINLINE void filter_centred_rows(const Sparse* taps, const int64_t* centre,
+                                  const uint8_t* has_centre, const Rows* rows) {
+  const T* weights = (const T*)taps->weight;
+  auto step = [&](const Output& output, auto vectors, int64_t x, char* target) ALWAYS_INLINE {
+    constexpr int kVectors = decltype(vectors)::value, kBytes = kLanes<T> * kSize<Item>;
+    Vec<T> sums[kVectors] = {}, centres[kVectors] = {};
+    if (has_centre[output.number]) {
+      const char* row = rows->source + centre[output.number] + x * kSize<Item>;
+      UNROLL for (int k = 0; k < kVectors; ++k) centres[k] =
+          finite_or_zero(read<Item>(row + k * kBytes));
+    }
+    for (int64_t p = 0; p < output.taps; ++p) {
+      const Vec<T> factor = splat(weights[output.first + p]);
+      const char* row = output.row(p, x * kSize<Item>);
+      UNROLL for (int k = 0; k < kVectors; ++k) sums[k] =
+          fma(factor, read<Item>(row + k * kBytes) - centres[k], sums[k]);
+    }
+    write<kRealItem<T>, kVectors>(target + x * sizeof(T), sums);
+  };
+  each_step<N, 1, kLanes<T>, sizeof(T)>(*taps, *rows, step);
+}
+
+template <class T>
+void filter_centred(const Sparse* taps, const int64_t* centre, const uint8_t* has_centre,
+                    const Rows* rows) {
+  with_readable<T>(rows->source_item, [&](auto tag) {
+    constexpr int kItem = decltype(tag)::value;
+    auto run = filter_centred_rows<T, kItem, 1>;
+    if constexpr (kItem == kRealItem<T>) {
+      if (rows->n >= 3 * kLanes<T>) run = filter_centred_rows<T, kItem, 3>;
+    }
+    run(taps, centre, has_centre, rows);
   });
 }
 
