@@ -48,24 +48,29 @@ class Stencil:
     The image gets one more element on each axis, which holds the fill.
     """
 
+    inverse_filter = _INVERSE_FILTER
+
     def __init__(self, lengths, positions, method, boundary, orders):
         cyclic = period(1, boundary) is not None
         self.lost = (~np.isfinite(positions) if cyclic else np.isnan(positions)).any(0)
         self.taps, self.filters, self.extent = [], [], []
-        for n, position, order in zip(lengths, positions, orders, strict=True):
+        for axis, (n, position, order) in enumerate(zip(lengths, positions, orders, strict=True)):
             position = np.where(self.lost, 0.0, position)
-            index, weights = _axis_taps(position, n, method, boundary, order)
+            index, weights = self.axis_taps(axis, position, n, method, boundary, order)
             if method == "spline3":  # the taps read coefficients of the padded image
                 used, local = np.unique(index.ravel(), return_inverse=True)
                 columns = fold(used[:, None] + _LAGS, n, boundary)
                 matrix = np.zeros((len(used), n + 1))
-                np.add.at(matrix, (np.arange(len(used))[:, None], columns), _INVERSE_FILTER)
+                np.add.at(matrix, (np.arange(len(used))[:, None], columns), self.inverse_filter)
                 self.filters.append(matrix)
                 index, extent = local.reshape(index.shape), len(used)
             else:
                 index, extent = fold(index, n, boundary), n + 1
             self.taps.append((index, weights * ~self.lost))
             self.extent.append(extent)
+
+    def axis_taps(self, axis, *args):
+        return _axis_taps(*args)
 
     def _batches(self, channels):
         """A slice of the points, with flat indices and weights of shape (taps**rank, points)."""
@@ -113,6 +118,8 @@ def _filtered(array, matrices):
 class Sampler:
     """A Stencil, with the axes of arrays moved to and from where it wants them."""
 
+    stencil_type = Stencil
+
     def __init__(self, shape, coords, axes=None, method="linear", boundary="constant"):
         arrays = np.broadcast_arrays(*map(wide, coords))
         self.rank, self.points = len(arrays), arrays[0].shape
@@ -127,7 +134,7 @@ class Sampler:
 
     def _stencil(self, orders):
         orders = [0] * self.rank if orders is None else np.atleast_1d(orders).tolist()
-        return Stencil(self.lengths, self.positions, self.method, self.boundary, orders)
+        return self.stencil_type(self.lengths, self.positions, self.method, self.boundary, orders)
 
     def _packed(self, array, axes, leading):
         moved = np.moveaxis(wide(array), axes, range(len(axes)))
