@@ -123,6 +123,8 @@ def test_rounding_has_no_bias(pw, dtype):
         call("warp", x=x, matrix=turn(2, 0.05, 0.9, 2.3)),
     ]:
         expected = np.maximum(one.run(reference), np.iinfo(dtype).min)
+        # Roundings deviate by 0.29 (ties by 0.5), so the mean of 3,000 or more by 0.006: 5 sigma.
+        # Sending ties up would add 0.125 or more.
         assert abs(np.mean(one.run(pw) - expected)) < 0.03, one
 
 

@@ -19,6 +19,7 @@ from .arrays import (
     turn,
 )
 from .calls import DIFFERENTIABLE, OPERATORS, call
+from .compare import check
 
 FLAGS = (False, True)
 BATCH = noise((2, 3, 7, 9))
@@ -91,11 +92,19 @@ def _assert_adjoint(module, forward):
     y = forward.run(module)
     gy = noise(y.shape, y.dtype, seed=1)
     gx = forward.adjoint(gy).run(module)
-    assert_allclose(np.vdot(forward.first, gx), np.vdot(y, gy), 1e-11, 1e-11, err_msg=repr(forward))
+    # Either side sums terms of about 1, or 16 an axis for a second derivative, and their roundings
+    # grow as the root of their number: 1e-14 is 100 roundings each.
+    order = np.sum(forward.arguments.get("derivative", 0))
+    tolerance = 1e-14 * np.sqrt(y.size) * 4.0**order
+    left, right = np.vdot(forward.first, gx), np.vdot(y, gy)
+    assert_allclose(left, right, 0, tolerance, equal_nan=False, err_msg=repr(forward))
 
 
 def _assert_differences(module, forward):
-    """Along a random direction, so that each entry of the gradient counts."""
+    """Along a random direction, so that each entry of the gradient counts.
+
+    Each of some 400 outputs is rounded by 1e-15, which the step magnifies to 1e-8: 2e-7 in all.
+    """
     if "boundary" in forward.arguments:
         forward = forward.replace(fill=0.6 - 0.3j if forward.first.dtype.kind == "c" else 0.6)
     y, names, step = forward.run(module), OPERATORS[forward.name][1], 1e-7
@@ -111,12 +120,14 @@ def _assert_differences(module, forward):
             for h in (step, -step)
         )
         slope = np.vdot(gy, ahead - behind).real / (2 * step)
-        assert_allclose(np.vdot(gradient, direction), slope, 1e-6, 1e-6, err_msg=repr(forward))
+        assert_allclose(
+            np.vdot(gradient, direction), slope, 1e-6, 1e-6, equal_nan=False, err_msg=repr(forward)
+        )
 
 
 def _assert_derivatives(module, method):
     """Each order against the difference quotient of the order below."""
-    step = 1e-6
+    step = 1e-6  # magnifies roundings of 1e-13, in derivatives of up to 100, to 1e-7
     for forward in _sample_calls():
         coords = forward.arguments["coords"]
         units = np.eye(len(coords), dtype=int)
@@ -169,6 +180,7 @@ def test_the_reference_has_exact_derivatives(method):
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 @pytest.mark.parametrize("method", ["linear", "cubic", "cubic_sharp", "lanczos3"])
 def test_kinks_take_the_right_hand_derivative(pw, method, boundary):
+    # A one-sided quotient is off by half the step times the next derivative, which is under 200.
     x, whole, step = noise(5), np.arange(-7.0, 12)[None], 1e-7
     options = {"method": method, "boundary": boundary, "fill": 0.5}
     slopes = []
@@ -212,17 +224,19 @@ def test_a_zero_in_gy_masks_a_nan_output(pw, operator):
         if forward.arguments.get("method") == "spline3":
             continue
         x = forward.first.copy()
-        x.flat[x.size // 2] = np.nan
+        weights = forward.adjoint(np.ones(forward.run(reference).shape)).run(reference)
+        x.flat[np.abs(weights).argmax()] = np.nan  # a pixel that is read
         y = forward.on(x).run(reference)
+        assert np.isnan(y).any() == weights.any()
         gy = noise(y.shape, y.dtype) * ~np.isnan(y)
-        masked, clean = (one.gradient(gy).run(pw) for one in (forward.on(x), forward))
-        assert_allclose(masked, clean, 1e-11, 1e-11, err_msg=repr(forward))
+        check(pw, forward.on(x).gradient(gy), forward.gradient(gy).run(reference))
 
 
 @pytest.mark.large
 def test_sums_over_many_points_are_kept_in_float64(pw):
     x = np.tile(np.float32([0, 1]), (2, 1))
     gy = np.full((1500, 1500), 0.1, "f4")
+    # 3e-7 is five float32 roundings, of one term; a running float32 sum is off by a percent.
     gradient = pw.warp_backward_matrix(gy, x, [[0, 0, 0.5], [0, 0, 0.5]])
     assert_allclose(gradient[1, 2], gy.sum(dtype="f8"), 3e-7)
     gradient = pw.roi_warping_backward_rois(gy[None, None], x[None, None], [[0, 0, 0, 1, 1]])

@@ -15,7 +15,8 @@ def test_boundaries_are_those_of_numpy_pad(pw, boundary):
         x = noise(n)
         for method in METHODS:
             y = pw.sample(x, [np.arange(-70, n + 70)], method=method, boundary=boundary)
-            assert_allclose(y, np.pad(x, 70, boundary), 0, 1e-13)
+            # Only a spline computes anything at whole positions: 30 roundings of coefficients to 3.
+            assert_allclose(y, np.pad(x, 70, boundary), 0, 1e-14 * (method == "spline3"))
         ties = pw.sample(x, [np.arange(-70, n + 70) - 0.5], method="nearest", boundary=boundary)
         assert_array_equal(ties, np.pad(x, 70, boundary))
 

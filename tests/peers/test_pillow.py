@@ -16,7 +16,8 @@ def test_resize(both, method):
         x = noise((h, w), "f4")
         expected = np.asarray(Image.fromarray(x).resize((new_w, new_h), FILTERS[method]))
         for module in both:
-            assert_allclose(module.resize(x, (new_h, new_w), method=method), expected, 0, 3e-6)
+            # Pillow rounds each pass to float32, and we a dozen times: 2**-24 of sums under 2.5.
+            assert_allclose(module.resize(x, (new_h, new_w), method=method), expected, 0, 2e-6)
 
 
 @pytest.mark.cpu_only

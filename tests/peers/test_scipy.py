@@ -18,7 +18,9 @@ SHAPES = [(37,), (19, 23), (14, 16, 15)]
 def _options(method, boundary):
     ours = {"method": method, "boundary": boundary, "fill": 0.4}
     theirs = {"order": ORDERS[method], "mode": MODES[boundary], "cval": 0.4}
-    return ours, theirs, 1e-6 if method == "spline3" else 1e-12  # SciPy's splines approximate
+    # SciPy's splines pad by 12 pixels, which leaves 0.268**12 = 1.4e-7 of an edge on each axis.
+    # Otherwise positions up to 64 differ by a rounding or two, 1e-14, times a slope of 2 an axis.
+    return ours, theirs, {"nearest": 0, "linear": 1e-13, "spline3": 1e-6}[method]
 
 
 @pytest.mark.parametrize("boundary", BOUNDARIES)

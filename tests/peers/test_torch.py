@@ -18,7 +18,8 @@ def _assert_as_autograd(both, forward, function, *arrays):
     results = [y.detach(), *(tensor.grad for tensor in tensors)]
     for one, expected in zip(forward.family(gy), results, strict=True):
         for module in both:
-            assert_allclose(one.run(module), expected.numpy(), 1e-11, 1e-11, err_msg=repr(one))
+            # PyTorch rounds positions of up to 60 by 1e-14, and a pixel sums up to 100 terms.
+            assert_allclose(one.run(module), expected.numpy(), 0, 1e-12, err_msg=repr(one))
 
 
 @pytest.mark.parametrize(
