@@ -46,15 +46,30 @@ def _linear_arguments(f: Callable[..., Array], args: Any, kwargs: Any) -> dict[s
 
 
 def _product(
-    function: Callable[[Array], Array], shape: Shape, dtype: DType, takes_complex: bool, flat: Array
+    function: Callable[[Array], Array],
+    shape: Shape,
+    rows: int,
+    dtype: DType,
+    takes_complex: bool,
+    vectors: Array,
 ) -> Array:
-    """Apply `function` to a flat vector, promoting as a matrix of `dtype` would."""
-    array = np.asarray(flat, np.promote_types(flat.dtype, dtype)).reshape(shape)
-    if takes_complex or array.dtype.kind != "c":
-        return function(array).ravel()
-    product = function(array.real).astype(array.dtype)
-    product.imag = function(array.imag)
-    return product.ravel()
+    """Apply `function` to each flat vector, promoting as a matrix of `dtype` would."""
+    vectors = np.asarray(vectors, np.promote_types(vectors.dtype, dtype))
+
+    def one(vector: Array) -> Array:
+        array = vector.reshape(shape)
+        if takes_complex or array.dtype.kind != "c":
+            return function(array).ravel()
+        product = function(array.real).astype(array.dtype)
+        product.imag = function(array.imag)
+        return product.ravel()
+
+    if vectors.ndim == 1 or vectors.shape[-1] != math.prod(shape):  # a vector, or a column
+        return one(vectors)
+    products = np.empty((*vectors.shape[:-1], rows), vectors.dtype)  # SciPy 1.18 passes stacks
+    for index in np.ndindex(vectors.shape[:-1]):
+        products[index] = one(vectors[index])
+    return products
 
 
 @public
@@ -118,9 +133,12 @@ def linear_operator(
 
     adjoint, _, takes_complex = GRADIENTS[f]
     backward = functools.partial(adjoint, **taken_by(adjoint, {**arguments, "input_shape": shape}))
+    rows, columns = undefined.size, math.prod(shape)
     return LinearOperator(
-        (undefined.size, math.prod(shape)),
-        matvec=functools.partial(_product, forward, shape, dtype, takes_complex),
-        rmatvec=functools.partial(_product, backward, undefined.shape, dtype, takes_complex),
+        (rows, columns),
+        matvec=functools.partial(_product, forward, shape, rows, dtype, takes_complex),
+        rmatvec=functools.partial(
+            _product, backward, undefined.shape, columns, dtype, takes_complex
+        ),
         dtype=dtype,
     )

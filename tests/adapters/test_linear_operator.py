@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import eye
 from scipy.sparse.linalg import aslinearoperator, cg, lsqr
@@ -42,6 +43,21 @@ def test_lsqr_and_cg_solve_damped_least_squares(name, dtype, draw):
     assert_allclose(lsqr(operator, data, damp=0.5, atol=1e-12, btol=1e-12)[0], expected, atol=1e-8)
     normal = operator.H @ operator + aslinearoperator(identity / 4)
     assert_allclose(cg(normal, operator.H @ data)[0], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("lengths", [(4, 3), (1, 3), (3, 1), (1, 1)])
+@pytest.mark.parametrize("stack", [(1, 1), (3,), (4,), (2, 1, 3), (0,)])
+def test_a_stack_of_vectors(lengths, stack):
+    old, new = lengths
+    operator = pywarp.linear_operator(pywarp.resize_images, (1, 1, 1, old), (1, new))
+    matrix = reference.resize_images(np.eye(old).reshape(old, 1, 1, old), (1, new))[:, 0, 0].T
+    # Older versions refuse a stack before it reaches the operator.
+    prefix = "" if np.lib.NumpyVersion(scipy.__version__) >= "1.18.0" else "_"
+    for name, dense in (("matvec", matrix), ("rmatvec", matrix.T)):
+        vectors = random_complex(*stack, dense.shape[1])
+        product = getattr(operator, prefix + name)(vectors)
+        assert product.shape == (*stack, len(dense))
+        assert_allclose(product, vectors @ dense.T)
 
 
 @pytest.mark.parametrize("method", ["nearest", "linear", "spline3"])
