@@ -3,7 +3,8 @@
 PYTHON ?= python3
 VENV := .venv
 RUN := $(VENV)/bin/python
-KERNELS := $(wildcard pywarp/_cpu/*.p[yx][xd] pywarp/_cpu/*.h pywarp/_cpu/simd/*)
+CYTHON := $(shell find pywarp/_cpu -name '*.pyx' -o -name '*.pxd')
+KERNELS := $(CYTHON) $(shell find pywarp/_cpu -name '*.h' -o -name '*.cpp')
 needs = $(foreach name,$(1),$(VENV)/.$(name))
 
 .PHONY: build demo test test-cuda sanitize fuzz lint docs benchmark sweep clean
@@ -18,7 +19,7 @@ demo: build $(call needs,examples)
 test: build $(call needs,test peers adapters docs)
 	$(RUN) -m pytest -n auto --maxprocesses 4 $(ARGS)
 
-test-cuda: build $(call needs,test cuda)
+test-cuda: build $(call needs,test peers cuda)
 	PYTHON=$(abspath $(RUN)) bash tests/cuda/run.sh $(ARGS)
 
 sanitize: $(call needs,build test)
@@ -31,7 +32,7 @@ lint: build $(call needs,lint peers adapters)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
-	PATH=$(VENV)/bin:$$PATH cython-lint pywarp/_cpu/*.pyx pywarp/_cpu/*.pxd
+	PATH=$(VENV)/bin:$$PATH cython-lint $(CYTHON)
 	find pywarp tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' \
 		| xargs $(VENV)/bin/clang-format --dry-run --Werror
 
@@ -46,7 +47,8 @@ sweep: build .venv-benchmarks/.ready
 	.venv-benchmarks/bin/python -m benchmarks.sweep $(ARGS)
 
 clean:
-	rm -rf build dist site wheelhouse *.egg-info pywarp/_cpu/*.so $(VENV)/.built
+	rm -rf build dist site wheelhouse *.egg-info $(VENV)/.built
+	find pywarp -name '*.so' -delete
 
 $(RUN):
 	$(PYTHON) -m venv $(VENV)

@@ -11,13 +11,16 @@ import pywarp
 pytest.register_assert_rewrite("tests.compare", "tests.processes")
 
 _CUDA_TESTS = Path(__file__).resolve().parent / "cuda"
-_BEYOND_CORE = ("adapters", "peers", "test_docs.py", "test_examples.py")
+# These import optional packages, and so must be left out before they are collected.
+_CPU_EXTRAS = ("adapters", "docs", "test_docs.py", "test_examples.py")
+_BEYOND_CORE = (*_CPU_EXTRAS, "peers")
 _EXAMPLES = {"cpu": 30, "cupy": 30, "emulated": 10}
 _MARKERS = {
     "cpu_only": "runs only with --backend=cpu, as does any test here that does not use `pw`",
     "large": "too much work for the CUDA emulator",
     "linux": "needs Linux",
     "process": "starts subprocesses or measures memory",
+    "toolchain": "checks NVRTC or the emulator, and so does not run with --backend=cupy",
 }
 
 
@@ -43,6 +46,8 @@ def pytest_configure(config):
 def pytest_ignore_collect(collection_path, config):
     if config.getoption("core") and collection_path.name in _BEYOND_CORE:
         return True
+    if config.getoption("backend") != "cpu":
+        return collection_path.name in _CPU_EXTRAS or None
     if collection_path.resolve() != _CUDA_TESTS:
         return None
     start = config.invocation_params.dir
@@ -57,6 +62,8 @@ def _applies(item, backend):
     if backend == "cpu":
         return True
     if "cpu_only" in marked or ("large" in marked and backend == "emulated"):
+        return False
+    if "toolchain" in marked and backend == "cupy":
         return False
     return "pw" in getattr(item, "fixturenames", ()) or _CUDA_TESTS in item.path.resolve().parents
 

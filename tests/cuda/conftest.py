@@ -13,7 +13,7 @@ def pytest_generate_tests(metafunc):
     if "variant" in metafunc.fixturenames:
         harness.library(_kind(metafunc.config))
         pairs = [(kernel, variant) for kernel in variants.kernels() for variant in kernel.variants]
-        names = [kernel.expression(variant) for kernel, variant in pairs]
+        names = [f"{kernel.file}-{kernel.expression(variant)}" for kernel, variant in pairs]
         metafunc.parametrize(("kernel", "variant"), pairs, ids=names)
 
 

@@ -1,14 +1,20 @@
 #!/usr/bin/env bash
 # Everything that can be checked of the CUDA back end without a GPU, in two lanes.
+# Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 python=${PYTHON:-python}
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-run() { "$python" -m pytest -q -p no:cacheprovider --backend=emulated "$@"; }
+arguments=("$@")
+
+run() {
+  "$python" -m pytest -q -p no:cacheprovider --backend=emulated "$@" "${arguments[@]}" ||
+    (($? == 5 && ${#arguments[@]})) # the arguments may select nothing in one lane
+}
 
 plain() {
-  PYWARP_EMULATOR= run --ignore=tests/cuda/test_nvrtc.py tests tests/cuda
+  PYWARP_EMULATOR= run --ignore=tests/cuda/test_nvrtc.py
 }
 
 # The other thread order, under AddressSanitizer and UBSan. A report ends the process, so pytest
@@ -17,8 +23,7 @@ sanitized() {
   LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" \
     ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16 \
     PYWARP_EMULATOR="reversed sanitize" \
-    run --capture=sys --ignore=tests/peers --ignore=tests/adapters \
-    --ignore=tests/cuda/test_{nvrtc,planted_faults,streams}.py tests tests/cuda
+    run --capture=sys --core --ignore=tests/cuda/test_{nvrtc,planted_faults,streams}.py
 }
 
 log=$(mktemp)

@@ -13,6 +13,8 @@ from pywarp._cuda._kernels import OPTIONS, source_text, struct
 
 from .variants import call_for, kernels
 
+pytestmark = pytest.mark.toolchain
+
 _MOST_ARGUMENT_BYTES = 4096
 _ADDED_BY_CUPY = ("-ftz=true", "--device-as-default-execution-space")
 

@@ -9,6 +9,8 @@ import pytest
 
 from .emulator.compiler import COMPILER
 
+pytestmark = pytest.mark.toolchain
+
 _SCRIPT = """
 import sys
 from tests.calls import call
