@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
 from .._backend import Array, Backend
 from .._check import Unmet
+
+Allocator = Callable[[int], tuple[int, Any]]  # from bytes to an address and what keeps it alive
 
 _INSTALL = "install pywarp-ops with the extra cuda12 or cuda13, to match the driver"
 _backends: dict[int, Backend] = {}
@@ -29,11 +32,18 @@ def adopt(value: Any) -> tuple[Backend, Array]:
     return _backends[index], array
 
 
-def external_stream(device_index: int, stream_pointer: int) -> AbstractContextManager[None]:
-    """Make another library's stream, and its device, current for CuPy."""
+def hosted(device: int, stream: int, allocate: Allocator) -> AbstractContextManager[None]:
+    """Run on another library's device and stream, with results and scratch from its allocator."""
     from . import _cupy
 
-    return _cupy.external_stream(device_index, stream_pointer)
+    return _cupy.hosted(device, stream, allocate)
+
+
+def owner(result: Array) -> tuple[Any, int]:
+    """What the allocator gave for a result of a hosted call, and the result's offset in bytes."""
+    from . import _cupy
+
+    return _cupy.owner(result)
 
 
 def status() -> str:

@@ -50,8 +50,6 @@ def expect_one_grid(blocks: int) -> None:
 class Device:
     def __init__(self, index: int) -> None:
         self.index = index
-        # A graph may be replayed at any time, and CuPy does not say when it is destroyed.
-        self._used_by_graphs: dict[int, Array] = {}
 
     def __str__(self) -> str:
         return f"CUDA device {self.index}"
@@ -59,14 +57,11 @@ class Device:
     def address(self, array: Array) -> int:
         return _cupy.address(array)
 
-    def empty(self, shape: Shape, dtype: DType) -> Array:
+    def empty(self, shape: Shape, dtype: DType, *, may_borrow: bool = True) -> Array:
         size = math.prod(shape) * dtype.itemsize
         if size > _MOST_BYTES or math.prod(filter(None, shape)) * dtype.itemsize >= 2**63:
             raise MemoryError(f"cannot allocate an array of shape {shape} and {dtype} on {self}")
-        array = _cupy.empty(self.index, shape, dtype)
-        if _cupy.current_stream(self.index)[1]:
-            self._used_by_graphs[id(array)] = array
-        return array
+        return _cupy.empty(self.index, shape, dtype, may_borrow)
 
     def launch(self, kernel: Kernel, variant: str, blocks: int, *arguments: Argument) -> None:
         expect_one_grid(blocks)
@@ -83,11 +78,11 @@ class Device:
                 values[k] = 0 if value is None else _cupy.address(value)
         _cupy.launch(self.index, kernel.file, kernel.expression(variant), blocks, tuple(values))
 
-    def upload(self, data: np.ndarray[Any, Any]) -> Array:
+    def upload(self, data: np.ndarray[Any, Any], *, may_borrow: bool = True) -> Array:
         """A copy of host data in C order, which never waits for the stream and can be captured."""
         parcel, words = struct(_FILE, "Parcel"), constant(_FILE, "kParcelWords")
         count = ceil_div(data.nbytes, _WORD.itemsize)
-        copy = self.empty((max(count, 1),), _WORD)
+        copy = self.empty((max(count, 1),), _WORD, may_borrow=may_borrow)
         parcels = np.zeros(ceil_div(count, words), parcel)
         parcels.view(np.uint8)[: data.nbytes] = np.frombuffer(data.tobytes(), np.uint8)
         for k in range(len(parcels)):
@@ -99,13 +94,14 @@ class Device:
         """The table on this device, ready for the current stream."""
         copy = table.copies.get((self.index, stream))
         if copy is None:
-            copy = self.upload(table.data)
+            # A copy that is kept would pin a pool of the caller's, long after the call.
+            copy = self.upload(table.data, may_borrow=is_capturing)
             if not is_capturing:  # else it is written only when the graph runs
                 if len(table.copies) >= _MOST_STREAMS:
                     table.copies.clear()
                 table.copies[self.index, stream] = copy
         elif is_capturing:
-            self._used_by_graphs[id(copy)] = copy
+            _cupy.keep_for_graph(self.index, copy)
         return copy
 
     def zero(self, target: Array) -> None:

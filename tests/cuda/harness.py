@@ -19,7 +19,7 @@ def library(kind):
     """CuPy, or the emulator's stand-in for it. A process uses one or the other."""
     if kind == "cupy":
         return importlib.import_module("cupy")
-    from .emulator import fake_cupy
+    from .emulator import fake_cupy, fake_driver
 
     real = sys.modules.get("cupy")
     sys.modules["cupy"] = fake_cupy
@@ -28,6 +28,7 @@ def library(kind):
     finally:
         del sys.modules["cupy"]
         sys.modules.update({"cupy": real} if real else {})
+    importlib.import_module("pywarp._cuda._graphs")._driver = lambda: fake_driver
     return fake_cupy
 
 

@@ -3,6 +3,8 @@
 import gc
 import subprocess
 import sys
+import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -73,11 +75,107 @@ def test_a_table_is_sent_once_to_each_stream(cupy, launches):
     assert counts[0] == counts[1] > counts[2] == counts[3] == 1
 
 
-def test_an_external_stream_becomes_current(cupy):
+def _used_bytes(cupy):
+    """Once the cache is empty, and the threads that wait for dead graphs have had their turn."""
+    _cache._entries.clear()
+    gc.collect()
+    cupy.cuda.runtime.deviceSynchronize()
+    for thread in threading.enumerate():
+        if thread.name == "pywarp-graph":
+            thread.join(0.25)
+    return cupy.get_default_memory_pool().used_bytes()
+
+
+def _capture(stream, one):
+    with stream:
+        stream.begin_capture()
+        result = one.run(pywarp)
+        return stream.end_capture(), result
+
+
+@pytest.mark.parametrize("same_stream", [True, False], ids=["warmed here", "warmed elsewhere"])
+@pytest.mark.parametrize("name", CALLS)
+def test_memory_returns_when_a_graph_and_its_result_are_gone(cupy, name, same_stream):
+    for one in CALLS[name].family(cotangent(CALLS[name])):
+        stream, there = cupy.cuda.Stream(non_blocking=True), _on_device(cupy, one)
+        cupy.cuda.runtime.deviceSynchronize()
+        warmed = stream if same_stream else cupy.cuda.Stream()
+        with warmed:
+            there.run(pywarp)  # a method's own table stays for good
+            before = _used_bytes(cupy)
+            there.run(pywarp)
+        cupy.cuda.runtime.deviceSynchronize()
+        graph, result = _capture(stream, there)
+        graph.launch(stream=stream)
+        stream.synchronize()
+        del graph
+        assert _used_bytes(cupy) > before
+        assert_matches(one, result.get(), one.run(reference))
+        del result
+        assert _used_bytes(cupy) == before
+
+
+def test_each_graph_holds_its_own_memory(cupy):
+    stream, there = cupy.cuda.Stream(non_blocking=True), _on_device(cupy, CALLS["shift"])
+    there.run(pywarp)
+    before = _used_bytes(cupy)
+    graphs = [_capture(stream, there)[0] for _ in range(2)]  # which write to results now dropped
+    both = _used_bytes(cupy) - before
+    assert both >= 2 * X.nbytes
+    del graphs[0]
+    assert _used_bytes(cupy) - before == both / 2
+    graphs[0].launch(stream=stream)
+    del graphs[0]
+    assert _used_bytes(cupy) == before
+
+
+def test_a_live_graph_does_not_hold_up_the_exit(cupy, request):
+    script = f"""
+import numpy, pywarp
+from tests.cuda.harness import library
+cupy = library({"cupy" if request.config.getoption("backend") == "cupy" else "emulated"!r})
+with cupy.cuda.Stream(non_blocking=True) as stream:
+    x = cupy.asarray(numpy.ones((1, 9, 3, 3), "f4"))
+    pywarp.shift(x)
+    stream.begin_capture()
+    pywarp.shift(x)
+    graph = stream.end_capture()
+"""
+    command, root = [sys.executable, "-c", script], request.config.rootpath
+    subprocess.run(command, cwd=root, check=True, timeout=120)
+
+
+def test_a_host_lends_its_stream(cupy):
     stream, before = cupy.cuda.Stream(), cupy.cuda.get_current_stream().ptr
-    with _cuda.external_stream(0, stream.ptr):
-        assert cupy.cuda.get_current_stream().ptr == stream.ptr
-    assert cupy.cuda.get_current_stream().ptr == before
+    for given, current in ((stream.ptr, stream.ptr), (0, 1)):  # 0 can mean the per-thread stream
+        with _cuda.hosted(0, given, None):
+            assert cupy.cuda.get_current_stream().ptr == current
+        assert cupy.cuda.get_current_stream().ptr == before
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_host_lends_results_and_scratch_but_not_cached_tables(cupy, name):
+    class Block:
+        def __init__(self, size):
+            self.pointer = cupy.cuda.alloc(size)
+
+    def allocate(size):
+        block = Block(size)
+        lent.append(weakref.ref(block))
+        return block.pointer.ptr, block
+
+    for one in CALLS[name].family(cotangent(CALLS[name])):
+        there, lent = _on_device(cupy, one), []
+        _cache._entries.clear()
+        with _cuda.hosted(0, 0, allocate):
+            result = there.run(pywarp)
+        assert_matches(one, result.get(), one.run(reference))
+        assert _cuda.owner(result) == (lent[0](), 0)
+        assert len(lent) > 1 or name not in ("spline", "boxes")
+        del result
+        count = len(lent)
+        there.run(pywarp)
+        assert [block() for block in lent] == [None] * count
 
 
 def test_status_names_the_devices(cupy):
@@ -117,11 +215,16 @@ def test_a_call_neither_waits_for_its_stream_nor_runs_ahead_of_it(gpu):
             assert_matches(one, result.get(), one.run(reference))
 
 
-@pytest.mark.parametrize("on_side_stream", [False, True])
-def test_pytorch_tensors_and_their_gradients(gpu, on_side_stream):
+@pytest.fixture
+def torch(gpu):
     torch = pytest.importorskip("torch")
     if not torch.cuda.is_available():
         pytest.skip("needs PyTorch with CUDA")
+    return torch
+
+
+@pytest.mark.parametrize("on_side_stream", [False, True])
+def test_pytorch_tensors_and_their_gradients(torch, on_side_stream):
     from pywarp.torch import grid_sample
 
     def results(device):
@@ -135,6 +238,32 @@ def test_pytorch_tensors_and_their_gradients(gpu, on_side_stream):
         torch.testing.assert_close(results("cuda"), results("cpu"))
 
 
+def test_pytorch_owns_its_results(torch):
+    from pywarp.torch import shift
+
+    x = torch.tensor(X, device="cuda")
+    gc.collect()
+    before = torch.cuda.memory_allocated()
+    y = shift(x)
+    assert torch.cuda.memory_allocated() >= before + X.nbytes
+    del y
+    assert torch.cuda.memory_allocated() == before
+
+
+def test_pytorch_captures_a_graph(torch):
+    from pywarp.torch import warp
+
+    x, graph = torch.zeros(X.shape, device="cuda"), torch.cuda.CUDAGraph()
+    options = {"matrix": _MATRICES, "axes": (2, 3), "method": "spline3"}
+    warp(x, **options)
+    with torch.cuda.graph(graph):
+        y = warp(x, **options)
+    x.copy_(torch.tensor(X))
+    graph.replay()
+    assert_matches(CALLS["spline"], y.cpu().numpy(), CALLS["spline"].run(reference))
+
+
+@pytest.mark.large
 def test_more_than_two_to_the_31_elements(gpu):
     height, width = 32769, 65536
     x = gpu.zeros((height, width), "u1")

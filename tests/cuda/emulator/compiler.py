@@ -61,7 +61,8 @@ def by_value(argument):
     """An argument as CuPy passes it, in an array of one element."""
     if type(argument) is int:
         return np.array([argument], np.int64)
-    if type(argument) is np.ndarray and argument.size == 1 and argument.dtype.names:
+    if type(argument) is np.ndarray and argument.size == 1 and argument.dtype.kind == "V":
+        assert not argument.dtype.names, "CuPy is slow to pass a record that shows its fields"
         return argument.copy()
     raise TypeError(f"pywarp passes only integers and structs, not {argument!r}")
 

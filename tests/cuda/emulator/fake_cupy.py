@@ -11,11 +11,13 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from . import fake_driver
 from .compiler import HostKernel, by_value, scheduler
 
 __version__ = "emulated"
 _DEVICE_BYTES = 2**32
 _DLPACK_CUDA = 2
+_counting = threading.RLock()
 
 
 class _Current(threading.local):
@@ -41,7 +43,6 @@ class Device:
 class Stream:
     def __init__(self, non_blocking=False):
         self.ptr = id(self)
-        self._captured = None
 
     @classmethod
     def from_external(cls, foreign):
@@ -66,17 +67,16 @@ class Stream:
         assert not self.is_capturing()
 
     def is_capturing(self):
-        return self._captured is not None
+        return self.ptr in fake_driver.captures
 
     def begin_capture(self):
-        self._captured = []
+        fake_driver.captures[self.ptr] = fake_driver.Graph()
 
     def end_capture(self):
-        captured, self._captured = self._captured, None
-        return SimpleNamespace(launch=lambda stream=None: [work() for work in captured])
+        return fake_driver.captures.pop(self.ptr)
 
     def submit(self, work):
-        self._captured.append(work) if self.is_capturing() else work()
+        fake_driver.captures[self.ptr].work.append(work) if self.is_capturing() else work()
 
 
 _NULL_STREAM = Stream()
@@ -88,15 +88,30 @@ def get_current_stream():
 
 
 class _Memory:
+    used_bytes = 0
+
     def __init__(self, size):
         self._free, self.size, self.ptr = scheduler().emulator_free, size, None
         if size > _DEVICE_BYTES:
             raise MemoryError(f"out of memory allocating {size} bytes")
         self.ptr, self.device_id = scheduler().emulator_allocate(size), _current.devices[-1]
+        with _counting:
+            _Memory.used_bytes += size
 
     def __del__(self):
         if self.ptr:
             self._free(self.ptr, self.size)
+            with _counting:
+                _Memory.used_bytes -= self.size
+
+
+def get_default_memory_pool():
+    return SimpleNamespace(used_bytes=lambda: _Memory.used_bytes)
+
+
+class UnownedMemory:
+    def __init__(self, ptr, size, owner, device_id):
+        self.ptr, self.size, self._owner, self.device_id = ptr, size, owner, device_id
 
 
 class MemoryPointer:
@@ -190,7 +205,9 @@ class RawModule:
 
 cuda = SimpleNamespace(
     Device=Device,
+    MemoryPointer=MemoryPointer,
     Stream=Stream,
+    UnownedMemory=UnownedMemory,
     alloc=alloc,
     get_current_stream=get_current_stream,
     runtime=SimpleNamespace(
