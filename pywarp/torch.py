@@ -3,6 +3,7 @@
 The functions have the signatures of their namesakes in `pywarp`, less `out`. Tensors are not
 copied, and CUDA tensors run on their own device, in PyTorch's current stream. Coordinates, grids,
 matrices and boxes get gradients if they are tensors, and may also be constants such as lists.
+Any other number may be a 0-d tensor, and a shape a 1-D one.
 """
 
 from __future__ import annotations
@@ -40,12 +41,12 @@ __all__ = [
 @_check.public
 def resize(
     x: Tensor,
-    shape: int | Sequence[int],
+    shape: int | Sequence[int] | Tensor,
     *,
     axes: int | Sequence[int] | None = None,
     method: str = "linear",
     antialias: bool = True,
-    align_corners: bool = False,
+    align_corners: bool | None = False,
     dtype: Any = None,
 ) -> Tensor:
     """Change the length of any axes of a tensor.
@@ -77,7 +78,11 @@ def resize(
 
 @_check.public
 def resize_images(
-    x: Tensor, output_shape: Sequence[int], *, mode: str = "bilinear", align_corners: bool = True
+    x: Tensor,
+    output_shape: Sequence[int] | Tensor,
+    *,
+    mode: str = "bilinear",
+    align_corners: bool = True,
 ) -> Tensor:
     """Resize a batch of images without antialiasing, as Chainer does.
 
@@ -103,7 +108,9 @@ def resize_images(
 
 
 @_check.public
-def shift(x: Tensor, ksize: int | Sequence[int] = 3, dilate: int | Sequence[int] = 1) -> Tensor:
+def shift(
+    x: Tensor, ksize: int | Sequence[int] | Tensor = 3, dilate: int | Sequence[int] | Tensor = 1
+) -> Tensor:
     """Move each group of channels in its own direction.
 
     Parameters
@@ -128,7 +135,7 @@ def shift(x: Tensor, ksize: int | Sequence[int] = 3, dilate: int | Sequence[int]
 
 
 @_check.public
-def assemble_2d(x: Tensor, ksize: int) -> Tensor:
+def assemble_2d(x: Tensor, ksize: int | Tensor) -> Tensor:
     """Assemble position-sensitive score maps.
 
     Parameters
@@ -160,7 +167,7 @@ def sample(
     axes: int | Sequence[int] | None = None,
     method: str = "linear",
     boundary: str = "constant",
-    fill: complex = 0,
+    fill: complex | Tensor = 0,
     derivative: int | Sequence[int] | None = None,
     dtype: Any = None,
 ) -> Tensor:
@@ -197,12 +204,12 @@ def sample(
 def warp(
     x: Tensor,
     matrix: Tensor | Sequence[Any],
-    shape: Sequence[int] | None = None,
+    shape: Sequence[int] | Tensor | None = None,
     *,
     axes: Sequence[int] | None = None,
     method: str = "linear",
     boundary: str = "constant",
-    fill: complex = 0,
+    fill: complex | Tensor = 0,
     dtype: Any = None,
 ) -> Tensor:
     """Apply an affine or projective map. Twice differentiable by `matrix`.
@@ -238,7 +245,7 @@ def grid_sample(
     grid: Tensor,
     mode: str = "bilinear",
     padding_mode: str = "zeros",
-    align_corners: bool = False,
+    align_corners: bool | None = False,
 ) -> Tensor:
     """Sample a batch at normalised positions. Twice differentiable by `grid`.
 
@@ -344,8 +351,8 @@ def sample_lanczos(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
 def roi_warping(
     x: Tensor,
     rois: Tensor | Sequence[Any],
-    output_shape: Sequence[int],
-    spatial_scale: float = 1.0,
+    output_shape: Sequence[int] | Tensor,
+    spatial_scale: float | Tensor = 1.0,
     *,
     round_corners: bool = True,
 ) -> Tensor:
@@ -355,8 +362,9 @@ def roi_warping(
     ----------
     x : Tensor
         Floating, of shape ``(n, c, h, w)``.
-    rois : Tensor
-        ``(r, 5)``, with rows ``(batch index, x1, y1, x2, y2)``. It may stay on the host.
+    rois : Tensor or sequence of Tensor
+        ``(r, 5)``, with rows ``(batch index, x1, y1, x2, y2)``, or one ``(k, 4)`` tensor of
+        corners for each image. It may stay on the host.
     output_shape, spatial_scale, round_corners
         As in `pywarp.roi_warping`.
 
@@ -379,9 +387,9 @@ def roi_warping(
 def roi_align(
     x: Tensor,
     rois: Tensor | Sequence[Any],
-    output_shape: int | Sequence[int],
-    spatial_scale: float = 1.0,
-    sampling_ratio: int = -1,
+    output_shape: int | Sequence[int] | Tensor,
+    spatial_scale: float | Tensor = 1.0,
+    sampling_ratio: int | Tensor = -1,
     aligned: bool = False,
 ) -> Tensor:
     """Average bilinear samples over the bins of each box. Once differentiable by `rois`.
@@ -390,8 +398,9 @@ def roi_align(
     ----------
     x : Tensor
         Floating, of shape ``(n, c, h, w)``.
-    rois : Tensor
-        ``(r, 5)``, with rows ``(batch index, x1, y1, x2, y2)``. It may stay on the host.
+    rois : Tensor or sequence of Tensor
+        ``(r, 5)``, with rows ``(batch index, x1, y1, x2, y2)``, or one ``(k, 4)`` tensor of
+        corners for each image. It may stay on the host.
     output_shape, spatial_scale, sampling_ratio, aligned
         As in `pywarp.roi_align`.
 

@@ -22,7 +22,7 @@ from .._grid_sample import grid_rule, grid_sample
 from .._operators import GRADIENTS, Function, taken_by
 from .._sample import sample
 from .._warp import warp
-from . import positions, tensors
+from . import positions, tensors, tracing
 
 _GEOMETRY_NAMES = ("coords", "xs", "ys", "matrix", "grid", "rois")
 _HIGHEST_ORDER = 2  # of sample's `derivative`
@@ -127,7 +127,12 @@ def _uncompiled(function: Any) -> Any:
 
 
 def _record(function: Any, call: _Call, *inputs: Tensor) -> Any:
-    return _uncompiled(function.apply)(call, *inputs)
+    return _uncompiled(_untraced)(function, call, *inputs)
+
+
+def _untraced(function: Any, call: _Call, *inputs: Tensor) -> Any:
+    tracing.refuse_trace(*inputs)  # a trace may begin between the forward and the backward pass
+    return function.apply(call, *inputs)
 
 
 def _undefined(call: _Call, x: Tensor, geometry: Sequence[Tensor]) -> Any:
@@ -143,6 +148,7 @@ def _by_geometry(
         return [None] * len(geometry)
     is_composable = call.operator in (sample, warp, grid_sample) and gy.numel() > 0
     if is_composable and (torch.is_grad_enabled() or call.options.get("derivative") is not None):
+        _uncompiled(tracing.refuse_trace)(gy)
         gradients = _composed(call, gy, x, geometry)
     else:
         gradients = _record(_FusedGeometryGradient, call, gy, x, *geometry)
@@ -162,7 +168,7 @@ def _composed(call: _Call, gy: Tensor, x: Tensor, geometry: Sequence[Tensor]) ->
         return [torch.stack(_by_positions(options, gy, x, first.unbind()))]
 
     if call.operator is grid_sample:
-        modes = options["mode"], options["padding_mode"], options["align_corners"]
+        modes = options["mode"], options["padding_mode"], bool(options["align_corners"])
         rule, to_pixels = grid_rule(call.input_shape, *modes)
         axes = tuple(range(2, x.ndim))
         options = {"method": rule.method.name, "boundary": rule.boundary}
@@ -222,19 +228,22 @@ def apply(operator: Function, arguments: dict[str, Any]) -> Tensor:
 
 
 def _apply(operator: Function, arguments: dict[str, Any]) -> Tensor:
+    tracing.refuse_trace()  # before a traced length or fill is read
     image_name = "im" if "im" in arguments else "x"
     options = taken_by(operator, arguments)
     x = tensors.checked(image_name, options.pop(image_name))
     geometry = {name: options.pop(name) for name in _GEOMETRY_NAMES if name in options}
+    if "rois" in geometry and x.ndim:
+        geometry["rois"] = tensors.boxes(geometry["rois"], x.shape[0])
     coords = geometry.get("coords")
     if unstacked := isinstance(coords, tuple | list):
         geometry = {f"coords[{axis}]": entry for axis, entry in enumerate(coords)}
     inputs = [tensors.geometry(name, value) for name, value in geometry.items()]
-    options = {name: _frozen(value) for name, value in options.items()}
+    options = {name: tensors.option(name, value) for name, value in options.items()}
     if "dtype" in options:
         options["dtype"] = tensors.numpy_dtype("dtype", options["dtype"])
     call = _Call(operator, tuple(x.shape), options, tuple(geometry), unstacked)
-    y: Tensor = _record(_Forward, call, x, *inputs)
+    y: Tensor = _untraced(_Forward, call, x, *inputs)
     is_rounded_unasked = options.get("method", "nearest") != "nearest" and options["dtype"] is None
     wants_gradient = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
     if wants_gradient and is_rounded_unasked and not (y.is_floating_point() or y.is_complex()):
@@ -244,8 +253,3 @@ def _apply(operator: Function, arguments: dict[str, Any]) -> Tensor:
             "pass dtype=torch.float32, or detach() what needs no gradient",
         )
     return y
-
-
-def _frozen(option: Any) -> Any:
-    """A list could be changed between the forward pass and the backward one."""
-    return tuple(option) if _check.is_sequence(option) else option

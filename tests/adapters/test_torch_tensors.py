@@ -63,6 +63,15 @@ def test_the_image_is_not_kept_for_its_own_gradient():
     assert held < 4 * 1000 * 1000
 
 
+@pytest.mark.parametrize("code", "bBhHiIlLqQefdFD")
+def test_every_result_dtype(code):
+    theirs = getattr(torch, np.dtype(code).name)
+    for dtype in (theirs, np.dtype(code)):
+        y = pywarp.torch.resize(torch.tensor([0.0, 4.0]), 4, dtype=dtype)
+        assert (y.dtype, y.tolist()) == (theirs, [0, 1, 3, 4])
+    assert pywarp.torch.resize(y, 4).dtype == theirs
+
+
 def test_constants_keep_their_precision():
     x = torch.tensor([[0.0, 1.0]], dtype=torch.float64)
     assert abs(pywarp.torch.warp(x, [[1, 0, 0], [0, 1, 0.1]])[0, 0] - 0.1) < 1e-15
