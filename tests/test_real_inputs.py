@@ -148,7 +148,7 @@ def test_noise_in_a_box_reads_no_neighbour(pw):
     x = np.array([[[[0, 1, 2, 3, np.nan]]]])
     rois = np.array([[0, 3, 0, 3, 0]]) * 0.1 / 0.1
     assert pw.roi_warping(x, rois, (1, 1), round_corners=False) == 3
-    assert pw.roi_align(x, rois + [0, 0, 0, 1, 1], 1, aligned=True, sampling_ratio=1) == 3
+    assert pw.roi_align(x, np.add(rois, [0, 0, 0, 1, 1]), 1, aligned=True, sampling_ratio=1) == 3
 
 
 def test_none_is_pytorchs_default_for_align_corners(pw):

@@ -73,6 +73,10 @@ def empty(device: int, shape: Shape, dtype: DType, may_borrow: bool) -> Array:
         return array
 
 
+def view(array: Array, offset: int, shape: Shape, strides: Shape, dtype: DType) -> Array:
+    return cupy.ndarray(shape, dtype, array.data + offset, strides)
+
+
 def owner(array: Array) -> tuple[Any, int]:
     memory = array.data.mem
     return memory.owner, array.data.ptr - memory.ptr

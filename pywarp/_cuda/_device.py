@@ -57,6 +57,8 @@ class Device:
     def address(self, array: Array) -> int:
         return _cupy.address(array)
 
+    view = staticmethod(_cupy.view)
+
     def empty(self, shape: Shape, dtype: DType, *, may_borrow: bool = True) -> Array:
         size = math.prod(shape) * dtype.itemsize
         if size > _MOST_BYTES or math.prod(filter(None, shape)) * dtype.itemsize >= 2**63:

@@ -173,7 +173,7 @@ def _composed(call: _Call, gy: Tensor, x: Tensor, geometry: Sequence[Tensor]) ->
         axes = tuple(range(2, x.ndim))
         options = {"method": rule.method.name, "boundary": rule.boundary}
     else:
-        axes = _check.spatial_axes(options["axes"], x.ndim, first.shape[-1] - 1)
+        axes = _check.spatial_axes(options["axes"], x.ndim, first.shape[-1] - 1, "")
     # Counted from the end, the axes are the same with or without the axis of the items.
     options = {**options, "axes": tuple(axis - x.ndim for axis in axes)}
 
@@ -195,7 +195,7 @@ def _by_positions(
     rank, derivative = len(coords), options.get("derivative")
     orders = (0,) * rank if derivative is None else _check.integers("derivative", derivative)
     points = np.broadcast_shapes(*(tuple(entry.shape) for entry in coords))
-    axes = _check.spatial_axes(options["axes"], x.ndim, rank)
+    axes = _check.spatial_axes(options["axes"], x.ndim, rank, "")
     point_axes = _points.geometry(tuple(x.shape), axes, points, Coordinates(())).point_axes
     without_channels = [n if axis in point_axes else 1 for axis, n in enumerate(gy.shape)]
     dtype = torch.promote_types(gy.dtype, torch.float32)
