@@ -122,7 +122,7 @@ class BuildExtensions(build_ext):
 
 extensions = [
     Extension(
-        f"pywarp._cpu.{source.stem}",
+        ".".join(source.with_suffix("").parts),
         [source.as_posix()],
         language="c++",
         include_dirs=[str(CPU)],
@@ -130,7 +130,7 @@ extensions = [
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
     )
-    for source in sorted(CPU.glob("*.pyx"))
+    for source in sorted(CPU.rglob("*.pyx"))
 ]
 
 setup(

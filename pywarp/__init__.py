@@ -1,10 +1,10 @@
 """Image and volume resampling with exact gradients, on NumPy and CuPy arrays."""
 
-from ._blocks import assemble_2d, assemble_2d_backward, shift, shift_backward
-from ._check import InvalidType
-from ._grid_sample import grid_sample, grid_sample_backward, grid_sample_backward_grid
-from ._linear_operator import linear_operator
-from ._regions import (
+from ._adapters.linear_operator import linear_operator
+from ._core.check import InvalidType
+from ._ops.blocks import assemble_2d, assemble_2d_backward, shift, shift_backward
+from ._ops.grid_sample import grid_sample, grid_sample_backward, grid_sample_backward_grid
+from ._ops.regions import (
     roi_align,
     roi_align_backward,
     roi_align_backward_rois,
@@ -12,9 +12,9 @@ from ._regions import (
     roi_warping_backward,
     roi_warping_backward_rois,
 )
-from ._resize import resize, resize_backward, resize_images, resize_images_backward
-from ._sample import sample, sample_backward, sample_backward_coords
-from ._sample_2d import (
+from ._ops.resize import resize, resize_backward, resize_images, resize_images_backward
+from ._ops.sample import sample, sample_backward, sample_backward_coords
+from ._ops.sample_2d import (
     sample_bilinear,
     sample_bilinear_backward,
     sample_bilinear_backward_coords,
@@ -24,8 +24,8 @@ from ._sample_2d import (
     sample_nearest,
     sample_nearest_backward,
 )
-from ._settings import __version__, get_num_threads, set_num_threads, show_config
-from ._warp import warp, warp_backward, warp_backward_matrix
+from ._ops.settings import __version__, get_num_threads, set_num_threads, show_config
+from ._ops.warp import warp, warp_backward, warp_backward_matrix
 
 __all__ = [
     "InvalidType",

@@ -20,15 +20,18 @@ except ImportError as error:
         'In a clone of pywarp, run: pip install ".[dask]"'
     ) from error
 
-from . import _arrays, _check, _dtypes, _points, _resize, _warp
-from ._dask import chunks as _chunks
-from ._dask import resizing as _resizing
-from ._dask import warping as _warping
+from ._adapters.dask import chunks as _chunks
+from ._adapters.dask import resizing as _resizing
+from ._adapters.dask import warping as _warping
+from ._core import check, dtypes
+from ._engines import arrays, points
+from ._ops import resize as _resize
+from ._ops import warp as _warp
 
 __all__ = ["resize", "resize_backward", "warp"]
 
 
-@_check.public
+@check.public
 def resize(
     x: Array,
     shape: int | Sequence[int],
@@ -60,14 +63,14 @@ def resize(
     >>> pywarp.dask.resize(x, (2,), method="area").compute()
     array([3., 3.])
     """
-    _chunks.expect_array("x", x, _dtypes.NUMERIC)
+    _chunks.expect_array("x", x, dtypes.NUMERIC)
     rule = _resize.resize_rule(method, antialias, align_corners, False)
-    _dtypes.expect_interpolable(x.dtype, method)
+    dtypes.expect_interpolable(x.dtype, method)
     new_shape = _resize.resized_shape(x.shape, shape, axes)
-    return _resizing.resized(x, new_shape, rule, _dtypes.result(x.dtype, x.dtype, dtype, None))
+    return _resizing.resized(x, new_shape, rule, dtypes.result(x.dtype, x.dtype, dtype, None))
 
 
-@_check.public
+@check.public
 def resize_backward(
     gy: Array,
     input_shape: Sequence[int],
@@ -97,13 +100,13 @@ def resize_backward(
     >>> pywarp.dask.resize_backward(dask.array.ones(4, chunks=2), (2,)).compute()
     array([2., 2.])
     """
-    _chunks.expect_array("gy", gy, _dtypes.INEXACT)
+    _chunks.expect_array("gy", gy, dtypes.INEXACT)
     rule = _resize.resize_rule(method, antialias, align_corners, True)
     shape = _resize.original_shape(gy.shape, input_shape, axes)
-    return _resizing.resized(gy, shape, rule, _dtypes.native(gy.dtype))
+    return _resizing.resized(gy, shape, rule, dtypes.native(gy.dtype))
 
 
-@_check.public
+@check.public
 def warp(
     x: Array,
     matrix: Any,
@@ -138,12 +141,12 @@ def warp(
     >>> pywarp.dask.warp(x, [[1, 0, 0], [0, 1, 0.5]]).compute()
     array([[3., 6., 4.]])
     """
-    _chunks.expect_array("x", x, _dtypes.NUMERIC)
-    matrix, spatial = _warp.matrix_and_axes(_arrays.HOST, "x.shape", x.shape, matrix, axes)
+    _chunks.expect_array("x", x, dtypes.NUMERIC)
+    matrix, spatial = _warp.matrix_and_axes(arrays.HOST, "x.shape", x.shape, matrix, axes)
     lengths = _warp.output_lengths(x.shape, spatial, shape)
-    rule = _points.sampling(method, boundary, len(spatial))
-    _dtypes.expect_interpolable(x.dtype, method)
-    dtype = _dtypes.result(x.dtype, x.dtype, dtype, None)
-    fill = _points.checked_fill(fill, dtype, rule)
+    rule = points.sampling(method, boundary, len(spatial))
+    dtypes.expect_interpolable(x.dtype, method)
+    dtype = dtypes.result(x.dtype, x.dtype, dtype, None)
+    fill = points.checked_fill(fill, dtype, rule)
     matrix = np.array(matrix, np.float64)  # a copy, as the caller's may change before Dask runs
     return _warping.warped(x, matrix, spatial, lengths, method, boundary, fill, dtype)

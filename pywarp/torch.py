@@ -19,8 +19,13 @@ except ImportError as error:
         'In a clone of pywarp, run: pip install ".[torch]"'
     ) from error
 
-from . import _blocks, _check, _grid_sample, _regions, _resize, _sample, _sample_2d, _warp
-from ._torch import autograd as _autograd
+from ._adapters.torch import autograd as _autograd
+from ._core import check
+from ._ops import blocks, regions, sample_2d
+from ._ops import grid_sample as _grid_sample
+from ._ops import resize as _resize
+from ._ops import sample as _sample
+from ._ops import warp as _warp
 
 __all__ = [
     "assemble_2d",
@@ -38,7 +43,7 @@ __all__ = [
 ]
 
 
-@_check.public
+@check.public
 def resize(
     x: Tensor,
     shape: int | Sequence[int] | Tensor,
@@ -76,7 +81,7 @@ def resize(
     return _autograd.apply(_resize.resize, locals())
 
 
-@_check.public
+@check.public
 def resize_images(
     x: Tensor,
     output_shape: Sequence[int] | Tensor,
@@ -107,7 +112,7 @@ def resize_images(
     return _autograd.apply(_resize.resize_images, locals())
 
 
-@_check.public
+@check.public
 def shift(
     x: Tensor, ksize: int | Sequence[int] | Tensor = 3, dilate: int | Sequence[int] | Tensor = 1
 ) -> Tensor:
@@ -131,10 +136,10 @@ def shift(
     >>> pywarp.torch.shift(torch.ones(1, 3, 1, 3), (1, 3))[0, 0]
     tensor([[1., 1., 0.]])
     """
-    return _autograd.apply(_blocks.shift, locals())
+    return _autograd.apply(blocks.shift, locals())
 
 
-@_check.public
+@check.public
 def assemble_2d(x: Tensor, ksize: int | Tensor) -> Tensor:
     """Assemble position-sensitive score maps.
 
@@ -156,10 +161,10 @@ def assemble_2d(x: Tensor, ksize: int | Tensor) -> Tensor:
     >>> pywarp.torch.assemble_2d(torch.arange(16.0).reshape(1, 4, 2, 2), 2).flatten()
     tensor([ 0.,  5., 10., 15.])
     """
-    return _autograd.apply(_blocks.assemble_2d, locals())
+    return _autograd.apply(blocks.assemble_2d, locals())
 
 
-@_check.public
+@check.public
 def sample(
     x: Tensor,
     coords: Tensor | Sequence[Any],
@@ -200,7 +205,7 @@ def sample(
     return _autograd.apply(_sample.sample, locals())
 
 
-@_check.public
+@check.public
 def warp(
     x: Tensor,
     matrix: Tensor | Sequence[Any],
@@ -239,7 +244,7 @@ def warp(
     return _autograd.apply(_warp.warp, locals())
 
 
-@_check.public
+@check.public
 def grid_sample(
     x: Tensor,
     grid: Tensor,
@@ -272,7 +277,7 @@ def grid_sample(
     return _autograd.apply(_grid_sample.grid_sample, locals())
 
 
-@_check.public
+@check.public
 def sample_nearest(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     """Read the nearest pixels of an image. The gradient by `xs` and `ys` is zero.
 
@@ -294,10 +299,10 @@ def sample_nearest(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     >>> pywarp.torch.sample_nearest(torch.tensor([[10, 20, 30]]), [0.5], [0])
     tensor([20])
     """
-    return _autograd.apply(_sample_2d.sample_nearest, locals())
+    return _autograd.apply(sample_2d.sample_nearest, locals())
 
 
-@_check.public
+@check.public
 def sample_bilinear(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     """Interpolate an image bilinearly. Once differentiable by `xs` and `ys`.
 
@@ -319,10 +324,10 @@ def sample_bilinear(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     >>> pywarp.torch.sample_bilinear(torch.tensor([[10, 20, 30]]), [0.5], [0])
     tensor([15.])
     """
-    return _autograd.apply(_sample_2d.sample_bilinear, locals())
+    return _autograd.apply(sample_2d.sample_bilinear, locals())
 
 
-@_check.public
+@check.public
 def sample_lanczos(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     """Interpolate an image with Lanczos taps. Once differentiable by `xs` and `ys`.
 
@@ -344,10 +349,10 @@ def sample_lanczos(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     >>> pywarp.torch.sample_lanczos(torch.ones(8, 8), [3.5], [3])
     tensor([0.9943])
     """
-    return _autograd.apply(_sample_2d.sample_lanczos, locals())
+    return _autograd.apply(sample_2d.sample_lanczos, locals())
 
 
-@_check.public
+@check.public
 def roi_warping(
     x: Tensor,
     rois: Tensor | Sequence[Any],
@@ -380,10 +385,10 @@ def roi_warping(
     >>> pywarp.torch.roi_warping(x, [[0, 1, 1, 3, 3]], (1, 2))
     tensor([[[[5., 6.]]]])
     """
-    return _autograd.apply(_regions.roi_warping, locals())
+    return _autograd.apply(regions.roi_warping, locals())
 
 
-@_check.public
+@check.public
 def roi_align(
     x: Tensor,
     rois: Tensor | Sequence[Any],
@@ -416,4 +421,4 @@ def roi_align(
     >>> pywarp.torch.roi_align(x, [[0, 0, 0, 4, 4]], 1, aligned=True)
     tensor([[[[7.5000]]]])
     """
-    return _autograd.apply(_regions.roi_align, locals())
+    return _autograd.apply(regions.roi_align, locals())

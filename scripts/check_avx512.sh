@@ -16,7 +16,7 @@
 #   FAULT='s/0, 4, 8, 12, 1, 5/0, 4, 8, 12, 5, 1/' scripts/check_avx512.sh -x
 set -euo pipefail
 isa=avx512
-source "$(dirname "$0")/../tests/simd/common.sh"
+source "$(dirname "$0")/../tests/cpu/simd/common.sh"
 include=$("$python" -c "import sysconfig; print(sysconfig.get_path('include'))")
 passes="-O1 -I$include" # quicker to compile, and not what is being checked
 
@@ -24,9 +24,9 @@ passes="-O1 -I$include" # quicker to compile, and not what is being checked
 if [[ ${1:-} == --bochs ]]; then
   shift
   slice=(simd/test_kernels.py)
-  source "$root/tests/simd/bochs.sh"
+  source "$root/tests/cpu/simd/bochs.sh"
   work=$work/bochs
-  build_copy ISA=AVX512 PASS_FLAGS="$passes -DPYWARP_HAS_AVX2 -include tests/simd/no_avx2.h" \
+  build_copy ISA=AVX512 PASS_FLAGS="$passes -DPYWARP_HAS_AVX2 -include tests/cpu/simd/no_avx2.h" \
     KERNEL_FLAGS="-mavx2 -mfma -mf16c -mavx512f -mavx512dq -mavx512bw -mavx512vl -w"
   run_in_bochs $(slice_unless_named "$@") "$@"
 else
@@ -35,6 +35,6 @@ else
   # Without PYWARP_HAS_AVX2, dispatch.h leaves has_avx512 for us to define.
   build_copy ISA=AVX512 PASS_FLAGS="$passes '-Dhas_avx512()=true'" \
     KERNEL_FLAGS="-O1 -mavx2 -mfma -mf16c -Wno-psabi -isystem $work/simde/usr/include \
-      -include tests/simd/avx512_on_avx2.h"
+      -include tests/cpu/simd/avx512_on_avx2.h"
   exec "$python" -c "$run_pytest" $(slice_unless_named "$@") "$@"
 fi

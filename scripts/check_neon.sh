@@ -10,7 +10,7 @@
 set -euo pipefail
 isa=neon
 slice=(simd test_{stored,planes,dtypes,non_finite,positions}.py test_guard_pages.py::test_every_tail)
-source "$(dirname "$0")/../tests/simd/common.sh"
+source "$(dirname "$0")/../tests/cpu/simd/common.sh"
 
 sysroot=$work/sysroot
 unpack_debs "$sysroot" arm64 python3.11-minimal libpython3.11-{minimal,stdlib,dev} libc6 libgcc-s1 \

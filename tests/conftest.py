@@ -8,11 +8,11 @@ import pytest
 
 import pywarp
 
-pytest.register_assert_rewrite("tests.compare", "tests.processes")
+pytest.register_assert_rewrite("tests.support.compare", "tests.support.processes")
 
 _CUDA_TESTS = Path(__file__).resolve().parent / "cuda"
 # These import optional packages, and so must be left out before they are collected.
-_CPU_EXTRAS = ("adapters", "docs", "test_docs.py", "test_examples.py")
+_CPU_EXTRAS = ("adapters", "docs")
 _BEYOND_CORE = (*_CPU_EXTRAS, "peers")
 _EXAMPLES = {"cpu": 30, "cupy": 30, "emulated": 10}
 _MARKERS = {

@@ -14,10 +14,10 @@ import numpy as np
 
 import pywarp
 
-from . import reference
-from .calls import OPERATORS
-from .compare import assert_matches
-from .random_calls import LargeMaker, Maker
+from .support import reference
+from .support.calls import OPERATORS
+from .support.compare import assert_matches
+from .support.random_calls import LargeMaker, Maker
 
 _JUNK = (
     *(

@@ -6,19 +6,22 @@ import os
 
 import numpy as np
 
-from .._backend import Array, Prefilter, Separable
-from .._check import Shape
-from .._dtypes import DType
+from .._core.backend import Array, Prefilter, Separable
+from .._core.check import Shape
+from .._core.dtypes import DType
 
 try:
-    from . import blocks, machine, separable_tiling, spline, threads
-    from .machine import address, available_isas, current_isa, use_isa
-    from .points_calls import copies_raw, differentiate_points, gather_points, scatter_points
-    from .regions_calls import differentiate_regions, gather_regions, scatter_regions
-    from .separable import Resampler
-    from .separable_picks import Picker
-    from .separable_pixels import PixelResampler
-    from .separable_tables import pixel_tables
+    from . import blocks
+    from .common import machine, threads
+    from .common.machine import address, available_isas, current_isa, use_isa
+    from .points import spline
+    from .points.calls import copies_raw, differentiate_points, gather_points, scatter_points
+    from .regions.calls import differentiate_regions, gather_regions, scatter_regions
+    from .separable import tiling
+    from .separable.forms import pixel_tables
+    from .separable.passes import Resampler
+    from .separable.picks import Picker
+    from .separable.pixels import PixelResampler
 except ImportError as error:
     raise ImportError(
         "pywarp's compiled extension is not built, or cannot be loaded. In a clone, with a C++17 "
@@ -82,7 +85,7 @@ def _resampler(plan: Separable) -> Picker | PixelResampler | Resampler:
         return Picker(plan)
     if tables := pixel_tables(plan):
         return PixelResampler(plan, tables)
-    return Resampler(plan, separable_tiling.tile(plan))
+    return Resampler(plan, tiling.tile(plan))
 
 
 def resample(plan: Separable, source: Array, target: Array) -> int:

@@ -1,5 +1,5 @@
-from .._backend import Array
-from .._check import Shape
+from .._core.backend import Array
+from .._core.check import Shape
 
 def shift(source: Array, target: Array, ksize: Shape, dilate: Shape, threads: int) -> None: ...
 def assemble(source: Array, target: Array, ksize: int, adjoint: bool, threads: int) -> None: ...

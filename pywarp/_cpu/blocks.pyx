@@ -3,12 +3,12 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from .batch cimport Batch, batch_of
-from .machine cimport ceil_div, pointer, run
-from .rows cimport Row, pick_row, retype_row
-from .vector cimport prefetch
+from .common.batch cimport Batch, batch_of
+from .common.machine cimport ceil_div, pointer, run
+from .common.rows cimport Row, pick_row, retype_row
+from .common.vector cimport prefetch
 
-from .panels import panel_lines
+from .common.panels import panel_lines
 
 
 cdef enum Kind:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from .._backend import Array, Backend
-from .._check import Unmet
+from .._core.backend import Array, Backend
+from .._core.check import Unmet
 
 Allocator = Callable[[int], tuple[int, Any]]  # from bytes to an address and what keeps it alive
 
@@ -18,15 +18,15 @@ _backends: dict[int, Backend] = {}
 def adopt(value: Any) -> tuple[Backend, Array]:
     """The back end of the device that `value` is on, and `value` as a CuPy array."""
     try:
-        from . import _cupy
+        from .common import runtime
     except ImportError as error:
         raise Unmet("CuPy is installed, for an array on a GPU", error, _INSTALL) from None
     try:
-        index, array = _cupy.adopt(value)
+        index, array = runtime.adopt(value)
     except (BufferError, TypeError, ValueError, RuntimeError) as error:
         raise Unmet("an array that DLPack can share", f"{type(value).__name__} ({error})") from None
     if index not in _backends:
-        from ._backend import CudaBackend
+        from .backend import CudaBackend
 
         _backends.setdefault(index, CudaBackend(index))
     return _backends[index], array
@@ -34,23 +34,23 @@ def adopt(value: Any) -> tuple[Backend, Array]:
 
 def hosted(device: int, stream: int, allocate: Allocator) -> AbstractContextManager[None]:
     """Run on another library's device and stream, with results and scratch from its allocator."""
-    from . import _cupy
+    from .common import runtime
 
-    return _cupy.hosted(device, stream, allocate)
+    return runtime.hosted(device, stream, allocate)
 
 
 def owner(result: Array) -> tuple[Any, int]:
     """What the allocator gave for a result of a hosted call, and the result's offset in bytes."""
-    from . import _cupy
+    from .common import runtime
 
-    return _cupy.owner(result)
+    return runtime.owner(result)
 
 
 def status() -> str:
     try:
-        from . import _cupy
+        from .common import runtime
 
-        return _cupy.describe()
+        return runtime.describe()
     except Exception as error:  # a broken driver or installation can raise anything
         if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
             return f"CuPy is not installed ({_INSTALL})"

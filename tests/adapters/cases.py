@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.calls import call
+from tests.support.calls import call
 
 
 def random(*shape, low=-1.0, high=1.0, seed=0):

@@ -7,7 +7,7 @@ from distributed import Client, LocalCluster
 
 import pywarp
 import pywarp.dask
-from tests.arrays import noise
+from tests.support.arrays import noise
 
 pytestmark = pytest.mark.process
 

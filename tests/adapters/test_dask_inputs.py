@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pywarp
 import pywarp.dask
-from tests.arrays import noise, turn
+from tests.support.arrays import noise, turn
 
 X = noise((12, 16))
 

@@ -12,7 +12,7 @@ from tests.adapters.chunked import (
     most_bytes_in_a_task,
     unevenly,
 )
-from tests.arrays import noise
+from tests.support.arrays import noise
 
 METHODS = ["nearest", "linear", "cubic", "cubic_sharp", "lanczos3", "area"]
 

@@ -6,14 +6,14 @@ import pytest
 
 import pywarp
 import pywarp.dask
-from pywarp._dask import footprint, tiles, warping
+from pywarp._adapters.dask import footprint, tiles, warping
 from tests.adapters.chunked import (
     assert_as_in_memory,
     assert_reads_only_what_it_needs,
     most_bytes_in_a_task,
     unevenly,
 )
-from tests.arrays import noise
+from tests.support.arrays import noise
 
 BOUNDARIES = ["constant", "edge", "symmetric", "reflect", "wrap"]
 METHODS = ["nearest", "linear", "cubic", "cubic_sharp", "lanczos3"]

@@ -8,8 +8,8 @@ from scipy.sparse import eye
 from scipy.sparse.linalg import aslinearoperator, cg, lsqr
 
 import pywarp
-from tests import reference
 from tests.adapters.cases import AFFINE, CALLS, random, random_complex
+from tests.support import reference
 
 
 def operator_and_matrix(name, dtype):

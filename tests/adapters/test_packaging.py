@@ -12,7 +12,7 @@ import pytest
 import pywarp
 import pywarp.dask
 import pywarp.torch
-from tests.calls import OPERATORS
+from tests.support.calls import OPERATORS
 
 ADAPTED = [
     getattr(module, name) for module in (pywarp.torch, pywarp.dask) for name in module.__all__

@@ -9,7 +9,7 @@ from torch.autograd import grad, gradcheck, gradgradcheck
 import pywarp
 import pywarp.torch
 from tests.adapters.cases import AFFINE, CALLS, PROJECTIVE, random, random_complex
-from tests.calls import call
+from tests.support.calls import call
 
 _SAMPLE = call("sample", x=random(4, 2, 3), coords=random(2, 5, high=4), axes=(0, 2), fill=0.7)
 _WARP = call("warp", x=random(4, 3), matrix=AFFINE, shape=(3, 2), method="cubic", fill=0.7)

@@ -31,13 +31,13 @@ def on_device(request):
 @pytest.fixture
 def launches(cupy, monkeypatch):
     """The expression and arguments of each kernel launched during the test."""
-    from pywarp._cuda import _cupy
+    from pywarp._cuda.common import runtime
 
-    seen, launch = [], _cupy.launch
+    seen, launch = [], runtime.launch
 
     def watched(device, file, expression, blocks, values):
         seen.append((expression, values))
         launch(device, file, expression, blocks, values)
 
-    monkeypatch.setattr(_cupy, "launch", watched)
+    monkeypatch.setattr(runtime, "launch", watched)
     return seen

@@ -24,11 +24,11 @@ def library(kind):
     real = sys.modules.get("cupy")
     sys.modules["cupy"] = fake_cupy
     try:
-        importlib.import_module("pywarp._cuda._cupy").cupy = fake_cupy
+        importlib.import_module("pywarp._cuda.common.runtime").cupy = fake_cupy
     finally:
         del sys.modules["cupy"]
         sys.modules.update({"cupy": real} if real else {})
-    importlib.import_module("pywarp._cuda._graphs")._driver = lambda: fake_driver
+    importlib.import_module("pywarp._cuda.common.graphs")._driver = lambda: fake_driver
     return fake_cupy
 
 

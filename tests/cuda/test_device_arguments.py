@@ -5,9 +5,9 @@ import pytest
 
 import pywarp
 
-from .. import reference
-from ..calls import call
-from ..compare import assert_matches
+from ..support import reference
+from ..support.calls import call
+from ..support.compare import assert_matches
 from .variants import cotangent, noise
 
 X = noise((3, 2, 6, 7))

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from ..calls import call
-from ..compare import check
+from ..support.calls import call
+from ..support.compare import check
 from .variants import call_for, cotangent, noise
 
 
@@ -86,7 +86,7 @@ def test_shares_of_channels(on_device, shape, axes, points, dtype):
 
 
 def test_several_rounds_a_block(on_device, launches, monkeypatch):
-    monkeypatch.setattr("pywarp._cuda._points_plans.BLOCKS_TO_FILL", 1)
+    monkeypatch.setattr("pywarp._cuda.points.plans.BLOCKS_TO_FILL", 1)
     x, matrices = noise((2, 1, 53, 47)), np.eye(3) + (noise((2, 3, 3), "f8") - 50) / 1e4
     for forward in (
         call("warp", x=x, matrix=matrices, axes=(2, 3)),

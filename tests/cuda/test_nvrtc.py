@@ -9,7 +9,7 @@ import pytest
 from cupy.cuda import compiler
 from cupy_backends.cuda.libs import nvrtc
 
-from pywarp._cuda._kernels import OPTIONS, source_text, struct
+from pywarp._cuda.common.kernels import OPTIONS, source_text, struct
 
 from .variants import call_for, kernels
 
@@ -80,13 +80,13 @@ def _layout_assertions(name, dtype):
 @pytest.mark.parametrize(
     ("file", "names"),
     [
-        ("support.cu", "Parcel Divisor Dim Dims Tiles"),
-        ("separable.cu", "TappedAxis LinePlan AxisPlan"),
-        ("picks.cu", "PickPlan"),
-        ("blocks.cu", "BlockPlan"),
-        ("spline.cu", "SplinePlan"),
-        ("points.cu", "ImageAxis Polynomials Sampling PointDim PointPlan PointCall"),
-        ("regions.cu", "RegionPlan"),
+        ("common/support.cu", "Parcel Divisor Dim Dims Tiles"),
+        ("separable/separable.cu", "TappedAxis LinePlan AxisPlan"),
+        ("separable/picks.cu", "PickPlan"),
+        ("blocks/blocks.cu", "BlockPlan"),
+        ("points/spline.cu", "SplinePlan"),
+        ("points/points.cu", "ImageAxis Polynomials Sampling PointDim PointPlan PointCall"),
+        ("regions/regions.cu", "RegionPlan"),
     ],
 )
 def test_structs_are_laid_out_as_python_fills_them(file, names):
@@ -98,6 +98,8 @@ def test_structs_are_laid_out_as_python_fills_them(file, names):
 
 def test_a_wrong_layout_would_be_noticed():
     swapped = np.dtype([("reciprocal", "u8"), ("value", "i8")])
-    source = "\n".join([source_text("indexing.cuh"), *_layout_assertions("Divisor", swapped)])
+    source = "\n".join(
+        [source_text("common/indexing.cuh"), *_layout_assertions("Divisor", swapped)]
+    )
     with pytest.raises(compiler.CompileException, match="static assertion failed"):
         _compile(source, [], "sm_90")

@@ -13,17 +13,17 @@ pytestmark = pytest.mark.toolchain
 
 _SCRIPT = """
 import sys
-from tests.calls import call
-from tests.compare import check
+from tests.support.calls import call
+from tests.support.compare import check
 from tests.cuda import harness
 from tests.cuda.variants import noise
 
 on_device = harness.proxy("emulated")
-from pywarp._cuda import _cupy
+from pywarp._cuda.common import runtime as _cupy
 
 right, wrong = sys.argv[1:]
 source_text = _cupy.source_text
-assert right in source_text("separable.cu")
+assert right in source_text("separable/separable.cu")
 _cupy.source_text = lambda file: source_text(file).replace(right, wrong)
 check(on_device, call("resize", x=noise((40, 52))[:, :50], shape=(30, 70)))
 """

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 
 import pywarp
-from pywarp import _cache, _cuda
+from pywarp import _cuda
+from pywarp._core import cache
 
-from .. import reference
-from ..calls import call
-from ..compare import assert_matches
+from ..support import reference
+from ..support.calls import call
+from ..support.compare import assert_matches
 from .variants import cotangent, noise
 
 X = noise((2, 9, 6, 7))
@@ -52,7 +53,7 @@ def test_a_graph_replays_after_the_cache_is_emptied(cupy, name, same_stream):
             # Nothing that was captured has run yet, so this must not count on it.
             assert_matches(one, there.run(pywarp).get(), one.run(reference))
 
-            _cache._entries.clear()
+            cache._entries.clear()
             gc.collect(0)
             litter = [cupy.asarray(np.full(2**k, np.nan, "f4")) for k in range(12)]
             changed = one.on(one.first[::-1].copy())
@@ -66,7 +67,7 @@ def test_a_table_is_sent_once_to_each_stream(cupy, launches):
     x, counts = cupy.asarray(X), []
     cupy.cuda.runtime.deviceSynchronize()
     streams = cupy.cuda.Stream(), cupy.cuda.Stream()
-    _cache._entries.clear()
+    cache._entries.clear()
     for stream in streams * 2:
         with stream:
             launches.clear()
@@ -77,7 +78,7 @@ def test_a_table_is_sent_once_to_each_stream(cupy, launches):
 
 def _used_bytes(cupy):
     """Once the cache is empty, and the threads that wait for dead graphs have had their turn."""
-    _cache._entries.clear()
+    cache._entries.clear()
     gc.collect()
     cupy.cuda.runtime.deviceSynchronize()
     for thread in threading.enumerate():
@@ -166,7 +167,7 @@ def test_a_host_lends_results_and_scratch_but_not_cached_tables(cupy, name):
 
     for one in CALLS[name].family(cotangent(CALLS[name])):
         there, lent = _on_device(cupy, one), []
-        _cache._entries.clear()
+        cache._entries.clear()
         with _cuda.hosted(0, 0, allocate):
             result = there.run(pywarp)
         assert_matches(one, result.get(), one.run(reference))

@@ -6,10 +6,10 @@ import pkgutil
 import numpy as np
 
 import pywarp._cuda
-from pywarp._cuda._kernels import Kernel
+from pywarp._cuda.common.kernels import Kernel
 
-from .. import reference
-from ..calls import call
+from ..support import reference
+from ..support.calls import call
 
 _DTYPES = {"float": "f4", "double": "f8", "Half": "f2", "u8": "u1", "u16": "u2"}
 _BITS = {"u8": "u1", "u16": "f2", "u32": "f4", "u64": "f8", "Any": ">f4"}
@@ -20,8 +20,8 @@ _SHAPE = (2, 11, 13, 20)
 
 def kernels():
     """Call harness.library first, since the launch code imports CuPy."""
-    names = [module.name for module in pkgutil.iter_modules(pywarp._cuda.__path__)]
-    modules = [importlib.import_module(f"pywarp._cuda.{name}") for name in names]
+    packages = pkgutil.walk_packages(pywarp._cuda.__path__, "pywarp._cuda.")
+    modules = [importlib.import_module(module.name) for module in packages]
     found = {v for module in modules for v in vars(module).values() if isinstance(v, Kernel)}
     return sorted(found)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from .. import reference
+from ..support import reference
 
 
 @pytest.fixture

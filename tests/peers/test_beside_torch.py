@@ -6,8 +6,8 @@ import pytest
 
 import pywarp
 
-from ..processes import isolated
-from ..test_processes import assert_same, parallel_work, work_in_descendants
+from ..cpu.test_processes import assert_same, parallel_work, work_in_descendants
+from ..support.processes import isolated
 
 pytestmark = pytest.mark.process
 

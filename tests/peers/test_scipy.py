@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import ndimage
 
-from ..arrays import BOUNDARIES, noise, scattered, turn
-from ..test_interface import assert_examples_run
+from ..contract.test_interface import assert_examples_run
+from ..support.arrays import BOUNDARIES, noise, scattered, turn
 
 ORDERS = {"nearest": 0, "linear": 1, "spline3": 3}
 MODES = dict(

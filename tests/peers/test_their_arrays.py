@@ -16,8 +16,8 @@ from skimage import transform
 import pywarp
 from pywarp import InvalidType
 
-from .. import typical
-from ..arrays import noise
+from ..support import typical
+from ..support.arrays import noise
 
 X = noise((6, 8))
 

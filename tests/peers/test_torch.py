@@ -6,8 +6,8 @@ import torch
 from numpy.testing import assert_allclose
 from torch.nn import functional
 
-from ..arrays import GRID_MODES, PADDING_MODES, noise
-from ..calls import call
+from ..support.arrays import GRID_MODES, PADDING_MODES, noise
+from ..support.calls import call
 
 
 def _assert_as_autograd(both, forward, function, *arrays):

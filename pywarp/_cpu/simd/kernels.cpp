@@ -1,14 +1,14 @@
 // Compiled once per instruction set, with PYWARP_AVX2, PYWARP_AVX512 or PYWARP_NEON defined.
-#include "boxes.h"
-#include "bytes.h"
-#include "direct.h"
-#include "fold.h"
-#include "gather.h"
-#include "locate.h"
-#include "products.h"
-#include "rows.h"
-#include "scatter.h"
-#include "transpose.h"
+#include "rows/boxes.h"
+#include "rows/bytes.h"
+#include "points/direct.h"
+#include "points/fold.h"
+#include "points/gather.h"
+#include "points/locate.h"
+#include "rows/products.h"
+#include "rows/rows.h"
+#include "points/scatter.h"
+#include "rows/transpose.h"
 
 namespace {
 

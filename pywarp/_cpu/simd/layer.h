@@ -63,11 +63,11 @@ INLINE T peek(const char* p) {
 }  // namespace
 
 #if defined(PYWARP_AVX512)
-#include "avx512.h"
+#include "isa/avx512.h"
 #elif defined(PYWARP_AVX2)
-#include "avx2.h"
+#include "isa/avx2.h"
 #elif defined(PYWARP_NEON)
-#include "neon.h"
+#include "isa/neon.h"
 #endif
 
 namespace {

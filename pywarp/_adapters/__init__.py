@@ -1,0 +1,1 @@
+"""The operators for other libraries, made from the operator table."""

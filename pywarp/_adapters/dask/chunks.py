@@ -1,0 +1,79 @@
+"""Taking Dask arrays in, choosing the result's chunks, and turning tasks into an array."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from dask.array import Array
+from dask.highlevelgraph import HighLevelGraph
+
+from ..._core import dtypes, foreign
+from ..._core.check import Shape, Unmet
+from ..._core.dtypes import DType, Family
+from ..._cpu.separable.taps import Integers
+
+Chunks = tuple[Shape, ...]
+Tasks = dict[Any, Any]
+
+# A result's chunk may grow to this many elements, or to the input's: 16 MB of float32.
+_MODEST_CHUNK = 2**22
+
+
+def expect_array(name: str, value: Any, family: Family) -> None:
+    if not isinstance(value, Array):
+        hint = "use pywarp itself, or dask.array.from_array"
+        if isinstance(getattr(value, "data", None), Array):
+            hint = f"pass {name}.data"
+        raise Unmet(f"{name} is a Dask array", type(value).__name__, hint)
+    if not isinstance(value._meta, np.ndarray):
+        raise Unmet(f"the chunks of {name} are NumPy arrays", type(value._meta).__name__)
+    if any(math.isnan(length) for length in value.shape):
+        raise Unmet(f"{name}.shape is known", value.shape, f"call {name}.compute_chunk_sizes()")
+    dtypes.expect_family(f"{name}.dtype", value.dtype, family)
+
+
+def unmasked(chunk: Any) -> np.ndarray[Any, Any]:
+    """Only a task can tell whether a chunk hides values, whatever the array's metadata says."""
+    try:
+        foreign.expect_unmasked("chunk", chunk)
+    except Unmet as unmet:
+        hint = "make them NaN: dask.array.ma.filled(x.astype(float), numpy.nan)"
+        raise Unmet("the chunks have no masked values", unmet.actual, hint).within(
+            "pywarp.dask"
+        ) from None
+    return np.asarray(chunk)
+
+
+def edges(lengths: Sequence[int]) -> Integers:
+    """Where each chunk starts, then where the last one stops."""
+    return np.cumsum((0, *lengths), dtype=np.int64)
+
+
+def holding(edges: Integers, index: Integers) -> Integers:
+    """The chunk that holds each index."""
+    return np.searchsorted(edges, index, side="right") - 1
+
+
+def regular(source: Chunks, shape: Shape, wanted: dict[int, int]) -> Chunks:
+    """Even chunks, as Zarr needs, of the `wanted` length on some axes unless that is too large."""
+    largest = [max(lengths) for lengths in source]
+    limit = max(math.prod(largest), _MODEST_CHUNK)
+    others = math.prod(length for axis, length in enumerate(largest) if axis not in wanted)
+    lengths = {axis: min(length, shape[axis]) for axis, length in wanted.items()}
+    while others * math.prod(lengths.values()) > limit:
+        most_grown = max(lengths, key=lambda axis: lengths[axis] / largest[axis])
+        lengths[most_grown] = max(-(-lengths[most_grown] // 2), largest[most_grown])
+    chunks = list(source)
+    for axis, length in lengths.items():
+        count, rest = divmod(shape[axis], length)
+        chunks[axis] = (length,) * count + (rest,) * (rest > 0)
+    return tuple(chunks)
+
+
+def array_from(tasks: Tasks, name: str, source: Any, chunks: Chunks, dtype: DType) -> Array:
+    graph = HighLevelGraph.from_collections(name, tasks, dependencies=[source])
+    meta = np.empty((0,) * len(chunks), dtype)
+    return Array(graph, name, chunks, meta=meta)  # type: ignore[no-untyped-call]

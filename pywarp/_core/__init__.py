@@ -1,0 +1,1 @@
+"""What every layer shares: errors, dtypes, methods, boundaries and the back ends' contract."""

@@ -1,0 +1,128 @@
+"""The interpolation methods. Both back ends get them as data, so each is defined only here."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .dtypes import DType
+
+Floats = np.ndarray[Any, np.dtype[np.float64]]
+# The kernel at distances from `piece` to `piece + 1`. It must be analytic in the distance.
+Kernel = Callable[[int, Any], Any]
+
+MAX_TERMS = 24
+
+
+class Method(NamedTuple):
+    name: str
+    taps: int
+    kernel: Kernel
+    polynomial: bool = True
+    normalised: bool = True
+
+
+def _keys(a: float) -> Kernel:
+    def kernel(piece: int, d: Any) -> Any:
+        if piece == 0:
+            return (d - 1) * ((a + 2) * d * d - d - 1)
+        return a * (d - 1) * (d - 2) * (d - 2)
+
+    return kernel
+
+
+def _b_spline(piece: int, d: Any) -> Any:
+    return (4 + d * d * (3 * d - 6)) / 6 if piece == 0 else (2 - d) ** 3 / 6
+
+
+def _lanczos3(piece: int, d: Any) -> Any:
+    return np.where((d == np.round(d.real)) & (d != 0), 0, np.sinc(d) * np.sinc(d / 3))
+
+
+NEAREST = Method("nearest", 1, lambda piece, d: 0 * d + 1)
+LINEAR = Method("linear", 2, lambda piece, d: 1 - d)
+CUBIC_SHARP = Method("cubic_sharp", 4, _keys(-0.75))
+SPLINE3 = Method("spline3", 4, _b_spline)
+RAW_LANCZOS3 = Method("raw_lanczos3", 6, _lanczos3, polynomial=False, normalised=False)
+LOCAL_METHODS = {
+    method.name: method
+    for method in (
+        NEAREST,
+        LINEAR,
+        Method("cubic", 4, _keys(-0.5)),
+        CUBIC_SHARP,
+        Method("lanczos3", 6, _lanczos3, polynomial=False),
+    )
+}
+SAMPLING_METHODS = {**LOCAL_METHODS, "spline3": SPLINE3}
+
+
+def _tap_weights(method: Method, fraction: Any) -> list[Any]:
+    first = -((method.taps - 1) // 2)
+    return [
+        method.kernel(-tap, fraction - tap) if tap <= 0 else method.kernel(tap - 1, tap - fraction)
+        for tap in range(first, first + method.taps)
+    ]
+
+
+def _exact_rows(method: Method, order: int) -> Floats:
+    t = np.polynomial.Polynomial([0.0, 1.0])
+    rows = np.zeros((method.taps, max(method.taps - order, 2)))
+    for row, weight in zip(rows, _tap_weights(method, t), strict=True):
+        weight = weight.deriv(order)
+        row[:2] = weight(0.0), weight(1.0)
+        if len(row) > 2:
+            inner = ((weight - row[0] * (1 - t) - row[1] * t) // (t * (1 - t))).coef
+            row[2 : 2 + len(inner)] = inner
+    return rows
+
+
+def _differentiate(method: Method, order: int, fractions: Floats) -> Floats:
+    """Derivatives of the weights by Cauchy's formula, which unlike differences loses no digits."""
+    radius = 0.25
+    circle = np.exp(2j * np.pi * np.arange(32) / 32) if order else np.zeros(1)
+    weights = np.array(_tap_weights(method, fractions[:, None] + radius * circle))
+    if method.normalised:
+        weights /= weights.sum(0)
+    coefficients: Floats = (weights / (radius * circle) ** order).mean(-1).real
+    return coefficients * math.factorial(order)
+
+
+def _fitted_rows(method: Method, order: int, dtype: DType) -> Floats:
+    """The shortest interpolant at Chebyshev nodes that is as accurate as `dtype`."""
+    ends = _differentiate(method, order, np.array([0.0, 1.0]))
+    ends[np.abs(ends) < 1e-12] = 0
+
+    def beyond_chord(t: Floats) -> Floats:
+        return _differentiate(method, order, t) - ends @ np.array([1 - t, t])
+
+    def basis(t: Floats, terms: int) -> Floats:
+        return np.vander(t, terms, increasing=True) * (t * (1 - t))[:, None]
+
+    probes = np.linspace(0, 1, 41)
+    wanted = beyond_chord(probes)
+    tolerance = max(float(np.finfo(dtype).eps), 1e-15) * 4**order
+    for terms in range(2, MAX_TERMS + 1):
+        nodes = (1 - np.cos(np.pi * np.arange(1, terms + 1) / (terms + 1))) / 2
+        inner = np.linalg.solve(basis(nodes, terms), beyond_chord(nodes).T)
+        if np.abs(basis(probes, terms) @ inner - wanted.T).max() < tolerance:
+            break
+    return np.hstack([ends, inner.T])
+
+
+@functools.cache
+def polynomials(method: Method, order: int, dtype: DType) -> Floats:
+    """The `order`-th derivative of each tap's weight, accurate enough for arithmetic in `dtype`.
+
+    Tap `k` is pixel ``floor(position) - (taps - 1) // 2 + k``. With `t` the position's fraction,
+    row ``(a, b, q0, q1, ...)`` means ``a * (1 - t) + b * t + t * (1 - t) * (q0 + q1 * t + ...)``.
+    This form is exact at whole positions, and keeps a tiny weight from rounding to zero.
+    """
+    rows = _exact_rows(method, order) if method.polynomial else _fitted_rows(method, order, dtype)
+    rows = np.ascontiguousarray(rows)
+    rows.flags.writeable = False
+    return rows

@@ -1,0 +1,292 @@
+"""From coordinates, a grid or a matrix to the window of pixels at each point of a block."""
+
+from libc.math cimport INFINITY, copysign, fabs, fmod
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t
+from libc.string cimport memset
+
+from ..common.items cimport read_item, round_even, set_real
+from ..common.machine cimport double_kernels, round_up
+from .types cimport Block, Geometry, Positions, SpatialAxis, nowhere, period_of
+from .weights cimport weigh_and_fold
+from ..common.rows cimport Row, load_row
+from ..common.vector cimport (
+    AFFINE, CONSTANT, EDGE, F32, F64, GRID, LISTED, MAX_LANES, NEARBY, PITCH, PROJECTIVE, REFLECT,
+    SYMMETRIC, TIES_AWAY, TIES_EVEN, Kernels, Patch, Located,
+)
+
+
+cdef double FAR = 2.0**40  # beyond any axis, and far from overflow
+
+
+cdef void begin_task(Block* block, bint notes_fill) noexcept nogil:
+    block.specials, block.notes_fill = 0, notes_fill
+    memset(block.state, 0, sizeof(block.state))
+
+
+cdef inline int64_t take_digit(int64_t* number, int64_t base) noexcept nogil:
+    """Divides only where it must, since a division takes as long as ten points."""
+    cdef int64_t whole = number[0]
+    number[0] = whole if base == 1 else 0 if whole < base else whole // base
+    return whole - number[0] * base
+
+
+cdef void describe_matrix(
+    const Geometry* geometry, const Positions* positions, Block* block, Patch* patch
+) noexcept nogil:
+    cdef int rank = geometry.rank, rows = rank + (geometry.kind == PROJECTIVE), a, k
+    cdef const char* row = positions.matrices + block.item * positions.matrix_strides[0]
+    cdef double[4] entries
+    patch.rows, patch.columns = block.rows, block.columns
+    patch.top, patch.left = block.index[rank - 2], block.index[rank - 1]
+    for a in range(rows):
+        for k in range(rank + 1):
+            entries[k] = read_item(positions.matrix_item, row + k * positions.matrix_strides[2])
+        patch.origin[a] = entries[0] * block.index[0] if rank == 3 else 0
+        patch.down[a], patch.step[a] = entries[rank - 2], entries[rank - 1]
+        patch.shift[a] = entries[rank]
+        row += positions.matrix_strides[1]
+
+
+cdef void describe_listed(
+    const Geometry* geometry, const Positions* positions, Block* block, Patch* patch
+) noexcept nogil:
+    """The whole block's coordinates, copied only if whole vectors cannot be read in place."""
+    cdef const Kernels* kernels = geometry.kernels
+    cdef const SpatialAxis* axis
+    cdef int a, d, row, last = geometry.ndim - 1
+    cdef Row source
+    patch.rows, patch.columns, patch.top = 1, block.count, 0
+    patch.is_float = kernels.real_size == 4
+    for a in range(geometry.rank):
+        patch.is_float &= geometry.axes[a].coords_item == F32
+    cdef int size = 4 if patch.is_float else 8
+    for a in range(geometry.rank):
+        axis = &geometry.axes[a]
+        source = Row(<char*>positions.coords[a], axis.coords_stride[last], axis.coords_item)
+        source.data += block.item * axis.coords_item_stride
+        for d in range(geometry.ndim):
+            source.data += block.index[d] * axis.coords_stride[d]
+        patch.next_values = source.data + block.count * source.stride
+        patch.values[a], patch.step[a], patch.shift[a] = source.data, axis.scale, axis.offset
+        if (
+            (patch.is_float or source.item == F64)
+            and source.stride == size
+            and block.count % MAX_LANES == 0
+            and (block.rows == 1 or axis.coords_stride[last - 1] == block.columns * size)
+        ):
+            continue
+        patch.values[a] = <char*>block.coords[a]
+        for row in range(block.rows):
+            load_row(
+                kernels if patch.is_float else double_kernels(kernels), source, block.columns,
+                <char*>block.coords[a] + row * block.columns * size, 1,
+            )
+            source.data += axis.coords_stride[last - 1]
+        memset(<char*>block.coords[a] + block.count * size, 0, MAX_LANES * size)
+
+
+cdef bint place(
+    const Geometry* geometry, const Positions* positions, Block* block, int64_t item, int64_t number
+) noexcept nogil:
+    """Make `block` that of `number`. Returns False if it lies below the last row."""
+    cdef int d, last = geometry.ndim - 1
+    cdef int64_t row = take_digit(&number, geometry.depth)
+    block.item = item
+    block.index[last] = take_digit(&number, geometry.across) * geometry.block_columns
+    row += take_digit(&number, geometry.panels) * geometry.depth
+    block.index[last - 1] = row * geometry.block_rows
+    for d in range(last - 2, -1, -1):
+        block.index[d] = take_digit(&number, geometry.length[d])
+    block.columns = min(geometry.block_columns, geometry.length[last] - block.index[last])
+    block.rows = min(geometry.block_rows, geometry.length[last - 1] - block.index[last - 1])
+    if block.rows <= 0:
+        return False
+    block.count = block.rows * block.columns
+    for d in range(block.specials):
+        block.state[block.special[d]] = 0
+    block.specials = 0
+    block.patch.kind, block.patch.snap = geometry.kind, geometry.snap
+    if geometry.kind == LISTED or geometry.kind == GRID:
+        describe_listed(geometry, positions, block, &block.patch)
+    else:
+        describe_matrix(geometry, positions, block, &block.patch)
+    return True
+
+
+cdef inline double position_at(const Patch* patch, int rank, int a, int i) noexcept nogil:
+    cdef double value, divisor, half
+    if patch.kind == LISTED or patch.kind == GRID:
+        if patch.is_float:
+            value = read_item(F32, patch.values[a] + 4 * i)
+        else:
+            value = read_item(F64, patch.values[a] + 8 * i)
+        if patch.kind == LISTED or fabs(value) == INFINITY:  # which a step of 0 must not make NaN
+            return value
+        return (value + 1) * patch.step[a] + patch.shift[a]
+    value = matrix_sum(patch, a, i // patch.columns, i % patch.columns)
+    if patch.kind == PROJECTIVE:
+        divisor = matrix_sum(patch, rank, i // patch.columns, i % patch.columns)
+        value = value / divisor if divisor != 0 else INFINITY
+    half = round_even(2 * value) / 2
+    return half if fabs(value - half) <= patch.snap else value
+
+
+cdef inline double round_down(double value) noexcept nogil:
+    cdef double whole = round_even(value)
+    return whole - 1 if whole > value else whole
+
+
+cdef inline int64_t pixel_of(
+    const Geometry* geometry, int64_t length, double position
+) noexcept nogil:
+    """The pixel that a position is in, or an equivalent one that is not absurdly far."""
+    cdef double pixel, period, centre
+    cdef bint mirrors = geometry.boundary == SYMMETRIC or geometry.boundary == REFLECT
+    if not fabs(position) < FAR:
+        if geometry.boundary <= EDGE and position == position:
+            return <int64_t>copysign(FAR, position)
+        if not fabs(position) < INFINITY:
+            return nowhere()
+        position = fmod(position, 2 * period_of(geometry.boundary, length))
+    if geometry.taps > 1:
+        return <int64_t>round_down(position + geometry.snap)
+    if geometry.frame.rounding == TIES_EVEN:
+        if mirrors:
+            centre = -0.5 if geometry.boundary == SYMMETRIC else 0
+            period = period_of(geometry.boundary, length)
+            pixel = fmod(fabs(position - centre), period)
+            position = min(pixel, period - pixel) + centre
+        return <int64_t>round_even(position)
+    pixel = round_down(position)
+    if geometry.frame.rounding == TIES_AWAY and position < 0:
+        return <int64_t>pixel + (position > pixel + 0.5)
+    return <int64_t>pixel + (position >= pixel + 0.5)
+
+
+cdef inline int64_t locate_point(
+    const Geometry* geometry, const Patch* patch, int a, int point, Located* found
+) noexcept nogil:
+    """Store a point's fraction, and return where its window starts."""
+    cdef double position = position_at(patch, geometry.rank, a, point), fraction
+    cdef int64_t pixel = pixel_of(geometry, geometry.axes[a].length, position)
+    if geometry.taps > 1:
+        fraction = position - round_down(position + patch.snap)
+        fraction = fraction if fraction > patch.snap else 0
+        set_real(geometry.kernels.real_size, found.rest[a], point, 1 - fraction)
+        set_real(geometry.kernels.real_size, found.rest[a], PITCH + point, fraction)
+    return pixel if pixel == nowhere() else pixel - geometry.frame.before
+
+
+cdef void locate_generic(const Geometry* geometry, Block* block) noexcept nogil:
+    cdef Located* found = &block.found
+    cdef int64_t start, last, lowest, highest
+    cdef int a, point
+    memset(found.offset, 0, block.count * sizeof(int64_t))
+    for a in range(geometry.rank):
+        last, lowest, highest = geometry.frame.last[a], INT32_MAX, INT32_MIN
+        block.outsides[a], block.folds_by_vectors[a] = 0, False
+        for point in range(block.count):
+            start = locate_point(geometry, &block.patch, a, point, found)
+            if not 0 <= start <= last:
+                block.outside[a][block.outsides[a]] = point
+                block.outside_start[a][block.outsides[a]] = start
+                block.outsides[a] += 1
+                start = min(max(start, INT32_MIN), INT32_MAX)
+            found.start[a][point] = start
+            lowest, highest = min(lowest, start), max(highest, start)
+            found.offset[point] += max(min(start, last), 0) * geometry.axes[a].stride
+        found.lowest[a], found.highest[a] = lowest, highest
+
+
+cdef void list_outside(const Geometry* geometry, Block* block, int a) noexcept nogil:
+    """List the points on an axis that the vector kernels cannot fold."""
+    cdef Located* found = &block.found
+    cdef int64_t start, nearby = NEARBY
+    cdef int32_t low = 0, high = geometry.frame.last[a]
+    cdef int i
+    block.outsides[a], block.folds_by_vectors[a] = 0, False
+    if low <= found.lowest[a] and found.highest[a] <= high:
+        return
+    if 0 <= high < NEARBY and not geometry.is_spline and (
+        geometry.boundary == EDGE or geometry.boundary == CONSTANT and not block.notes_fill
+    ):
+        block.folds_by_vectors[a], low, high = True, 1 - NEARBY, NEARBY - 1
+        if low <= found.lowest[a] and found.highest[a] <= high:
+            return
+    if geometry.frame.rounding == TIES_EVEN and geometry.boundary > EDGE:
+        nearby = 0  # such a position is mirrored before it is rounded
+    block.outsides[a] = geometry.kernels.list_outside(
+        found.start[a], block.count, low, high, block.outside[a]
+    )
+    for i in range(block.outsides[a]):
+        start = found.start[a][block.outside[a][i]]
+        if not -nearby < start < nearby:
+            start = locate_point(geometry, &block.patch, a, block.outside[a][i], found)
+        block.outside_start[a][i] = start
+
+
+cdef void locate(const Geometry* geometry, Block* block) noexcept nogil:
+    """Find where each window starts, whether inside the image or not."""
+    if geometry.kernels.lanes:
+        geometry.kernels.locate(&geometry.frame, &block.patch, &block.found)
+    else:
+        locate_generic(geometry, block)
+
+
+cdef void bound_starts(const Geometry* geometry, Block* block) noexcept nogil:
+    """Set only `lowest` and `highest` of a placed block, perhaps loosely."""
+    cdef const Patch* patch = &block.patch
+    cdef double low, high, corner, size
+    cdef int a, k
+    if geometry.kind != AFFINE:
+        locate(geometry, block)
+        return
+    for a in range(geometry.rank):
+        low, high = INFINITY, -INFINITY
+        for k in range(4):
+            corner = matrix_sum(patch, a, k // 2 * (block.rows - 1), k % 2 * (block.columns - 1))
+            low, high = min(low, corner), max(high, corner)
+        # Below this, rounding moves no position by as much as a pixel.
+        size = fabs(patch.down[a]) * (patch.top + block.rows) + fabs(patch.origin[a])
+        size += fabs(patch.step[a]) * (patch.left + block.columns) + fabs(patch.shift[a])
+        if not size < 2.0**30:
+            locate(geometry, block)
+            return
+        block.found.lowest[a] = <int32_t>low - 2 - geometry.frame.before
+        block.found.highest[a] = <int32_t>high + 2 - geometry.frame.before
+
+
+cdef bint is_lost(const Geometry* geometry, const Block* block) noexcept nogil:
+    """Whether every window of a located block lies in the fill, beyond one end of an axis."""
+    cdef const Located* found = &block.found
+    cdef int a
+    if geometry.boundary != CONSTANT or geometry.is_spline:
+        return False
+    for a in range(geometry.rank):
+        if -NEARBY < found.lowest[a] and found.highest[a] < NEARBY and (
+            found.highest[a] <= -geometry.taps or found.lowest[a] >= geometry.axes[a].length
+        ):
+            return True
+    return False
+
+
+cdef void weigh(const Geometry* geometry, Block* block) noexcept nogil:
+    """Give a located block its weights, and bring its windows inside."""
+    cdef Located* found = &block.found
+    cdef int padded = round_up(block.count, MAX_LANES), a, i
+    cdef int64_t start
+    block.largest_offset = 0
+    for a in range(geometry.rank):
+        start = found.highest[a] if geometry.axes[a].stride > 0 else found.lowest[a]
+        start = max(min(start, geometry.frame.last[a]), 0)
+        block.largest_offset += start * geometry.axes[a].stride
+    for a in range(geometry.rank):
+        if geometry.kernels.lanes:
+            list_outside(geometry, block, a)
+        # Lanes beyond the last point must not keep what they held: it might be slow to multiply.
+        for i in range(block.count, padded):
+            set_real(geometry.kernels.real_size, found.rest[a], i, 1)
+            set_real(geometry.kernels.real_size, found.rest[a], PITCH + i, 0)
+        weigh_and_fold(geometry, block, a)
+    for i in range(block.count, padded):
+        found.offset[i] = found.offset[0]

@@ -1,0 +1,179 @@
+# The data that the parts of the points engine share.
+
+from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t
+from libcpp.atomic cimport atomic
+
+from ..common.odometer cimport MAX_DIMS
+from ..common.vector cimport (
+    MAX_LANES, MAX_TAPS, PITCH, SYMMETRIC, WRAP, Boundary, Frame, Kernels, Located, Patch, Plane,
+    Sparse,
+)
+
+
+cdef enum:  # what is special about a point
+    NOTED = 1
+    LOSES = 2  # some of its weight falls on the fill
+    TURNS = 4  # its window wraps around the end of an axis
+    INVALID = 8
+
+
+cdef enum:
+    LISTED_TAPS = 4096  # the room in a TapList
+    EVERY_SLOPE = 3  # in place of one axis
+
+
+cdef struct Weighting:
+    const double* polynomials
+    int terms
+    bint is_linear  # the weights are just 1 - fraction and fraction
+    double total
+
+
+cdef struct SpatialAxis:
+    int64_t length, stride
+    int window  # the taps, or the length if that is less
+    Weighting weightings[2]  # of the values, and of their slopes
+    int coords_item
+    int64_t coords_item_stride
+    int64_t coords_stride[MAX_DIMS]
+    double scale, offset
+
+
+cdef struct Geometry:
+    const Kernels* kernels
+    int rank, taps, kind
+    int weightings  # how many are needed
+    Boundary boundary
+    bint is_spline
+    Frame frame
+    double snap
+    SpatialAxis axes[3]
+    int slots[3]  # the axis in each place of a Stencil, or -1
+    # The points of one item: at least two dimensions, cut into blocks on the last two.
+    int ndim
+    int64_t length[MAX_DIMS]
+    int64_t values_stride[MAX_DIMS]
+    int64_t row_stride, column_stride  # the last two of those
+    int64_t block_rows, block_columns
+    int64_t depth  # blocks down a panel
+    int64_t across, panels, blocks
+
+
+cdef struct Positions:
+    const char* coords[3]
+    const char* matrices
+    int matrix_item
+    int64_t matrix_strides[3]  # by item, row and column
+
+
+cdef struct Block:
+    # The arrays of whole vectors come first, so that they are aligned.
+    double weights[2][3][MAX_TAPS * PITCH]
+    double coords[3][PITCH]
+    Located found
+    # The points that are folded one by one, and where their windows start.
+    int32_t outside[3][PITCH]
+    int64_t outside_start[3][PITCH]
+    int outsides[3]
+    bint folds_by_vectors[3]  # the other points that are outside
+    int64_t largest_offset  # an upper bound
+    Patch patch
+    int64_t item
+    int64_t index[MAX_DIMS]  # of the first point
+    int rows, columns, count, specials
+    bint notes_fill  # else the fill is 0, and no point needs to be marked LOSES
+    char* weight[2][3]
+    int32_t special[PITCH]
+    uint8_t state[PITCH]
+    uint8_t turn[3][PITCH]  # the window really starts this much further on
+    double lost[2][3][PITCH]
+    int64_t centre[PITCH]  # offsets; see points_centres.pyx
+    uint8_t has_centre[PITCH]
+
+
+cdef struct TapList:
+    Sparse taps
+    int64_t begin[PITCH]
+    int64_t index[LISTED_TAPS]
+    double weight[LISTED_TAPS]
+
+
+cdef enum:
+    BUFFER = 8192  # reals
+
+
+cdef struct Program:
+    Geometry geometry
+    int image_item, values_item
+    bint is_complex, is_direct, is_staged, is_centred
+    int64_t items, item_image_stride, item_values_stride
+    int64_t inner, inner_values_stride  # channels that are adjacent in the image
+    int outer_ndim  # the other channels, at least one dimension
+    int64_t outer[MAX_DIMS][3]  # length, image stride, values stride
+    int64_t window_taps
+    int64_t image_ahead, values_ahead  # bytes from what is read or written to what soon will be
+    int64_t reach  # the largest offset from which the vector kernels may read any channel
+    int64_t blocks_per_task, tasks_per_item
+
+
+cdef struct Piles:
+    # Counts of a sample of the points, by the run of pixels where their windows start.
+    atomic[uint8_t]* counts
+    int64_t size, cells  # the counts in all, and the runs of one item; if fewer, they are hashed
+    int shift  # from an offset to its run
+    atomic[int]* found
+
+
+cdef struct Job:
+    const Program* program
+    Positions positions
+    char* image
+    char* values
+    int64_t parts  # into which the outermost channels are cut
+    double fill[2]
+    double invalid  # what a position that is not a number gives
+    const char* picks  # for exact copies: the fill, then the invalid value, as two items each
+    bint is_direct
+    Plane plane
+    int64_t first_task  # of a gradient that goes in several runs
+    int64_t clears, bands
+    bint holds_part  # the image has only the rows of the bands
+    Piles* piles  # NULL if they are not looked for
+    const int64_t* band_rows
+    int32_t* bins  # each block's first row, and the end of its rows
+    char* gradient
+    int gradient_item
+    const int64_t* gradient_strides  # by axis, by item, then by each dimension of the points
+
+
+cdef struct Scratch:
+    double values[BUFFER + MAX_LANES]
+    double gy[BUFFER + MAX_LANES]
+    double sums[4][PITCH]
+    double centres[4][PITCH]
+    Block block
+    TapList listed
+
+
+cdef struct Span:
+    # Some points of a block, and some adjacent channels.
+    int first, count
+    int64_t channel, channels
+
+
+cdef inline int64_t nowhere() noexcept nogil:
+    """The pixel of a position that is not a number."""
+    return INT64_MIN
+
+
+cdef inline int64_t period_of(Boundary boundary, int64_t length) noexcept nogil:
+    return length if boundary == WRAP else 2 * length if boundary == SYMMETRIC else max(
+        2 * length - 2, 1
+    )
+
+
+cdef inline int band_axis(const Geometry* geometry) noexcept nogil:
+    cdef int a = 0
+    while a + 1 < geometry.rank and geometry.axes[a].length == 1:
+        a += 1
+    return a

@@ -1,0 +1,6 @@
+from ..._core.backend import Regions
+from ..._core.check import Shape
+from .calls import Boxes
+
+def most_taps_in_a_bin(rule: Regions, boxes: Boxes, lengths: Shape, outputs: Shape) -> float: ...
+def most_terms_on_a_pixel(rule: Regions, boxes: Boxes, lengths: Shape, outputs: Shape) -> float: ...

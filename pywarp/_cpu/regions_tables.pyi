@@ -1,6 +1,0 @@
-from .._backend import Regions
-from .._check import Shape
-from .regions_calls import Boxes
-
-def most_taps_in_a_bin(rule: Regions, boxes: Boxes, lengths: Shape, outputs: Shape) -> float: ...
-def most_terms_on_a_pixel(rule: Regions, boxes: Boxes, lengths: Shape, outputs: Shape) -> float: ...

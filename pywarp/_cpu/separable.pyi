@@ -1,8 +1,0 @@
-from .._backend import Array, Separable
-from .separable_tiling import Tiling
-
-class Resampler:
-    scratch: int
-    work: float
-    def __init__(self, plan: Separable, tiling: Tiling) -> None: ...
-    def __call__(self, source: Array, target: Array, threads: int) -> int: ...

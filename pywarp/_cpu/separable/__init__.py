@@ -1,0 +1,1 @@
+"""The separable engine on the CPU."""

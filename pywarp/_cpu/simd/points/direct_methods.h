@@ -1,0 +1,166 @@
+// One step of nearest or linear sampling: `inside` the image, or `anywhere` near it.
+#pragma once
+
+#include "../items.h"
+#include "positions.h"
+
+namespace {
+
+template <class T>
+struct Windows {
+  alignas(kVectorBytes) T weight[2][2][kStep];  // [axis][tap]
+  alignas(kVectorBytes) int32_t start[2][kStep];
+};
+
+constexpr int32_t kLost = -(1 << 30);  // the offset of the fill: the sum of two is still negative
+
+INLINE bool are_within(Words a, int32_t low, int32_t high) {
+  a = a - splat(low);
+  return bits_equal(smaller_unsigned(a, splat(high - low)), a) == kWholeStep;
+}
+
+// Where tap `tap` of each window reads on an axis. False if one is beyond the image's first copies.
+INLINE bool fold_taps(const Frame& frame, Boundary boundary, int taps, int axis, int tap,
+                      const int32_t* start, int32_t* offset) {
+  const int32_t last = frame.last[axis] + taps - 1, stride = int32_t(frame.stride[axis]);
+  const int32_t sign = boundary == WRAP ? 1 : boundary > EDGE ? -1 : 0, gap = boundary == SYMMETRIC;
+  const int32_t low = boundary == WRAP ? last + 1 : -gap;
+  const int32_t high = boundary == WRAP ? -last - 1 : boundary > EDGE ? 2 * last + gap : last;
+  const Words own = load_words((const char*)start) + splat(tap), moved = own * splat(sign);
+  Words pixel = where_greater(splat(0), own, splat(low) + moved, own);
+  pixel = where_greater(own, splat(last), splat(high) + moved, pixel);
+  Words bytes = pixel * splat(stride);
+  if (boundary == CONSTANT) {
+    bytes = where_greater(splat(0), own, splat(kLost), bytes);
+    bytes = where_greater(own, splat(last), splat(kLost), bytes);
+  }
+  store_words((char*)offset, bytes);
+  return are_within(pixel, 0, last) && are_within(own, -NEARBY, NEARBY);
+}
+
+// Whether every window lies wholly beyond one end of an axis.
+INLINE bool are_lost(const Frame& frame, int taps, int axis, Words start) {
+  return are_within(start, -NEARBY, -taps) ||
+         are_within(start, frame.last[axis] + taps, frame.last[axis] + NEARBY);
+}
+
+INLINE const char* pixel_at(const Plane& plane, int32_t offset) {
+  return offset < 0 ? plane.fill : plane.image + offset;
+}
+
+template <int Bytes>
+struct Nearest {
+  static constexpr int kTaps = 1, kPixel = Bytes, kWritesBeyond = 0, kModes = ~(1 << ROUND_DOWN);
+  static constexpr bool kReadsBeyond = false, kMayBeNaN = false;
+
+  template <class Fractions>
+  static INLINE Floats inside(const char* image, const char*, const uint32_t* offset, Fractions&,
+                              char* values) {
+    if constexpr (Bytes == 4) {  // with fewer stores waiting, more loads can be in flight
+      store(values, read_each<float>(image, offset));
+    } else {
+      UNROLL for (int k = 0; k < kStep; ++k) memcpy(values + k * Bytes, image + offset[k], Bytes);
+    }
+    return splat(0.f);
+  }
+
+  template <class T>
+  static NOINLINE bool anywhere(const Frame& frame, const Plane& plane, Windows<T>& windows,
+                                char* values) {
+    int32_t offset[2][kStep];
+    UNROLL for (int a = 0; a < 2; ++a) {
+      if (!fold_taps(frame, plane.boundary, 1, a, 0, windows.start[a], offset[a])) return false;
+    }
+    UNROLL for (int k = 0; k < kStep; ++k) {
+      memcpy(values + k * Bytes, pixel_at(plane, offset[0][k] + offset[1][k]), Bytes);
+    }
+    return true;
+  }
+};
+
+template <class T, int Item, int Channels>
+struct Linear {
+  static constexpr int kTaps = 2, kPixel = Channels * kSize<Item>, kModes = 1 << ROUND_DOWN;
+  static constexpr int kWritesBeyond = kPixel % 2 ? 12 : Channels == 3 ? 4 : 0;
+  static constexpr bool kReadsBeyond = kPixel % 4, kMayBeNaN = kHasNaN<Item>;
+
+  // These weights cannot overshoot, so integers need no saturation.
+  static INLINE void write_pixels(const Vec<T>* sums, char* values) {
+    if constexpr (kHasNaN<Item>) {
+      interleave<T, Channels>(sums, values);
+    } else {
+      Words pixels = to_words(sums[0]);
+      UNROLL for (int c = 1; c < Channels; ++c) pixels =
+          pixels + shift_left(to_words(sums[c]), 8 * c);
+      if constexpr (kPixel == 4) store_words(values, pixels);
+      if constexpr (kPixel == 2) store_16_bit(values, pixels);
+      if constexpr (kPixel % 2) store_low_bytes<kPixel>(values, pixels);
+    }
+  }
+
+  // `at(y, k)` is row y of window k. Returns a sum in which any NaN among the values shows.
+  template <bool Careful, class At, class Weight>
+  static INLINE Vec<T> blend(At at, Weight weight, char* values) {
+    Vec<T> total = splat(T(-0.0));
+    UNROLL for (int i = 0; i < kStep; i += kLanes<T>) {
+      auto mix = [&](int axis, Vec<T> a, Vec<T> b) {
+        Vec<T> s = weight(axis, 0, i), t = weight(axis, 1, i);
+        if (Careful) a = unless_zero<T>(s, a), b = unless_zero<T>(t, b);
+        return fma(t, b, s * a);
+      };
+      Vec<T> items[2 * Channels], sums[Channels];
+      read_columns<T, Item, 2 * Channels>([&](int k) { return at(0, i + k); }, items);
+      UNROLL for (int c = 0; c < Channels; ++c) sums[c] = mix(1, items[c], items[Channels + c]);
+      read_columns<T, Item, 2 * Channels>([&](int k) { return at(1, i + k); }, items);
+      UNROLL for (int c = 0; c < Channels; ++c) {
+        sums[c] = mix(0, sums[c], mix(1, items[c], items[Channels + c]));
+      }
+      write_pixels(sums, values + i * kPixel);
+      UNROLL for (int c = 0; c < Channels; ++c) total = total + sums[c];
+    }
+    return total;
+  }
+
+  template <class Fractions>
+  static INLINE Vec<T> inside(const char* upper, const char* lower, const uint32_t* offset,
+                              Fractions& fractions, char* values) {
+    auto weight = [&](int axis, int tap, int i) {
+      const Vec<T> fraction = fractions(axis, i), rest = splat(T(1)) - fraction;
+      return tap ? fraction : rest;
+    };
+    return blend<false>([=](int y, int k) { return (y ? lower : upper) + offset[k]; }, weight,
+                        values);
+  }
+
+  static NOINLINE bool anywhere(const Frame& frame, const Plane& plane, Windows<T>& windows,
+                                char* values) {
+    int32_t offset[2][2][kStep];
+    UNROLL for (int a = 0; a < 2; ++a) {
+      UNROLL for (int tap = 0; tap < 2; ++tap) {
+        if (!fold_taps(frame, plane.boundary, 2, a, tap, windows.start[a], offset[a][tap])) {
+          return false;
+        }
+      }
+      auto taps = [&](int tap) { return load_words((const char*)offset[a][tap]); };
+      unsigned same = bits_equal(taps(0), taps(1));
+      if (!same) continue;
+      for (int k = 0; k < kStep; ++k) {  // two taps on one pixel must give exactly that pixel
+        if (same >> k & 1) windows.weight[a][0][k] = 1, windows.weight[a][1][k] = 0;
+      }
+    }
+    char copies[2][kStep * 2 * kPixel + OVERREAD];
+    UNROLL for (int y = 0; y < 2; ++y) {
+      memset(copies[y] + kStep * 2 * kPixel, 0, OVERREAD);
+      UNROLL for (int k = 0; k < 2 * kStep; ++k) {
+        const char* pixel = pixel_at(plane, offset[0][y][k / 2] + offset[1][k % 2][k / 2]);
+        memcpy(copies[y] + k * kPixel, pixel, kPixel);
+      }
+    }
+    blend<kMayBeNaN>(
+        [&](int y, int k) { return copies[y] + k * 2 * kPixel; },
+        [&](int axis, int tap, int i) { return load<T>(windows.weight[axis][tap] + i); }, values);
+    return true;
+  }
+};
+
+}  // namespace

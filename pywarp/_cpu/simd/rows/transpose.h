@@ -1,0 +1,50 @@
+// Between rows and columns. Filtering along a row is transposing, filtering across rows, and
+// transposing back.
+#pragma once
+
+#include "../items.h"
+
+namespace {
+
+// Calls move(at, column) for each 16 bytes of each vector of rows; `count` is a multiple of lanes.
+template <class T, int Size, class Move>
+INLINE void each_square(char* const* rows, int64_t count, int64_t n, Ahead* ahead, Move move) {
+  constexpr int kItems = 16 / Size;
+  Prefetcher fetch{*ahead};
+  for (int r = 0; r < count; r += kLanes<T>) {
+    char* row[kLanes<T>];
+    UNROLL for (int i = 0; i < kLanes<T>; ++i) row[i] = rows[r + i];
+    auto square = [&](int64_t x) ALWAYS_INLINE {
+      fetch();
+      move([&](int i) { return row[i] + x * Size; }, x * count + r);
+    };
+    for (int64_t x = 0; x + kItems <= n; x = opaque(x + kItems)) square(x);
+    if (n % kItems) square(n - kItems);
+  }
+}
+
+template <class T>
+void transpose(char* const* rows, int item, int count, int64_t n, void* columns, Ahead* ahead) {
+  with_readable<T>(item, [=](auto tag) {
+    constexpr int kItem = decltype(tag)::value, kItems = 16 / kSize<kItem>;
+    each_square<T, kSize<kItem>>(rows, count, n, ahead, [=](auto at, int64_t first) ALWAYS_INLINE {
+      Vec<T> v[kItems];
+      read_columns<T, kItem, kItems>(at, v);
+      T* column = (T*)columns + first;
+      UNROLL for (int k = 0; k < kItems; ++k, column = opaque(column + count)) store(column, v[k]);
+    });
+  });
+}
+
+template <class T>
+void untranspose(const void* columns, char* const* rows, int count, int64_t n, Ahead* ahead) {
+  each_square<T, sizeof(T)>(rows, count, n, ahead, [=](auto at, int64_t first) ALWAYS_INLINE {
+    Vec<T> v[kQuad<T>];
+    const T* column = (const T*)columns + first;
+    UNROLL for (int k = 0; k < kQuad<T>; ++k, column = opaque(column + count)) v[k] =
+        load<T>(column);
+    store_columns<T>(at, v);
+  });
+}
+
+}  // namespace

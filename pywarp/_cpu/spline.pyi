@@ -1,5 +1,0 @@
-from collections.abc import Callable
-
-from .._backend import Array, Prefilter
-
-def prefilter(plan: Prefilter, array: Array, threads_for: Callable[..., int]) -> int: ...

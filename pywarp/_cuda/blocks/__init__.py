@@ -1,0 +1,1 @@
+"""The blocks engine on a GPU."""

@@ -1,0 +1,1 @@
+"""What the GPU's engines share: the device, its kernels and their arguments."""

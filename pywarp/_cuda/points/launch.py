@@ -1,0 +1,161 @@
+"""Launches points.cu."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..._core import dtypes
+from ..._core.backend import Array, Coordinates, Matrices, Points, Positions
+from ..._core.cache import bounded
+from ..._core.dtypes import DType
+from ..._core.methods import NEAREST
+from ..common import layout
+from ..common.device import Device, expect_one_grid
+from ..common.kernels import Kernel, Record, record
+from ..common.layout import ANY, BITS
+from .plans import FILE, Prepared, prepare
+
+# Pixel, Real, Rank, Taps. The first two read everything from the plan, and serve any other case.
+_WITH_GRADIENTS = (
+    "Any, float, 0, 0",
+    "Any, double, 0, 0",
+    "float, float, 2, 2",
+    "float, float, 3, 2",
+    "float, float, 2, 4",
+    "double, double, 2, 2",
+    "Half, float, 2, 2",
+)
+_FORWARD_ONLY = (
+    "float, float, 2, 6",
+    "float, float, 3, 4",
+    "double, double, 3, 2",
+    "double, double, 2, 4",
+    "u8, float, 2, 2",
+    "u8, float, 2, 4",
+    "u16, float, 2, 2",
+    "u16, float, 3, 2",
+)
+_PICKS = (f"{bits}, {rank}" for bits in BITS.values() for rank in (2, 3))
+PICK = Kernel(FILE, "pick_points", (*_PICKS, "Any, 0"))
+GATHER = Kernel(FILE, "gather_points", _WITH_GRADIENTS + _FORWARD_ONLY)
+SCATTER = Kernel(FILE, "scatter_points", (*_WITH_GRADIENTS, "float, float, 2, 1"))
+DIFFERENTIATE_COORDS = Kernel(FILE, "differentiate_coords", _WITH_GRADIENTS)
+DIFFERENTIATE_MATRIX = Kernel(FILE, "differentiate_matrix", _WITH_GRADIENTS)
+
+
+def _as_bits(parts: tuple[complex, complex], dtype: DType) -> Any:
+    return np.array(parts, dtypes.native(dtype)).view(f"u{dtype.itemsize}")
+
+
+@bounded
+def _call(grid: Any, dtype: DType | None, fill: complex, _signs: str) -> Record:
+    """A PointCall without positions. `dtype` is that of the values, if they are written."""
+    parts = fill.real, fill.imag
+    fields: dict[str, Any] = {"fill": tuple(map(float, parts))}
+    if dtype is not None:
+        fields["fill_bits"] = _as_bits(parts, dtype)
+        fields["blank_bits"] = _as_bits((math.nan,) * 2 if dtype.kind == "f" else parts, dtype)
+    if grid:
+        scale, offset = zip(*grid, strict=True)
+        fields["grid_scale"] = [max(factor, math.ulp(0)) for factor in scale]
+        fields.update(is_grid=1, grid_slope=scale, grid_offset=offset)
+    return record(FILE, "PointCall", **fields)
+
+
+def _set_matrix(device: Device, call: Record, matrix: Array) -> Array:
+    """Returns the device array that `call` points to."""
+    call["matrix_rows"] = matrix.shape[-2]
+    if isinstance(matrix, np.ndarray) and matrix.ndim == 2:
+        call["host_matrix"][0, : matrix.size] = matrix.ravel()
+        return None
+    call["matrix_format"], strides = layout.format_of(matrix.dtype), (0, *matrix.strides)[-3:]
+    if isinstance(matrix, np.ndarray):
+        strides = layout.contiguous_strides(matrix.shape, matrix.dtype.itemsize)
+        matrix = device.upload(matrix)
+    call["matrix"], call["matrix_strides"] = device.address(matrix), strides
+    return matrix
+
+
+def _run(
+    device: Device,
+    kernel: Kernel,
+    plan: Points,
+    prepared: Prepared,
+    arrays: tuple[Array, Array],
+    positions: Positions,
+    fill: complex,
+    *results: Array,
+) -> None:
+    written = plan.values_dtype if kernel in (PICK, GATHER) else None
+    # -0.0 equals 0.0, but is another fill.
+    fields = getattr(positions, "grid", None), written, fill if fill == fill else math.nan
+    call = _call(*fields, repr(fill)).copy()
+    if isinstance(positions, Matrices):
+        _held_until_launched = _set_matrix(device, call, positions.array)
+    else:
+        coords = [device.address(array) for array in positions.arrays]
+        call["coords"][0, : len(coords)] = coords
+        if prepared.coords_alignment:
+            call["has_float_coords"] = layout.alignment_of(prepared.coords_alignment, *coords) >= 4
+    image, values = device.address(arrays[0]), device.address(arrays[1])
+    of_image = layout.alignment_of(image, prepared.image_alignment)
+    of_values = layout.alignment_of(values, prepared.values_alignment)
+    common = prepared.blocks, prepared.packed, call, image, values
+    if kernel is PICK:
+        bits = layout.bits_type(plan.image_dtype, plan.values_dtype, min(of_image, of_values))
+        device.launch(PICK, PICK.first_of(f"{bits}, {prepared.rank}", "Any, 0"), *common)
+        return
+
+    pixel = layout.element_type(plan.values_dtype, of_values)
+    if kernel is not SCATTER and pixel != layout.element_type(plan.image_dtype, of_image):
+        pixel = ANY
+    if plan.is_complex and fill:  # only the general variant tells the two halves apart
+        pixel = ANY
+    real = layout.real_type(prepared.arithmetic)
+    unrolled = f"{pixel}, {real}, {prepared.rank}, {prepared.taps}"
+    variant = kernel.first_of(unrolled, f"{ANY}, {real}, 0, 0")
+    table = None if variant.endswith(", 2") else prepared.table
+    device.launch(kernel, variant, *common, table, *results)
+
+
+def gather(
+    device: Device, plan: Points, image: Array, positions: Positions, values: Array, fill: complex
+) -> int:
+    picks = plan.sampling.method is NEAREST and not any(plan.sampling.derivative)
+    kernel = PICK if picks else GATHER
+    _run(device, kernel, plan, prepare(plan, "values"), (image, values), positions, fill)
+    return 0
+
+
+def scatter(
+    device: Device, plan: Points, image: Array, rows: range, positions: Positions, values: Array
+) -> int:
+    prepared = prepare(plan, "adjoint")
+    expect_one_grid(prepared.blocks)
+    device.zero(image)
+    _run(device, SCATTER, plan, prepared, (image, values), positions, 0)
+    return 0
+
+
+def differentiate(
+    device: Device,
+    plan: Points,
+    image: Array,
+    positions: Positions,
+    values: Array,
+    fill: complex,
+    gradient: Array,
+) -> int:
+    arguments = (image, values), positions, fill
+    if isinstance(positions, Coordinates):
+        prepared, size = prepare(plan, "by coordinates"), gradient.dtype.itemsize
+        _run(device, DIFFERENTIATE_COORDS, plan, prepared, *arguments, gradient, size)
+        return 0
+    items, prepared = plan.items.length, prepare(plan, "by matrix")
+    partial = device.partial_sums(items, prepared.blocks // items, gradient.size // items)
+    _run(device, DIFFERENTIATE_MATRIX, plan, prepared, *arguments, partial)
+    device.sum_parts(partial, gradient)
+    return 0

@@ -1,0 +1,99 @@
+"""Taking arrays in: choosing the back end, and checking `out`."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+
+from .. import _cpu
+from .._core import dtypes, foreign, overlap
+from .._core.backend import Array, Backend
+from .._core.check import MAX_LENGTH, Shape, Unmet, expect, input_shape, spatial_lengths
+from .._core.dtypes import DType, Family
+
+HOST: Backend = _cpu
+Layout = tuple[Shape, Shape, DType]  # shape, strides, dtype
+
+_DLPACK_CUDA = (2, 13)  # device memory and managed memory
+
+
+def layout(array: Array) -> Layout:
+    return array.shape, array.strides, array.dtype
+
+
+def _adopt(name: str, value: Any) -> tuple[Backend, Array]:
+    is_foreign = hasattr(type(value), "__dlpack_device__") and not isinstance(value, np.ndarray)
+    is_tensor = isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    if is_foreign and not is_tensor and value.__dlpack_device__()[0] in _DLPACK_CUDA:
+        from .. import _cuda
+
+        return _cuda.adopt(value)
+    return HOST, foreign.as_array(name, value)
+
+
+def first(name: str, value: Any, family: Family, blends: bool = False) -> tuple[Backend, Array]:
+    """The array that decides where the call runs. With `blends`, its values will be mixed."""
+    if type(value) is np.ndarray:
+        backend, array = HOST, value
+    else:
+        backend, array = _adopt(name, value)
+        if blends:
+            foreign.expect_no_palette(name, value)
+    if array.dtype.type not in family[0]:
+        dtypes.expect_family(f"{name}.dtype", array.dtype, family)
+    return backend, array
+
+
+def beside(
+    backend: Backend,
+    name: str,
+    value: Any,
+    family: Family,
+    *,
+    or_host: bool = False,
+    blends: bool = False,
+) -> Array:
+    """A further array, which must be on the device of the first."""
+    own, array = first(name, value, family, blends)
+    if own is not backend and not (or_host and own is HOST):
+        raise Unmet(f"{name} is on {_place(backend)}", _place(own), "move it there first")
+    if array.dtype.char == "g":  # positions are float64 at most
+        with np.errstate(over="ignore"):
+            return array.astype(np.float64)
+    return array
+
+
+def _place(backend: Backend) -> str:
+    return "the host" if backend is HOST else str(backend)
+
+
+def expect_batch(name: str, shape: Shape) -> None:
+    """`shape` is (n, c, h, w) with a plane that is not empty."""
+    if len(shape) != 4:
+        expect(f"{name}.ndim", len(shape), "==", 4)
+    if not (0 < shape[2] <= MAX_LENGTH and 0 < shape[3] <= MAX_LENGTH):
+        spatial_lengths(f"{name}.shape", shape, (2, 3))
+
+
+def batch_shape(value: object) -> Shape:
+    shape = input_shape(value)
+    expect("len(input_shape)", len(shape), "==", 4)
+    spatial_lengths("input_shape", shape, (2, 3))
+    return shape
+
+
+def checked_out(backend: Backend, out: Any, shape: Shape, dtype: DType) -> Array:
+    array = beside(backend, "out", out, dtypes.NUMERIC)
+    if backend is HOST and not isinstance(out, np.ndarray):
+        raise Unmet("out is an array", type(out).__name__)
+    expect("out.shape", array.shape, "==", shape)
+    if dtypes.native(out.dtype if backend is HOST else array.dtype) != dtype:
+        raise Unmet(f"out.dtype == {dtype}", f"{array.dtype} != {dtype}")
+    if not getattr(array.flags, "writeable", True):
+        raise Unmet("out is writable", "a read-only array")
+    if math.prod(shape) and overlap.overlaps_itself(array):
+        raise Unmet("out does not overlap itself", f"shape {shape} with strides {array.strides}")
+    return array

@@ -1,0 +1,64 @@
+"""Where a result is computed, and how it reaches `out`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._core import dtypes, overlap
+from .._core.backend import Array, Backend
+from .._core.check import Shape, Unmet
+from .._core.dtypes import DType
+from . import arrays, separable
+
+_MAX_NDIM = 32  # NumPy 1's limit, and the engines'
+
+
+class Result:
+    """Checks `out` and allocates. Compute into `target`, then return `deliver()`.
+
+    `target` is `out` itself wherever that is safe. With `dense`, it is C-ordered, aligned, native
+    and at least as wide as float32, as sums need.
+    """
+
+    __slots__ = ("_backend", "_destination", "_returned", "target")
+
+    def __init__(
+        self,
+        backend: Backend,
+        shape: Shape,
+        dtype: DType,
+        out: Any,
+        inputs: tuple[Array, ...],
+        dense: bool = False,
+    ) -> None:
+        if len(shape) > _MAX_NDIM:
+            raise Unmet(f"a result of at most {_MAX_NDIM} axes", len(shape))
+        if not dtype.isnative:
+            dtype = dtypes.native(dtype)
+        if out is None:
+            out = destination = backend.empty(shape, dtype)
+            direct = True
+        else:
+            destination = arrays.checked_out(backend, out, shape, dtype)
+            direct = not overlap.may_overlap(backend, destination, inputs)
+        if dense:
+            dtype = dtypes.accumulator(dtype)
+            direct = direct and _is_dense(backend, destination, dtype)
+        self._backend, self._destination, self._returned = backend, destination, out
+        self.target = destination if direct else backend.empty(shape, dtype)
+
+    def deliver(self) -> Array:
+        if self.target is not self._destination and self.target.size:
+            separable.copy(self._backend, self.target, self._destination)
+        return self._returned
+
+    def zeros(self) -> Array:
+        """Deliver a sum over nothing."""
+        if self._destination.size:
+            self._backend.zero(self._destination)
+        return self._returned
+
+
+def _is_dense(backend: Backend, array: Array, dtype: DType) -> bool:
+    aligned = backend.address(array) % dtype.alignment == 0
+    return aligned and array.dtype == dtype and array.flags.c_contiguous

@@ -1,0 +1,177 @@
+"""shift and assemble_2d, with their adjoints."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._core import check, dtypes
+from .._core.backend import Array
+from .._core.check import Shape, Unmet, public
+from .._engines import arrays
+from .._engines.result import Result
+
+
+def _shift(name: str, x: Array, ksize: object, dilate: object, sign: int, out: Array) -> Array:
+    backend, x = arrays.first(name, x, dtypes.FLOATING)
+    arrays.expect_batch(name, x.shape)
+    kh, kw = check.pair("ksize", ksize)
+    if kh < 1 or kw < 1 or kh * kw % 2 == 0:
+        raise Unmet("ksize is odd and positive", (kh, kw))
+    check.expect(f"{name}.shape[1]", x.shape[1], ">=", kh * kw, "kh * kw")
+    # A step of a whole plane already moves everything out.
+    steps = zip(check.pair("dilate", dilate), x.shape[2:], strict=True)
+    clamped = tuple(max(-length, min(sign * step, length)) for step, length in steps)
+    result = Result(backend, x.shape, x.dtype, out, (x,))
+    if x.size:
+        backend.shift(x, result.target, (kh, kw), clamped)
+    return result.deliver()
+
+
+def _assembled(name: str, shape: Shape, ksize: object) -> tuple[int, Shape]:
+    k = check.integer("ksize", ksize)
+    check.expect("ksize", k, ">=", 1)
+    check.expect("ksize", k, "<=", min(shape[2:]), "min(h, w)")
+    check.expect(f"{name}[1]", shape[1], ">=", k * k, "ksize * ksize")
+    return k, (shape[0], shape[1] // k**2, *shape[2:])
+
+
+@public
+def shift(
+    x: Array,
+    ksize: int | Sequence[int] = 3,
+    dilate: int | Sequence[int] = 1,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Move each group of channels in its own direction (Wu et al., arXiv 1711.08141).
+
+    Parameters
+    ----------
+    x : array
+        Floating, of shape ``(n, c, h, w)`` with ``c >= kh * kw``.
+    ksize : int or (int, int)
+        The odd height `kh` and width `kw` of the grid of directions. The channels form
+        ``kh * kw`` groups; the last group, and any channels left over, stay put.
+    dilate : int or (int, int)
+        The pixels per step down and across. It may be zero or negative.
+    out : array, optional
+        Overwritten with the result, and returned.
+
+    Returns
+    -------
+    array
+        Like `x`, with zeros where nothing moved in.
+
+    Examples
+    --------
+    >>> x = np.tile([1.0, 2.0, 3.0], (1, 3, 1, 1))
+    >>> pywarp.shift(x, (1, 3))[0, :, 0]
+    array([[2., 3., 0.],
+           [0., 1., 2.],
+           [1., 2., 3.]])
+    """
+    return _shift("x", x, ksize, dilate, 1, out)
+
+
+@public
+def shift_backward(
+    gy: Array,
+    ksize: int | Sequence[int] = 3,
+    dilate: int | Sequence[int] = 1,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Apply the exact adjoint of `shift`, which is `shift` with `dilate` negated.
+
+    Parameters
+    ----------
+    gy : array
+        The gradient by the forward result, in its shape.
+    ksize, dilate
+        As in `shift`.
+    out : array, optional
+        Overwritten with the result, and returned.
+
+    Returns
+    -------
+    array
+        The gradient by `x`, in the dtype of `gy`.
+
+    Examples
+    --------
+    >>> pywarp.shift_backward(np.ones((1, 3, 1, 3)), (1, 3))[0, 0]
+    array([[0., 1., 1.]])
+    """
+    return _shift("gy", gy, ksize, dilate, -1, out)
+
+
+@public
+def assemble_2d(x: Array, ksize: int, *, out: Array | None = None) -> Array:
+    """Assemble position-sensitive score maps, as InstanceFCN and FCIS do.
+
+    Parameters
+    ----------
+    x : array
+        Floating, of shape ``(n, c, h, w)`` with ``c >= ksize**2``.
+    ksize : int
+        The plane is cut into `ksize` by `ksize` tiles. With ``kc = c // ksize**2``, tile
+        ``(j, i)`` of channel `m` comes from input channel ``(j * ksize + i) * kc + m``.
+    out : array, optional
+        Overwritten with the result, and returned.
+
+    Returns
+    -------
+    array
+        Of shape ``(n, kc, h, w)``. Rows and columns left over are zero.
+
+    Examples
+    --------
+    >>> pywarp.assemble_2d(np.arange(16.0).reshape(1, 4, 2, 2), 2)
+    array([[[[ 0.,  5.],
+             [10., 15.]]]])
+    """
+    backend, x = arrays.first("x", x, dtypes.FLOATING)
+    arrays.expect_batch("x", x.shape)
+    k, shape = _assembled("x.shape", x.shape, ksize)
+    result = Result(backend, shape, x.dtype, out, (x,))
+    if x.size:
+        backend.assemble(x, result.target, k, False)
+    return result.deliver()
+
+
+@public
+def assemble_2d_backward(
+    gy: Array, input_shape: Sequence[int], ksize: int, *, out: Array | None = None
+) -> Array:
+    """Apply the exact adjoint of `assemble_2d`.
+
+    Parameters
+    ----------
+    gy : array
+        The gradient by the forward result, in its shape.
+    input_shape : tuple of int
+        The whole shape of the forward input.
+    ksize : int
+        As in `assemble_2d`.
+    out : array, optional
+        Overwritten with the result, and returned.
+
+    Returns
+    -------
+    array
+        The gradient by `x`, in the dtype of `gy`.
+
+    Examples
+    --------
+    >>> pywarp.assemble_2d_backward(np.ones((1, 1, 2, 2)), (1, 4, 2, 2), 2)[0, 1]
+    array([[0., 1.],
+           [0., 0.]])
+    """
+    backend, gy = arrays.first("gy", gy, dtypes.FLOATING)
+    shape = arrays.batch_shape(input_shape)
+    k, assembled = _assembled("input_shape", shape, ksize)
+    check.expect("gy.shape", gy.shape, "==", assembled)
+    result = Result(backend, shape, gy.dtype, out, (gy,))
+    if gy.size:
+        backend.assemble(gy, result.target, k, True)
+    return result.deliver()

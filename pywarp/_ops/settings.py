@@ -1,0 +1,69 @@
+"""The thread count, and a report of how pywarp is set up."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .. import _cpu
+from .._core import check
+from .._core.check import public
+
+__version__ = "0.1.0"
+
+
+@public
+def set_num_threads(n: int | None) -> None:
+    """Set how many threads a CPU call may use. Results do not depend on it.
+
+    Parameters
+    ----------
+    n : int or None
+        From 1 to 1,024. None restores the default, which follows ``OMP_NUM_THREADS``,
+        threadpoolctl, CPU affinity and a cgroup quota.
+
+    Examples
+    --------
+    >>> pywarp.set_num_threads(1)
+    >>> pywarp.get_num_threads()
+    1
+    >>> pywarp.set_num_threads(None)
+    """
+    if n is not None:
+        n = check.integer("n", n)
+        check.expect("n", n, ">=", 1)
+        check.expect("n", n, "<=", _cpu.threads.MOST)
+    _cpu.threads.choose(n)
+
+
+def get_num_threads() -> int:
+    """Tell how many threads a large CPU call would use now.
+
+    Returns
+    -------
+    int
+        Always 1 in a build without OpenMP.
+
+    Examples
+    --------
+    >>> pywarp.get_num_threads() >= 1
+    True
+    """
+    return _cpu.threads.limit()
+
+
+def show_config() -> None:
+    """Print the version, instruction set, threads, and the state of OpenMP and CUDA.
+
+    Examples
+    --------
+    >>> pywarp.show_config()  # doctest: +ELLIPSIS
+    pywarp ...
+    """
+    from .. import _cuda
+
+    openmp = _cpu.machine.openmp_version()
+    print(f"pywarp {__version__}, NumPy {np.__version__}")
+    print(f"instruction set: {_cpu.current_isa()} (of {', '.join(_cpu.available_isas())})")
+    print(f"threads: {get_num_threads()}")
+    print(f"OpenMP: {openmp or 'not built in, so every call runs on one thread'}")
+    print(f"CUDA: {_cuda.status()}")
