@@ -20,7 +20,7 @@ _MARKERS = {
     "large": "too much work for the CUDA emulator",
     "linux": "needs Linux",
     "process": "starts subprocesses or measures memory",
-    "toolchain": "checks NVRTC or the emulator, and so does not run with --backend=cupy",
+    "toolchain": "is tied to NVRTC or the emulator, and so does not run with --backend=cupy",
 }
 
 

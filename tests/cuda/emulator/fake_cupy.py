@@ -8,6 +8,7 @@ import ctypes
 import math
 import threading
 from types import SimpleNamespace
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from .compiler import HostKernel, by_value, scheduler
 __version__ = "emulated"
 _DEVICE_BYTES = 2**32
 _DLPACK_CUDA = 2
-_counting = threading.RLock()
 
 
 class _Current(threading.local):
@@ -88,25 +88,23 @@ def get_current_stream():
 
 
 class _Memory:
-    used_bytes = 0
+    sizes: ClassVar[dict] = {}  # of the live ones, by address
 
     def __init__(self, size):
         self._free, self.size, self.ptr = scheduler().emulator_free, size, None
         if size > _DEVICE_BYTES:
             raise MemoryError(f"out of memory allocating {size} bytes")
         self.ptr, self.device_id = scheduler().emulator_allocate(size), _current.devices[-1]
-        with _counting:
-            _Memory.used_bytes += size
+        self.sizes[self.ptr] = size
 
     def __del__(self):
         if self.ptr:
+            del self.sizes[self.ptr]
             self._free(self.ptr, self.size)
-            with _counting:
-                _Memory.used_bytes -= self.size
 
 
 def get_default_memory_pool():
-    return SimpleNamespace(used_bytes=lambda: _Memory.used_bytes)
+    return SimpleNamespace(used_bytes=lambda: sum(_Memory.sizes.copy().values()))
 
 
 class UnownedMemory:

@@ -10,7 +10,7 @@ import pywarp.torch
 from tests.adapters.cases import CALLS
 from tests.cuda.harness import library
 
-pytestmark = pytest.mark.linux
+pytestmark = pytest.mark.toolchain
 
 
 def pose_as_cuda(monkeypatch):
