@@ -1,13 +1,14 @@
 """Time pywarp on a GPU beside PyTorch, torchvision and cupyx.scipy.ndimage, with device events.
 
 Run ``python benchmarks/gpu.py [words]``; the words pick rows. It prints a Markdown table, leaves
-out a peer that is not installed, and stops if a peer's result differs from pywarp's.
+out a peer that is not installed, and goes on past a row that fails or whose peer disagrees.
 """
 
 import functools
 import importlib
 import statistics
 import sys
+import traceback
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -217,7 +218,17 @@ def expect_close(name, ours, theirs):
     ours = ours.astype("f4")
     error = float(abs(ours - theirs).mean() / abs(ours).mean())
     if not error < 0.01:
-        sys.exit(f"{name}: the results differ by {error:.2%}")
+        raise AssertionError(f"{name}: the results differ by {error:.2%}")
+
+
+def measure(row, copy_rate):
+    result, ours = row.ours(), milliseconds(row.ours)
+    share = (row.source.nbytes + result.nbytes) / ours / copy_rate
+    for label, peer in row.peers.items():
+        expect_close(f"{row.name}, {label}", result, peer())
+    times = sorted((milliseconds(peer), label) for label, peer in row.peers.items())
+    versus = f"{times[0][0]:.3f} ({times[0][1]}) | {times[0][0] / ours:.2f}x" if times else "|"
+    print(f"| {row.name} | {ours:.3f} | {share:.0%} | {versus} |", flush=True)
 
 
 def main(words):
@@ -228,16 +239,16 @@ def main(words):
     print(f"\nCopy bandwidth: {copy_rate / 1e6:.0f} GB/s\n")
     print("| workload | pywarp, ms | of copy bandwidth | fastest peer, ms | lead |")
     print("| --- | --- | --- | --- | --- |")
+    failed = []
     for row in rows():
-        if not all(word in row.name for word in words):
-            continue
-        result, ours = row.ours(), milliseconds(row.ours)
-        share = (row.source.nbytes + result.nbytes) / ours / copy_rate
-        for label, peer in row.peers.items():
-            expect_close(f"{row.name}, {label}", result, peer())
-        times = sorted((milliseconds(peer), label) for label, peer in row.peers.items())
-        versus = f"{times[0][0]:.3f} ({times[0][1]}) | {times[0][0] / ours:.2f}x" if times else "|"
-        print(f"| {row.name} | {ours:.3f} | {share:.0%} | {versus} |", flush=True)
+        if all(word in row.name for word in words):
+            try:
+                measure(row, copy_rate)
+            except Exception:
+                traceback.print_exc()
+                failed.append(row.name)
+    if failed:
+        sys.exit(f"Failed: {'; '.join(failed)}")
 
 
 if __name__ == "__main__":
