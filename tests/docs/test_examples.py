@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import skimage.data
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 
 @pytest.fixture

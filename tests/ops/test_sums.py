@@ -116,7 +116,7 @@ def test_float64_sums_in_several_bands(pw, monkeypatch, set_threads, threads):
 @pytest.mark.parametrize("name", ["roi_align", "roi_warping"])
 def test_boxes_in_chunks_tiles_and_windows(pw, monkeypatch, name, channels):
     for constant, value in {"_BOXES_AT_ONCE": 3, "_LONGEST_TILE": 4, "_WINDOW": 5}.items():
-        monkeypatch.setattr(f"pywarp._cpu.regions.passes.calls.{constant}", value)
+        monkeypatch.setattr(f"pywarp._cpu.regions.calls.{constant}", value)
     x, rois = noise((2, channels, 31, 43), "f4"), boxes((2, channels, 31, 43), 8)
     rois[0, 1:] = rois[0, [3, 4, 1, 2]]
     forward = call(name, x=x, rois=rois, output_shape=(5, 9))
