@@ -65,7 +65,7 @@ cdef void copy(const Job* job, const Panel* panel, Rectangle box) noexcept nogil
     cdef const char* source = panel.source + box.channel * reads[0]
     source += (top - box.down) * reads[1] + (box.left - box.across) * reads[2]
     cdef char* target = panel.target + top * writes[1] + box.left * writes[2]
-    if reads[2] == writes[2] == job.size and job.source.item == job.target.item:
+    if reads[2] == writes[2] == job.size and job.source.format == job.target.format:
         if job.kind == SHIFT and reads[1] == writes[1] == job.target.shape[3] * job.size:
             # One long copy beats many short ones. What it drags along is cleared afterwards.
             memcpy(target, source, (rows - 1) * writes[1] + columns * job.size)
@@ -78,7 +78,7 @@ cdef void copy(const Job* job, const Panel* panel, Rectangle box) noexcept nogil
         return
     for y in range(rows):
         pick_row(source + y * reads[1], NULL, reads[2], columns, target, writes[2], job.size)
-        retype_row(Row(target, writes[2], job.target.item), columns, job.source.item)
+        retype_row(Row(target, writes[2], job.target.format), columns, job.source.format)
         target += writes[1]
 
 

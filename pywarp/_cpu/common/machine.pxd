@@ -5,7 +5,7 @@ from .vector cimport Kernels
 ctypedef void (*Task)(const void* job, int64_t index, char* scratch) noexcept nogil
 
 cdef const Kernels* kernels_for(dtype) except NULL
-cdef int item_of(dtype) except -1
+cdef int format_of(dtype) except -1
 cdef char* pointer(array) except? NULL
 cdef int run(Task task, const void* job, int64_t count, int threads, int64_t scratch) except -1
 

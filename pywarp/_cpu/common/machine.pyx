@@ -59,7 +59,7 @@ def lanes(dtype) -> int:
 
 def reads_directly(arithmetic, dtype) -> bool:
     """Whether vector kernels that compute in `arithmetic` take `dtype` as it is."""
-    return bool(kernels_for(arithmetic).readable >> item_of(dtype) & 1)
+    return bool(kernels_for(arithmetic).readable >> format_of(dtype) & 1)
 
 
 def openmp_version() -> int:
@@ -79,14 +79,14 @@ cdef const Kernels* kernels_for(dtype) except NULL:
     return &tables[chosen][<int>dtype.itemsize == 8]
 
 
-cdef int item_of(dtype) except -1:
+cdef int format_of(dtype) except -1:
     cdef int size = dtype.itemsize
     cdef int order = (size > 1) + (size > 2) + (size > 4)
     kind = dtype.kind
     if kind == "b":
         return BOOL
-    cdef int item = F16 + order - 1 if kind == "f" else 2 * order + (kind != "i")
-    return item if dtype.isnative else item + SWAPPED
+    cdef int format = F16 + order - 1 if kind == "f" else 2 * order + (kind != "i")
+    return format if dtype.isnative else format + SWAPPED
 
 
 cdef char* pointer(array) except? NULL:

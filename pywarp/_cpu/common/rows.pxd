@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from .vector cimport Ahead, Kernels, Region, Rows, Sparse, real_item
+from .vector cimport Ahead, Kernels, Region, Rows, Sparse, real_format
 
 
 cdef enum:
@@ -10,7 +10,7 @@ cdef enum:
 cdef struct Row:
     char* data
     int64_t stride
-    int item
+    int format
 
 
 cdef void convert(
@@ -41,7 +41,7 @@ cdef void pick_row(
     const char* source, const int64_t* offset, int64_t stride, int64_t n, char* target,
     int64_t target_stride, int64_t size,
 ) noexcept nogil
-cdef void retype_row(Row row, int64_t n, int old_item) noexcept nogil
+cdef void retype_row(Row row, int64_t n, int old_format) noexcept nogil
 
 
 cdef inline Ahead ahead_of(Region first) noexcept nogil:
@@ -58,11 +58,11 @@ cdef inline Ahead nothing_ahead() noexcept nogil:
 
 
 cdef inline void filter_to_reals(
-    const Kernels* kernels, const Sparse* taps, int item, const char* source,
+    const Kernels* kernels, const Sparse* taps, int format, const char* source,
     int64_t source_stride, char* target, int64_t target_stride, int64_t n,
 ) noexcept nogil:
     cdef Rows rows = Rows(
-        source, target, source_stride, target_stride, n, item, real_item(kernels), 0
+        source, target, source_stride, target_stride, n, format, real_format(kernels), 0
     )
     cdef Ahead ahead = nothing_ahead()
     filter_rows(kernels, taps, &rows, &ahead)

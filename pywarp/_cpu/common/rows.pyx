@@ -3,10 +3,10 @@
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from .items cimport copy_item, item_size, read_item, real, write_item
+from .formats cimport copy_element, element_size, read_element, real, write_element
 from .vector cimport (
     BOOL, F32, F64, I8, I16, I32, I64, SWAPPED, U8, U16, U32, Ahead, Kernels, Rows, Sparse,
-    is_readable, real_item,
+    is_readable, real_format,
 )
 
 
@@ -14,85 +14,85 @@ cdef enum:
     STAGED = 64  # columns of each row converted at a time around a transposition
 
 
-cdef inline void convert_items(
-    Row row, const int64_t* offset, int64_t n, Row reals, bint stores, int item
+cdef inline void convert_elements(
+    Row row, const int64_t* offset, int64_t n, Row reals, bint stores, int format
 ) noexcept nogil:
     cdef int64_t i
     if stores:
         for i in range(n):
-            write_item(
-                item, row.data + i * row.stride, read_item(
-                    reals.item, reals.data + i * reals.stride
+            write_element(
+                format, row.data + i * row.stride, read_element(
+                    reals.format, reals.data + i * reals.stride
                 )
             )
     elif offset == NULL:
         for i in range(n):
-            write_item(
-                reals.item, reals.data + i * reals.stride, read_item(
-                    item, row.data + i * row.stride
+            write_element(
+                reals.format, reals.data + i * reals.stride, read_element(
+                    format, row.data + i * row.stride
                 )
             )
     else:
         for i in range(n):
-            write_item(
-                reals.item, reals.data + i * reals.stride, read_item(item, row.data + offset[i])
+            write_element(
+                reals.format, reals.data + i * reals.stride, read_element(format, row.data + offset[i])
             )
 
 
 cdef inline void convert_each(
     Row row, const int64_t* offset, int64_t n, Row reals, bint stores
 ) noexcept nogil:
-    """A literal item lets the compiler drop the branches on it."""
-    if row.item == U8:
-        convert_items(row, offset, n, reals, stores, U8)
-    elif row.item == I8:
-        convert_items(row, offset, n, reals, stores, I8)
-    elif row.item == U16:
-        convert_items(row, offset, n, reals, stores, U16)
-    elif row.item == I16:
-        convert_items(row, offset, n, reals, stores, I16)
-    elif row.item == U32:
-        convert_items(row, offset, n, reals, stores, U32)
-    elif row.item == I32:
-        convert_items(row, offset, n, reals, stores, I32)
-    elif row.item == I64:
-        convert_items(row, offset, n, reals, stores, I64)
-    elif row.item == F32:
-        convert_items(row, offset, n, reals, stores, F32)
-    elif row.item == F64:
-        convert_items(row, offset, n, reals, stores, F64)
-    elif row.item == F64 + SWAPPED:
-        convert_items(row, offset, n, reals, stores, F64 + SWAPPED)
+    """A literal format lets the compiler drop the branches on it."""
+    if row.format == U8:
+        convert_elements(row, offset, n, reals, stores, U8)
+    elif row.format == I8:
+        convert_elements(row, offset, n, reals, stores, I8)
+    elif row.format == U16:
+        convert_elements(row, offset, n, reals, stores, U16)
+    elif row.format == I16:
+        convert_elements(row, offset, n, reals, stores, I16)
+    elif row.format == U32:
+        convert_elements(row, offset, n, reals, stores, U32)
+    elif row.format == I32:
+        convert_elements(row, offset, n, reals, stores, I32)
+    elif row.format == I64:
+        convert_elements(row, offset, n, reals, stores, I64)
+    elif row.format == F32:
+        convert_elements(row, offset, n, reals, stores, F32)
+    elif row.format == F64:
+        convert_elements(row, offset, n, reals, stores, F64)
+    elif row.format == F64 + SWAPPED:
+        convert_elements(row, offset, n, reals, stores, F64 + SWAPPED)
     else:
-        convert_items(row, offset, n, reals, stores, row.item)
+        convert_elements(row, offset, n, reals, stores, row.format)
 
 
 cdef void convert(
     const Kernels* kernels, Row row, const int64_t* offset, int64_t n, char* reals, int64_t step,
     bint stores,
 ) noexcept nogil:
-    """Between items and reals. Items to load may lie at offsets, in place of the row's stride."""
+    """Between elements and reals. A load may go by offsets, in place of the stride."""
     if kernels.real_size == 4:
         convert_each(row, offset, n, Row(reals, 4 * step, F32), stores)
     else:
         convert_each(row, offset, n, Row(reals, 8 * step, F64), stores)
 
 
-cdef inline Row typed(Row row, int item) noexcept nogil:
-    row.item = item
+cdef inline Row typed(Row row, int format) noexcept nogil:
+    row.format = format
     return row
 
 
 cdef void load_row(
     const Kernels* kernels, Row source, int64_t n, char* reals, int64_t step
 ) noexcept nogil:
-    """Convert `n` items to reals, which lie `step` reals apart."""
+    """Convert `n` elements to reals, which lie `step` reals apart."""
     cdef int64_t done = 0, size = kernels.real_size
-    if source.item == real_item(kernels):
+    if source.format == real_format(kernels):
         pick_row(source.data, NULL, source.stride, n, reals, step * size, size)
         return
-    if kernels.lanes and step == 1 and source.stride == item_size(source.item):
-        done = kernels.load(source.item, source.data, n, reals)
+    if kernels.lanes and step == 1 and source.stride == element_size(source.format):
+        done = kernels.load(source.format, source.data, n, reals)
     source.data += done * source.stride
     convert(kernels, source, NULL, n - done, reals + done * size, step, False)
 
@@ -101,11 +101,11 @@ cdef void store_row(
     const Kernels* kernels, Row target, int64_t n, const char* reals, int64_t step
 ) noexcept nogil:
     cdef int64_t done = 0, size = kernels.real_size
-    if target.item == real_item(kernels):
+    if target.format == real_format(kernels):
         pick_row(reals, NULL, step * size, n, target.data, target.stride, size)
         return
-    if kernels.lanes and step == 1 and target.stride == item_size(target.item):
-        done = kernels.store(target.item, reals, n, target.data)
+    if kernels.lanes and step == 1 and target.stride == element_size(target.format):
+        done = kernels.store(target.format, reals, n, target.data)
     target.data += done * target.stride
     convert(kernels, target, NULL, n - done, <char*>reals + done * size, step, True)
 
@@ -116,7 +116,7 @@ cdef void move_columns(
 ) noexcept nogil:
     """Load `count` rows into ``columns[n][width]``, or store them from there.
 
-    The rows have the stride and item of `like`, and room for `width` pointers. Spare columns
+    The rows have the stride and format of `like`, and room for `width` pointers. Spare columns
     repeat the last row, and must still equal it when they are stored.
     """
     cdef int64_t size = kernels.real_size, x = 0, part
@@ -130,12 +130,12 @@ cdef void move_columns(
             like.data = rows[r]
             move_row(kernels, like, n, columns + r * size, width, stores)
         return
-    if like.stride == item_size(like.item) and n * like.stride >= 16:
-        if stores and like.item == real_item(kernels):
+    if like.stride == element_size(like.format) and n * like.stride >= 16:
+        if stores and like.format == real_format(kernels):
             kernels.untranspose(columns, rows, width, n, ahead)
             return
-        if not stores and is_readable(kernels, like.item):
-            kernels.transpose(rows, like.item, width, n, columns, ahead)
+        if not stores and is_readable(kernels, like.format):
+            kernels.transpose(rows, like.format, width, n, columns, ahead)
             return
     for r in range(width):
         staged[r] = <char*>stage[min(r, count - 1)]
@@ -149,7 +149,7 @@ cdef void move_columns(
             move_row(kernels, like, part, staged[r], 1, stores)
         if not stores:
             kernels.transpose(
-                staged, real_item(kernels), width, part, columns + x * width * size, ahead
+                staged, real_format(kernels), width, part, columns + x * width * size, ahead
             )
         x += part
 
@@ -172,11 +172,11 @@ cdef inline void add_scaled(
         poke(target + at, peek(target + at, weight) + weight * peek(source + at, weight))
 
 
-cdef inline void filter_items(
+cdef inline void filter_elements(
     const Sparse* taps, const real* weight, Row source, char* target, int64_t target_stride,
     int64_t n,
 ) noexcept nogil:
-    cdef int64_t i, p, x, begin, end, size = item_size(source.item), origin = taps.origin
+    cdef int64_t i, p, x, begin, end, size = element_size(source.format), origin = taps.origin
     cdef const int64_t* index = taps.index
     cdef const char* column
     cdef real total
@@ -186,8 +186,8 @@ cdef inline void filter_items(
             column = source.data + x * size
             total = -0.0 if begin < end else 0.0  # adding to -0 changes nothing, not even a sign
             for p in range(begin, end):
-                total += weight[p] * <real>read_item(
-                    source.item, column + (index[p] - origin) * source.stride
+                total += weight[p] * <real>read_element(
+                    source.format, column + (index[p] - origin) * source.stride
                 )
             poke(target + i * target_stride + x * <int64_t>sizeof(real), total)
 
@@ -198,7 +198,7 @@ cdef void filter_generic(
 ) noexcept nogil:
     cdef int own = F32 if real is float else F64
     cdef int64_t i, p
-    if source.item == own and n >= 8:
+    if source.format == own and n >= 8:
         for i in range(taps.count):
             memset(target + i * target_stride, 0, n * sizeof(real))
             for p in range(taps.begin[i], taps.begin[i + 1]):
@@ -206,21 +206,21 @@ cdef void filter_generic(
                     weight[p], source.data + (taps.index[p] - taps.origin) * source.stride,
                     target + i * target_stride, n,
                 )
-    elif source.item == own and n == 1:
-        filter_items(taps, weight, typed(source, own), target, target_stride, 1)
-    elif source.item == own:
-        filter_items(taps, weight, typed(source, own), target, target_stride, n)
+    elif source.format == own and n == 1:
+        filter_elements(taps, weight, typed(source, own), target, target_stride, 1)
+    elif source.format == own:
+        filter_elements(taps, weight, typed(source, own), target, target_stride, n)
     else:
-        filter_items(taps, weight, source, target, target_stride, n)
+        filter_elements(taps, weight, source, target, target_stride, n)
 
 
 cdef void filter_rows(
     const Kernels* kernels, const Sparse* taps, const Rows* rows, Ahead* ahead
 ) noexcept nogil:
     """Make each target row a weighted sum of source rows."""
-    cdef Row source = Row(<char*>rows.source, rows.source_stride, rows.source_item)
+    cdef Row source = Row(<char*>rows.source, rows.source_stride, rows.source_format)
     cdef char* target = rows.target
-    if is_readable(kernels, source.item) and rows.n >= kernels.lanes:
+    if is_readable(kernels, source.format) and rows.n >= kernels.lanes:
         kernels.filter(taps, rows, ahead)
     elif kernels.real_size == 4:
         filter_generic(taps, <const float*>taps.weight, source, target, rows.target_stride, rows.n)
@@ -348,27 +348,27 @@ cdef void pick_row(
 cdef inline void swap_sized(Row row, int64_t n, int size) noexcept nogil:
     cdef int64_t i
     for i in range(n):
-        copy_item(row.data + i * row.stride, row.data + i * row.stride, size, True)
+        copy_element(row.data + i * row.stride, row.data + i * row.stride, size, True)
 
 
-cdef void retype_row(Row row, int64_t n, int old_item) noexcept nogil:
-    """Mend items that were copied raw from bools, another byte order or another 64-bit integer."""
-    cdef int size = item_size(row.item)
+cdef void retype_row(Row row, int64_t n, int old_format) noexcept nogil:
+    """Mend what was copied raw from bools, another byte order or another 64-bit integer."""
+    cdef int size = element_size(row.format)
     cdef int64_t i
     cdef uint64_t value
-    if old_item == BOOL:
+    if old_format == BOOL:
         for i in range(n):
             row.data[i * row.stride] = row.data[i * row.stride] != 0
-    elif (row.item ^ old_item) == SWAPPED:
+    elif (row.format ^ old_format) == SWAPPED:
         if size == 4:
             swap_sized(row, n, 4)
         elif size == 8:
             swap_sized(row, n, 8)
         else:
             swap_sized(row, n, size)
-    elif row.item != old_item:
+    elif row.format != old_format:
         for i in range(n):
-            copy_item(<char*>&value, row.data + i * row.stride, 8, old_item >= SWAPPED)
+            copy_element(<char*>&value, row.data + i * row.stride, 8, old_format >= SWAPPED)
             if value > <uint64_t>INT64_MAX:
-                value = INT64_MAX if row.item % SWAPPED == I64 else 0
-            copy_item(row.data + i * row.stride, <char*>&value, 8, row.item >= SWAPPED)
+                value = INT64_MAX if row.format % SWAPPED == I64 else 0
+            copy_element(row.data + i * row.stride, <char*>&value, 8, row.format >= SWAPPED)

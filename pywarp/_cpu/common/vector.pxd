@@ -28,8 +28,8 @@ cdef extern from "simd/kernels.h" nogil:
         const char* source
         char* target
         int64_t source_stride, target_stride, n
-        int source_item, target_item
-        int64_t fresh
+        int source_format, target_format
+        int64_t new_rows
 
     ctypedef struct Region:
         const char* row
@@ -92,7 +92,7 @@ cdef extern from "simd/kernels.h" nogil:
 
     ctypedef struct Plane:
         const char* image
-        int item, channels, pixel_bytes
+        int format, channels, pixel_bytes
         Boundary boundary
         char fill[16]
         int64_t values_pitch, ahead
@@ -133,9 +133,9 @@ cdef extern from "simd/prefetch.h" nogil:
     void prefetch(const char*)
 
 
-cdef inline int real_item(const Kernels* kernels) noexcept nogil:
+cdef inline int real_format(const Kernels* kernels) noexcept nogil:
     return F32 if kernels.real_size == 4 else F64
 
 
-cdef inline bint is_readable(const Kernels* kernels, int item) noexcept nogil:
-    return kernels.readable >> item & 1
+cdef inline bint is_readable(const Kernels* kernels, int format) noexcept nogil:
+    return kernels.readable >> format & 1

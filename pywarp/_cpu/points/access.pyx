@@ -5,14 +5,14 @@
 
 from libc.stdint cimport int64_t
 
-from ..common.items cimport real
+from ..common.formats cimport real
 from ..common.machine cimport ceil_div
 from ..common.odometer cimport Odometer, add_dim, start
 from .types cimport (
-    BUFFER, EVERY_SLOPE, LISTED_TAPS, TURNS, Block, Geometry, Job, Program, Span, TapList,
+    BUFFER, EVERY_SLOPE, LISTED_TAPS, WRAPS, Block, Geometry, Job, Program, Span, TapList,
 )
 from ..common.rows cimport Row, move_row
-from ..common.vector cimport MAX_LANES, MAX_TAPS, PITCH, Kernels, Sparse, Stencil, real_item
+from ..common.vector cimport MAX_LANES, MAX_TAPS, PITCH, Kernels, Sparse, Stencil, real_format
 
 
 cdef enum:
@@ -41,18 +41,18 @@ cdef void list_reals(
     cdef int64_t offset, row, n = 0, pixel
     cdef real row_weight, weight
     cdef int point, slot, a, k, z, y, x
-    cdef bint turns, turned = True
+    cdef bint wraps, wrapped = True
     for point in range(first, first + count):
-        turns = block.state[point] & TURNS
-        if turns or turned:
+        wraps = block.state[point] & WRAPS
+        if wraps or wrapped:
             for slot in range(3):
                 a = geometry.slots[slot]
                 for k in range(stencil.taps[slot]):
-                    pixel = k + block.turn[a][point] if turns and a >= 0 else k
+                    pixel = k + block.wrap_shift[a][point] if wraps and a >= 0 else k
                     if pixel >= stencil.taps[slot]:
                         pixel -= geometry.axes[a].length
                     steps[slot][k] = pixel * stencil.stride[slot]
-        turned, listed.begin[point - first] = turns, n
+        wrapped, listed.begin[point - first] = wraps, n
         for z in range(stencil.taps[0]):
             for y in range(stencil.taps[1]):
                 row, row_weight = block.found.offset[point] + steps[0][z] + steps[1][y], 1
@@ -116,7 +116,7 @@ cdef void move_values(
     cdef int64_t across = geometry.column_stride, size = kernels.real_size
     cdef int64_t down = geometry.row_stride, step = program.inner_values_stride
     cdef int64_t row = span.first // block.columns, column = span.first % block.columns, n, k
-    cdef int item = program.values_item
+    cdef int format = program.values_format
     cdef char* at
     while span.count:
         n = span.count if down == across * block.columns else min(
@@ -124,19 +124,19 @@ cdef void move_values(
         )
         at = values + row * down + column * across + span.channel * step
         if span.channels == 1:
-            move_row(kernels, Row(at, across, item), n, reals, 1, stores)
+            move_row(kernels, Row(at, across, format), n, reals, 1, stores)
         elif across == step * span.channels:
-            move_row(kernels, Row(at, step, item), n * span.channels, reals, 1, stores)
+            move_row(kernels, Row(at, step, format), n * span.channels, reals, 1, stores)
         elif span.channels >= 8:
             for k in range(n):
                 move_row(
-                    kernels, Row(at + k * across, step, item), span.channels,
+                    kernels, Row(at + k * across, step, format), span.channels,
                     reals + k * span.channels * size, 1, stores,
                 )
         else:
             for k in range(span.channels):
                 move_row(
-                    kernels, Row(at + k * step, across, item), n, reals + k * size, span.channels,
+                    kernels, Row(at + k * step, across, format), n, reals + k * size, span.channels,
                     stores,
                 )
         reals += n * span.channels * size
@@ -149,7 +149,7 @@ cdef bint is_dense(const Program* program, const Block* block) noexcept nogil:
     cdef const Geometry* geometry = &program.geometry
     cdef int64_t size = geometry.kernels.real_size
     return (
-        program.values_item == real_item(geometry.kernels)
+        program.values_format == real_format(geometry.kernels)
         and (program.inner == 1 or program.inner_values_stride == size)
         and geometry.column_stride == program.inner * size
         and (block.rows == 1 or geometry.row_stride == block.columns * geometry.column_stride)

@@ -6,11 +6,11 @@ point's centre: its pixel of the greatest weight, or 0 if that is not finite.
 
 from libc.stdint cimport int64_t
 
-from ..common.items cimport item_size, read_item, real, set_real
+from ..common.formats cimport element_size, read_element, real, set_real
 from ..common.machine cimport round_up
-from .types cimport TURNS, Block, Geometry, Program, Span, SpatialAxis
+from .types cimport WRAPS, Block, Geometry, Program, Span, SpatialAxis
 from ..common.rows cimport Row, convert
-from ..common.vector cimport CONSTANT, MAX_LANES, PITCH, Kernels, Rows, Sparse, is_readable, real_item
+from ..common.vector cimport CONSTANT, MAX_LANES, PITCH, Kernels, Rows, Sparse, is_readable, real_format
 
 
 cdef void add_heaviest(
@@ -30,8 +30,8 @@ cdef void add_heaviest(
             greatest[i] = size if size > greatest[i] else greatest[i]
     for k in range(block.specials):
         i = block.special[k]
-        if block.state[i] & TURNS:
-            tap[i] += block.turn[a][i]
+        if block.state[i] & WRAPS:
+            tap[i] += block.wrap_shift[a][i]
             tap[i] -= axis.length if tap[i] >= axis.window else 0
     for i in range(n):
         block.centre[i] += tap[i] * axis.stride
@@ -53,8 +53,8 @@ cdef void find_centres(const Geometry* geometry, Block* block) noexcept nogil:
             add_heaviest(geometry, block, a, <const double*>block.weight[0][a])
 
 
-cdef double centre_of(const Block* block, int point, int item, const char* image) noexcept nogil:
-    cdef double value = read_item(item, image + block.centre[point])
+cdef double centre_of(const Block* block, int point, int format, const char* image) noexcept nogil:
+    cdef double value = read_element(format, image + block.centre[point])
     return value if value - value == 0 and block.has_centre[point] else 0
 
 
@@ -69,11 +69,11 @@ cdef void load_centres(
 ) noexcept nogil:
     """Write ``reals[channel][PITCH]``, up to a whole vector of points."""
     cdef const Kernels* kernels = program.geometry.kernels
-    cdef int n = round_up(block.count, MAX_LANES), item = program.image_item
+    cdef int n = round_up(block.count, MAX_LANES), format = program.image_format
     cdef int64_t c
     for c in range(channels):
         convert(
-            kernels, Row(<char*>image + c * item_size(item), 0, item), &block.centre[0], n, reals, 1,
+            kernels, Row(<char*>image + c * element_size(format), 0, format), &block.centre[0], n, reals, 1,
             False,
         )
         if kernels.real_size == 4:
@@ -89,11 +89,11 @@ cdef void filter_centred(
 ) noexcept nogil:
     """Write ``reals[point][channel]`` from the listed taps of the span's points."""
     cdef const Kernels* kernels = program.geometry.kernels
-    cdef int item = program.image_item, size = kernels.real_size, i
+    cdef int format = program.image_format, size = kernels.real_size, i
     cdef Rows rows = Rows(
-        image, reals, 1, span.channels * size, span.channels, item, real_item(kernels), 0
+        image, reals, 1, span.channels * size, span.channels, format, real_format(kernels), 0
     )
-    if is_readable(kernels, item) and span.channels >= kernels.lanes:
+    if is_readable(kernels, format) and span.channels >= kernels.lanes:
         kernels.filter_centred(taps, &block.centre[span.first], &block.has_centre[span.first], &rows)
         return
     cdef const char* plane
@@ -101,10 +101,10 @@ cdef void filter_centred(
     cdef int64_t c, p
     for i in range(span.count):
         for c in range(span.channels):
-            plane = image + c * item_size(item)
-            centre, total = centre_of(block, span.first + i, item, plane), 0
+            plane = image + c * element_size(format)
+            centre, total = centre_of(block, span.first + i, format, plane), 0
             for p in range(taps.begin[i], taps.begin[i + 1]):
-                total += read_item(real_item(kernels), <const char*>taps.weight + p * size) * (
-                    read_item(item, plane + taps.index[p]) - centre
+                total += read_element(real_format(kernels), <const char*>taps.weight + p * size) * (
+                    read_element(format, plane + taps.index[p]) - centre
                 )
             set_real(size, reals, i * span.channels + c, total)

@@ -7,7 +7,7 @@ and are vectorised across channels.
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 from libc.string cimport memcpy, memset
 
-from ..common.items cimport get_real, item_size, real, set_real, write_item
+from ..common.formats cimport get_real, element_size, real, set_real, write_element
 from ..common.machine cimport round_up
 from ..common.odometer cimport Odometer, advance
 from .access cimport (
@@ -17,7 +17,7 @@ from .access cimport (
 from .centres cimport centre_of, filter_centred, find_centres, load_centres
 from .locate cimport begin_task, bound_starts, locate, place, weigh
 from .types cimport (
-    BUFFER, EVERY_SLOPE, INVALID, LOSES, TURNS, Block, Geometry, Job, Program, Scratch, Span,
+    BUFFER, EVERY_SLOPE, INVALID, READS_FILL, WRAPS, Block, Geometry, Job, Program, Scratch, Span,
 )
 from .weights cimport fill_weight
 from ..common.rows cimport Row, add_products, convert, filter_to_reals, pick_row, retype_row
@@ -31,10 +31,10 @@ cdef enum:
 
 
 cdef void gather_generic(
-    const Kernels* kernels, const Stencil* stencil, int item, int channels, const char* image,
+    const Kernels* kernels, const Stencil* stencil, int format, int channels, const char* image,
     real* values,
 ) noexcept nogil:
-    """A tap at a time for the whole block, so that the loops are simple whatever the item."""
+    """A tap at a time for the whole block, so that the loops are simple whatever the format."""
     cdef real[PITCH] row_weights, pixels, sums
     cdef const real* weights
     cdef char* tap
@@ -53,8 +53,8 @@ cdef void gather_generic(
                         row_weights[i] *= weights[(y if x else z) * PITCH + i]
                 for x in range(stencil.taps[2]):
                     tap = <char*>image + z * stencil.stride[0] + y * stencil.stride[1]
-                    tap += x * stencil.stride[2] + c * item_size(item)
-                    convert(kernels, Row(tap, 0, item), stencil.offset, n, <char*>pixels, 1, False)
+                    tap += x * stencil.stride[2] + c * element_size(format)
+                    convert(kernels, Row(tap, 0, format), stencil.offset, n, <char*>pixels, 1, False)
                     for i in range(n if stencil.centre != NULL else 0):
                         pixels[i] -= (<const real*>stencil.centre)[c * PITCH + i]
                     weights = <const real*>stencil.weight[2] + x * PITCH
@@ -66,15 +66,15 @@ cdef void gather_generic(
 
 
 cdef void gather(
-    const Kernels* kernels, const Stencil* stencil, int item, int channels, const char* image,
+    const Kernels* kernels, const Stencil* stencil, int format, int channels, const char* image,
     char* values,
 ) noexcept nogil:
-    if is_readable(kernels, item):
-        kernels.gather(stencil, item, channels, image, values)
+    if is_readable(kernels, format):
+        kernels.gather(stencil, format, channels, image, values)
     elif kernels.real_size == 4:
-        gather_generic(kernels, stencil, item, channels, image, <float*>values)
+        gather_generic(kernels, stencil, format, channels, image, <float*>values)
     else:
-        gather_generic(kernels, stencil, item, channels, image, <double*>values)
+        gather_generic(kernels, stencil, format, channels, image, <double*>values)
 
 
 cdef void filter_listed(
@@ -85,7 +85,7 @@ cdef void filter_listed(
         filter_centred(program, &scratch.block, &scratch.listed.taps, span, image, reals)
     else:
         filter_to_reals(
-            kernels, &scratch.listed.taps, program.image_item, image, 1, reals,
+            kernels, &scratch.listed.taps, program.image_format, image, 1, reals,
             span.channels * kernels.real_size, span.channels,
         )
 
@@ -98,8 +98,8 @@ cdef void mend_specials(
     cdef const Geometry* geometry = &program.geometry
     cdef const Block* block = &scratch.block
     cdef int size = geometry.kernels.real_size, k, point, state, part
-    cdef int wanted = INVALID | LOSES | (TURNS if across_points else 0)
-    cdef int item = program.image_item
+    cdef int wanted = INVALID | READS_FILL | (WRAPS if across_points else 0)
+    cdef int format = program.image_format
     cdef double weight, fill
     cdef int64_t c
     cdef char* pixel
@@ -109,10 +109,10 @@ cdef void mend_specials(
         if not state:
             continue
         pixel = reals + (point - span.first) * span.channels * size
-        if state & TURNS:
+        if state & WRAPS:
             list_taps(geometry, block, slope, point, 1, INT64_MIN, INT64_MAX, &scratch.listed)
             filter_listed(program, scratch, Span(point, 1, 0, span.channels), image, pixel)
-        weight = fill_weight(geometry, block, slope, point) if state & LOSES else 0
+        weight = fill_weight(geometry, block, slope, point) if state & READS_FILL else 0
         for c in range(span.channels):
             part = program.is_complex and (span.channel + c) % 2
             if state & INVALID:
@@ -120,7 +120,7 @@ cdef void mend_specials(
             elif weight != 0:
                 fill = job.fill[part]
                 if program.is_centred:
-                    fill -= centre_of(block, point, item, image + c * item_size(item))
+                    fill -= centre_of(block, point, format, image + c * element_size(format))
                 set_real(size, pixel, c, get_real(size, pixel, c) + weight * fill)
 
 
@@ -135,7 +135,7 @@ cdef void interpolate_slopes(
     cdef Span most = largest_span(program, block, across_points), span = most
     cdef bint in_place = most.channels == program.inner and is_dense(program, block)
     if first < 0:  # only the vector kernels take any alignment, and across points they overshoot
-        in_place &= is_readable(kernels, program.image_item)
+        in_place &= is_readable(kernels, program.image_format)
         in_place &= not across_points or is_one_run(program, block)
     cdef Stencil stencil, slopes
     cdef bint tries_all = across_points and kernels.lanes and first >= 0 and program.inner == 1
@@ -160,7 +160,7 @@ cdef void interpolate_slopes(
             )
         while True:
             span.channels = min(most.channels, program.inner - span.channel)
-            image = job.image + walk.source + span.channel * item_size(program.image_item)
+            image = job.image + walk.source + span.channel * element_size(program.image_format)
             values = job.values + walk.target + in_place * span.first * geometry.column_stride
             if in_place and first < 0:
                 reals = values
@@ -170,7 +170,7 @@ cdef void interpolate_slopes(
             describe_stencil(geometry, block, -1, &stencil)
             stencil.centre = NULL
             has_all = tries_differences and kernels.gather_slopes(
-                &stencil, &slopes, program.image_item, image, scratch.values
+                &stencil, &slopes, program.image_format, image, scratch.values
             )
             if program.is_centred and not has_all:
                 if not has_centres:
@@ -180,7 +180,7 @@ cdef void interpolate_slopes(
                     load_centres(program, block, image, span.channels, <char*>scratch.centres)
                     stencil.centre = &scratch.centres[0]
                 has_all = tries_all and kernels.gather_slopes(
-                    &stencil, &slopes, program.image_item, image, scratch.values
+                    &stencil, &slopes, program.image_format, image, scratch.values
                 )
             for slope in range(first, stop):
                 if has_all:
@@ -188,7 +188,7 @@ cdef void interpolate_slopes(
                     reals = <char*>scratch.values + slot * PITCH * kernels.real_size
                 elif across_points:
                     describe_stencil(geometry, block, slope, &stencil)
-                    gather(kernels, &stencil, program.image_item, span.channels, image, reals)
+                    gather(kernels, &stencil, program.image_format, span.channels, image, reals)
                 else:
                     filter_listed(program, scratch, span, image, reals)
                 if block.specials:
@@ -225,9 +225,9 @@ cdef void pick(const Job* job, Scratch* scratch, int64_t part) noexcept nogil:
     cdef const Program* program = job.program
     cdef const Geometry* geometry = &program.geometry
     cdef const Block* block = &scratch.block
-    cdef int64_t across = geometry.column_stride, size = item_size(program.image_item)
+    cdef int64_t across = geometry.column_stride, size = element_size(program.image_format)
     cdef int64_t down = geometry.row_stride, step = program.inner_values_stride
-    cdef bint whole = step == size and program.image_item == program.values_item != BOOL
+    cdef bint whole = step == size and program.image_format == program.values_format != BOOL
     cdef int64_t channels = program.inner if whole else 1, c, row
     cdef int k, point
     cdef const char* special
@@ -243,7 +243,7 @@ cdef void pick(const Job* job, Scratch* scratch, int64_t part) noexcept nogil:
                     block.columns, values, across, channels * size,
                 )
                 retype_row(
-                    Row(values, across, program.values_item), block.columns, program.image_item
+                    Row(values, across, program.values_format), block.columns, program.image_format
                 )
         for k in range(block.specials):
             point = block.special[k]
@@ -260,15 +260,15 @@ cdef bint describe_plane(Job* job) noexcept nogil:
     """Returns whether there is a fused kernel for it."""
     cdef const Program* program = job.program
     cdef Plane* plane = &job.plane
-    cdef int size = item_size(program.image_item), c
-    plane.item, plane.channels = program.image_item, program.inner
+    cdef int size = element_size(program.image_format), c
+    plane.format, plane.channels = program.image_format, program.inner
     plane.pixel_bytes, plane.boundary = size * plane.channels, program.geometry.boundary
     plane.values_pitch, plane.ahead = program.geometry.row_stride, program.image_ahead
     for c in range(plane.channels):
         if job.picks != NULL:
             memcpy(plane.fill + c * size, job.picks + c % 2 * size, size)
         else:
-            write_item(plane.item, plane.fill + c * size, job.fill[0])
+            write_element(plane.format, plane.fill + c * size, job.fill[0])
     cdef Patch patch
     memset(&patch, 0, sizeof(patch))
     patch.kind = program.geometry.kind
@@ -323,7 +323,7 @@ cdef bint sample_directly(const Job* job, Scratch* scratch, int64_t part) noexce
             plane.image = stage(job, scratch, plane.image, pitch)
         if not geometry.kernels.direct(&frame, &block.patch, &plane, job.values + walk.target):
             return False
-        for row in range(block.rows if plane.item == BOOL else 0):
+        for row in range(block.rows if plane.format == BOOL else 0):
             retype_row(
                 Row(job.values + walk.target + row * plane.values_pitch, 1, BOOL),
                 block.columns * plane.channels, BOOL,

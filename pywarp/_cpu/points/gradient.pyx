@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from ..common.items cimport real
+from ..common.formats cimport real
 from ..common.machine cimport double_kernels
 from .gather cimport interpolate
 from .locate cimport begin_task, locate, matrix_sum, place, weigh
@@ -46,7 +46,7 @@ cdef void store_gradient(const Job* job, Scratch* scratch) noexcept nogil:
         corner += block.index[a] * strides[a]
     if geometry.kind == GRID:
         for i in range(block.rows):
-            if job.gradient_item == F32:
+            if job.gradient_format == F32:
                 store_grid_row(geometry, scratch, i, <float*>(corner + i * strides[last - 1]))
             else:
                 store_grid_row(geometry, scratch, i, <double*>(corner + i * strides[last - 1]))
@@ -57,7 +57,7 @@ cdef void store_gradient(const Job* job, Scratch* scratch) noexcept nogil:
                 double_kernels(geometry.kernels),
                 Row(
                     corner + a * job.gradient_strides[0] + i * strides[last - 1], strides[last],
-                    job.gradient_item,
+                    job.gradient_format,
                 ),
                 block.columns, <char*>(scratch.sums[a] + i * block.columns), 1, True,
             )

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, copysign, fabs, fmod
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t
 from libc.string cimport memset
 
-from ..common.items cimport read_item, round_even, set_real
+from ..common.formats cimport read_element, round_even, set_real
 from ..common.machine cimport double_kernels, round_up
 from .types cimport Block, Geometry, Positions, SpatialAxis, nowhere, period_of
 from .weights cimport weigh_and_fold
@@ -40,7 +40,7 @@ cdef void describe_matrix(
     patch.top, patch.left = block.index[rank - 2], block.index[rank - 1]
     for a in range(rows):
         for k in range(rank + 1):
-            entries[k] = read_item(positions.matrix_item, row + k * positions.matrix_strides[2])
+            entries[k] = read_element(positions.matrix_format, row + k * positions.matrix_strides[2])
         patch.origin[a] = entries[0] * block.index[0] if rank == 3 else 0
         patch.down[a], patch.step[a] = entries[rank - 2], entries[rank - 1]
         patch.shift[a] = entries[rank]
@@ -58,18 +58,18 @@ cdef void describe_listed(
     patch.rows, patch.columns, patch.top = 1, block.count, 0
     patch.is_float = kernels.real_size == 4
     for a in range(geometry.rank):
-        patch.is_float &= geometry.axes[a].coords_item == F32
+        patch.is_float &= geometry.axes[a].coords_format == F32
     cdef int size = 4 if patch.is_float else 8
     for a in range(geometry.rank):
         axis = &geometry.axes[a]
-        source = Row(<char*>positions.coords[a], axis.coords_stride[last], axis.coords_item)
+        source = Row(<char*>positions.coords[a], axis.coords_stride[last], axis.coords_format)
         source.data += block.item * axis.coords_item_stride
         for d in range(geometry.ndim):
             source.data += block.index[d] * axis.coords_stride[d]
         patch.next_values = source.data + block.count * source.stride
         patch.values[a], patch.step[a], patch.shift[a] = source.data, axis.scale, axis.offset
         if (
-            (patch.is_float or source.item == F64)
+            (patch.is_float or source.format == F64)
             and source.stride == size
             and block.count % MAX_LANES == 0
             and (block.rows == 1 or axis.coords_stride[last - 1] == block.columns * size)
@@ -117,9 +117,9 @@ cdef inline double position_at(const Patch* patch, int rank, int a, int i) noexc
     cdef double value, divisor, half
     if patch.kind == LISTED or patch.kind == GRID:
         if patch.is_float:
-            value = read_item(F32, patch.values[a] + 4 * i)
+            value = read_element(F32, patch.values[a] + 4 * i)
         else:
-            value = read_item(F64, patch.values[a] + 8 * i)
+            value = read_element(F64, patch.values[a] + 8 * i)
         if patch.kind == LISTED or fabs(value) == INFINITY:  # which a step of 0 must not make NaN
             return value
         return (value + 1) * patch.step[a] + patch.shift[a]

@@ -5,7 +5,7 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t
 from libc.string cimport memset
 from libcpp.atomic cimport atomic
 
-from ..common.machine cimport ceil_div, item_of, kernels_for, pointer, run
+from ..common.machine cimport ceil_div, format_of, kernels_for, pointer, run
 from .gather cimport describe_plane, gather_task
 from .gradient cimport gradient_task
 from .scatter cimport bin_task, scatter_task
@@ -38,8 +38,8 @@ cdef class Sampler:
         cdef int d
         self.blocking, self.scratch = blocking, sizeof(Scratch)
         self.describe(plan, blocking)
-        program.image_item = item_of(plan.image_dtype)
-        program.values_item = item_of(plan.values_dtype)
+        program.image_format = format_of(plan.image_dtype)
+        program.values_format = format_of(plan.values_dtype)
         program.is_complex, program.is_direct = plan.is_complex, blocking.is_direct
         program.is_staged, program.is_centred = blocking.is_staged, blocking.is_centred
         program.items, program.item_image_stride, program.item_values_stride = plan.items[:3]
@@ -50,7 +50,7 @@ cdef class Sampler:
         program.window_taps, program.reach = 1, INT64_MAX
         for d in range(program.geometry.rank):
             program.window_taps *= program.geometry.axes[d].window
-        if program.image_item % SWAPPED <= F16 or program.inner > 1 or not blocking.reads_runs:
+        if program.image_format % SWAPPED <= F16 or program.inner > 1 or not blocking.reads_runs:
             program.reach = blocking.last_window - OVERREAD
         program.image_ahead, program.values_ahead = blocking.ahead
         program.blocks_per_task = blocking.blocks_per_task
@@ -102,7 +102,7 @@ cdef class Sampler:
                     <double*>pointer(rows), rows.shape[1], is_linear, total
                 )
             if plan.coords_dtypes:
-                axis.coords_item = item_of(plan.coords_dtypes[a])
+                axis.coords_format = format_of(plan.coords_dtypes[a])
                 axis.coords_item_stride = plan.items.coords[a]
                 axis.scale, axis.offset = blocking.grid[a] if blocking.grid else (1, 0)
                 for d in range(geometry.ndim):
@@ -123,14 +123,14 @@ cdef class Sampler:
                 job.positions.coords[a] = pointer(positions[a])
         else:
             job.positions.matrices = pointer(positions)
-            job.positions.matrix_item = item_of(positions.dtype)
+            job.positions.matrix_format = format_of(positions.dtype)
             job.positions.matrix_strides = ((0,) + positions.strides)[-3:]
         return job
 
     def gather(self, image, positions, values, fill, picks, int64_t parts, int threads) -> int:
         cdef Job job = self.job_for(image, positions, values, fill)
         job.parts = parts
-        job.invalid = NAN if F16 <= self.program.values_item % SWAPPED <= F64 else job.fill[0]
+        job.invalid = NAN if F16 <= self.program.values_format % SWAPPED <= F64 else job.fill[0]
         if picks is not None:
             job.picks = pointer(picks)
         job.is_direct = self.program.is_direct and describe_plane(&job)
@@ -139,7 +139,7 @@ cdef class Sampler:
     def differentiate(self, image, positions, values, fill, gradient, strides, tasks, threads) -> int:
         """For matrices, `gradient` is a zeroed 4 by 4 float64 sum for each of `tasks`."""
         cdef Job job = self.job_for(image, positions, values, fill)
-        job.gradient, job.gradient_item = pointer(gradient), item_of(gradient.dtype)
+        job.gradient, job.gradient_format = pointer(gradient), format_of(gradient.dtype)
         job.gradient_strides = <int64_t*>pointer(strides)
         job.first_task = tasks.start
         return run(gradient_task, &job, len(tasks), threads, self.scratch)

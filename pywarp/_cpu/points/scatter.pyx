@@ -3,14 +3,14 @@
 from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
-from ..common.items cimport get_real, set_real
+from ..common.formats cimport get_real, set_real
 from ..common.odometer cimport Odometer, advance
 from .access cimport (
     aim_prefetch, describe_stencil, is_one_run, largest_span, list_taps, move_values, walk_channels,
 )
 from .locate cimport begin_task, bound_starts, is_lost, locate, place, weigh
 from .types cimport (
-    BUFFER, INVALID, TURNS, Block, Geometry, Job, Piles, Program, Scratch, Span, SpatialAxis, band_axis,
+    BUFFER, INVALID, WRAPS, Block, Geometry, Job, Piles, Program, Scratch, Span, SpatialAxis, band_axis,
 )
 from ..common.rows cimport spread_rows
 from ..common.vector cimport AFFINE, CONSTANT, EDGE, MAX_LANES, NEARBY, PITCH, WRAP, Kernels, Stencil
@@ -42,7 +42,7 @@ cdef (int64_t, int64_t) rows_touched(const Geometry* geometry, Block* block) noe
     for i in range(block.count):
         low, high = min(low, block.found.offset[i]), max(high, block.found.offset[i])
     for i in range(block.specials):
-        if block.state[block.special[i]] & TURNS:
+        if block.state[block.special[i]] & WRAPS:
             low = 0
     return low // axis.stride, high // axis.stride + axis.window
 
@@ -87,7 +87,7 @@ cdef void scatter_by_vectors(
         memset(planes + (c * PITCH + block.count) * size, 0, MAX_LANES * size)
     for k in range(block.specials):
         point = block.special[k]
-        if block.state[point] & TURNS:
+        if block.state[point] & WRAPS:
             for c in range(program.inner):
                 set_real(size, scratch.values, c, get_real(size, planes, c * PITCH + point))
                 set_real(size, planes, c * PITCH + point, 0)

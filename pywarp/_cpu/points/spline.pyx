@@ -2,10 +2,10 @@
 
 from libc.stdint cimport int64_t
 
-from ..common.items cimport real
+from ..common.formats cimport real
 from ..common.machine cimport ceil_div, kernels_for, pointer, round_up, run
 from ..common.rows cimport MAX_ROWS, Row, ahead_of, move_columns
-from ..common.vector cimport Ahead, Kernels, Region, real_item
+from ..common.vector cimport Ahead, Kernels, Region, real_format
 
 
 cdef enum:
@@ -85,7 +85,7 @@ cdef void solve_columns(const void* context, int64_t task, char* scratch) noexce
 cdef void solve_rows(const void* context, int64_t task, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>context
     cdef const Kernels* kernels = job.kernels
-    cdef Row like = Row(NULL, kernels.real_size, real_item(kernels))
+    cdef Row like = Row(NULL, kernels.real_size, real_format(kernels))
     cdef int64_t n = job.length * job.inner
     cdef int r, count = min(job.outer - task * MAX_ROWS, MAX_ROWS)
     cdef int width = round_up(count, max(kernels.lanes, 1))

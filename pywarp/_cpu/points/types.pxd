@@ -12,8 +12,8 @@ from ..common.vector cimport (
 
 cdef enum:  # what is special about a point
     NOTED = 1
-    LOSES = 2  # some of its weight falls on the fill
-    TURNS = 4  # its window wraps around the end of an axis
+    READS_FILL = 2  # some of its weight falls on the fill
+    WRAPS = 4  # its window wraps around the end of an axis
     INVALID = 8
 
 
@@ -33,7 +33,7 @@ cdef struct SpatialAxis:
     int64_t length, stride
     int window  # the taps, or the length if that is less
     Weighting weightings[2]  # of the values, and of their slopes
-    int coords_item
+    int coords_format
     int64_t coords_item_stride
     int64_t coords_stride[MAX_DIMS]
     double scale, offset
@@ -62,7 +62,7 @@ cdef struct Geometry:
 cdef struct Positions:
     const char* coords[3]
     const char* matrices
-    int matrix_item
+    int matrix_format
     int64_t matrix_strides[3]  # by item, row and column
 
 
@@ -81,11 +81,11 @@ cdef struct Block:
     int64_t item
     int64_t index[MAX_DIMS]  # of the first point
     int rows, columns, count, specials
-    bint notes_fill  # else the fill is 0, and no point needs to be marked LOSES
+    bint notes_fill  # else the fill is 0, and no point needs to be marked READS_FILL
     char* weight[2][3]
     int32_t special[PITCH]
     uint8_t state[PITCH]
-    uint8_t turn[3][PITCH]  # the window really starts this much further on
+    uint8_t wrap_shift[3][PITCH]  # the window really starts this much further on
     double lost[2][3][PITCH]
     int64_t centre[PITCH]  # offsets; see points_centres.pyx
     uint8_t has_centre[PITCH]
@@ -104,7 +104,7 @@ cdef enum:
 
 cdef struct Program:
     Geometry geometry
-    int image_item, values_item
+    int image_format, values_format
     bint is_complex, is_direct, is_staged, is_centred
     int64_t items, item_image_stride, item_values_stride
     int64_t inner, inner_values_stride  # channels that are adjacent in the image
@@ -142,7 +142,7 @@ cdef struct Job:
     const int64_t* band_rows
     int32_t* bins  # each block's first row, and the end of its rows
     char* gradient
-    int gradient_item
+    int gradient_format
     const int64_t* gradient_strides  # by axis, by item, then by each dimension of the points
 
 

@@ -7,10 +7,10 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memset
 
-from ..common.items cimport real
+from ..common.formats cimport real
 from ..common.machine cimport round_up
 from .types cimport (
-    INVALID, LOSES, NOTED, TURNS, Block, Geometry, SpatialAxis, Weighting, nowhere, period_of,
+    INVALID, READS_FILL, NOTED, WRAPS, Block, Geometry, SpatialAxis, Weighting, nowhere, period_of,
 )
 from ..common.vector cimport CONSTANT, EDGE, MAX_LANES, MAX_TAPS, PITCH, SYMMETRIC, WRAP, Boundary, Located
 
@@ -46,7 +46,7 @@ cdef inline void note(Block* block, int point, int state) noexcept nogil:
         block.special[block.specials] = point
         block.specials += 1
         for a in range(3):
-            block.turn[a][point] = 0
+            block.wrap_shift[a][point] = 0
             for w in range(2):
                 block.lost[w][a][point] = 0
     block.state[point] |= NOTED | state
@@ -63,7 +63,7 @@ cdef struct Folding:
 
 
 cdef inline int64_t fold_onto_one(
-    Folding axis, Block* block, int point, int64_t pixel, bint loses, real like
+    Folding axis, Block* block, int point, int64_t pixel, bint reads_fill, real like
 ) noexcept nogil:
     """Every tap reads `pixel`, or the fill. The nominal total then gives exactly that value."""
     cdef int64_t start = min(pixel, axis.length - axis.window)
@@ -73,10 +73,10 @@ cdef inline int64_t fold_onto_one(
         weight = <real*>axis.weight[w] + point
         for k in range(axis.taps):
             weight[k * PITCH] = 0
-        if not loses:
+        if not reads_fill:
             weight[(pixel - start) * PITCH] = axis.total[w]
-    if loses and block.notes_fill:
-        note(block, point, LOSES)
+    if reads_fill and block.notes_fill:
+        note(block, point, READS_FILL)
         for w in range(axis.weightings):
             block.lost[w][axis.a][point] = axis.total[w]
     return start
@@ -113,7 +113,7 @@ cdef inline int64_t fold_edge(
         for k in range(axis.taps):
             weight[k * PITCH] = folded[k]
         if lost != 0 and block.notes_fill:
-            note(block, point, LOSES)
+            note(block, point, READS_FILL)
             block.lost[w][axis.a][point] = lost
     return start
 
@@ -141,8 +141,8 @@ cdef inline int64_t fold_periodic(
         return mirror - (first + taps - 1)
     if first + taps <= axis.length or axis.boundary == WRAP and taps <= axis.length:
         if first > start:
-            note(block, point, TURNS)
-            block.turn[axis.a][point] = first - start
+            note(block, point, WRAPS)
+            block.wrap_shift[axis.a][point] = first - start
         return min(first, start)
     for k in range(taps):
         pixels[k] = first if first < axis.length else mirror - first
@@ -164,10 +164,10 @@ cdef inline void fold(
     """Bring the windows that are outside in. Literal `taps` and `weightings` unroll the loops."""
     cdef Located* found = &block.found
     cdef int64_t first, start, offset, last = axis.length - 1, largest = block.largest_offset
-    cdef bint loses = axis.boundary == CONSTANT
+    cdef bint reads_fill = axis.boundary == CONSTANT
     # How far out a window must lie before all its taps read the same.
-    cdef int margin = loses if not axis.is_spline else SPLINE_REACH, i, point
-    cdef bint ends_flat = loses or not axis.is_spline
+    cdef int margin = reads_fill if not axis.is_spline else SPLINE_REACH, i, point
+    cdef bint ends_flat = reads_fill or not axis.is_spline
     axis.taps, axis.weightings = taps, weightings
     for i in range(block.outsides[axis.a]):
         point, first = block.outside[axis.a][i], block.outside_start[axis.a][i]
@@ -177,9 +177,9 @@ cdef inline void fold(
         elif axis.boundary > EDGE:
             start = fold_periodic(axis, block, point, first, like)
         elif ends_flat and first + taps - 1 + margin <= 0:
-            start = fold_onto_one(axis, block, point, 0, loses, like)
+            start = fold_onto_one(axis, block, point, 0, reads_fill, like)
         elif ends_flat and first - margin >= last:
-            start = fold_onto_one(axis, block, point, last, loses, like)
+            start = fold_onto_one(axis, block, point, last, reads_fill, like)
         else:
             start = fold_edge(axis, block, point, first, like)
         start -= min(max(found.start[axis.a][point], 0), axis.length - axis.window)
@@ -247,7 +247,7 @@ cdef void weigh_and_fold(const Geometry* geometry, Block* block, int a) noexcept
 cdef double fill_weight(
     const Geometry* geometry, const Block* block, int slope, int point
 ) noexcept nogil:
-    """For a point that LOSES."""
+    """For a point that READS_FILL."""
     cdef double kept = 1, lost = 0, total
     cdef int a
     for a in range(geometry.rank):

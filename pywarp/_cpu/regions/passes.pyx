@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from ..common.batch cimport Batch, batch_of
-from ..common.items cimport read_item, real
+from ..common.formats cimport read_element, real
 from ..common.machine cimport ceil_div, kernels_for, pointer, round_up, run
 from .tables cimport (
     DIFFERENTIATE, GATHER, SCATTER, Job, Pass, Scratch, Slot, Table, Weights, make_table, windows_of,
@@ -55,7 +55,7 @@ cdef void move_planes(
 ) noexcept nogil:
     """Between the slot's channels of an array and ``pixels[line][column][channel]``."""
     cdef char* rows[MAX_ROWS]
-    cdef Row like = Row(NULL, batch.stride[3], batch.item)
+    cdef Row like = Row(NULL, batch.stride[3], batch.format)
     cdef int64_t pixel = job.width * job.kernels.real_size, y, x, c, part, size
     cdef Ahead following
     if batch.stride[2] == n * like.stride:
@@ -95,7 +95,7 @@ cdef void move_panel(const Job* job, const Slot* slot, char* pixels, bint stores
 
 
 cdef inline void resample_generic(
-    const Box* box, int item, int64_t channels, BoxPass kind, real like
+    const Box* box, int format, int64_t channels, BoxPass kind, real like
 ) noexcept nogil:
     cdef const real* down = <const real*>box.down.weight
     cdef const real* across = <const real*>box.across.weight
@@ -116,7 +116,7 @@ cdef inline void resample_generic(
                         if kind == BOX_ADJOINT:
                             (<real*>pixel)[c] += like * values[c]
                             continue
-                        value = <real>read_item(item, pixel + c * sizeof(real))
+                        value = <real>read_element(format, pixel + c * sizeof(real))
                         if kind == BOX_SLOPES:
                             if p == box.down.begin[j] and q == box.across.begin[i]:
                                 centres[c] = value if value - value == 0 else 0
@@ -127,21 +127,21 @@ cdef inline void resample_generic(
             output += channels
 
 
-cdef void resample_reals(const Box* box, int item, real like) noexcept nogil:
+cdef void resample_reals(const Box* box, int format, real like) noexcept nogil:
     """Literal arguments let the compiler drop the branches on them."""
     cdef int own = F32 if real is float else F64
     if box.kind == BOX_SLOPES:
-        resample_generic(box, own if box.channels > 1 else item, box.channels, BOX_SLOPES, like)
+        resample_generic(box, own if box.channels > 1 else format, box.channels, BOX_SLOPES, like)
     elif box.channels > 1 and box.kind == BOX_ADJOINT:
         resample_generic(box, own, box.channels, BOX_ADJOINT, like)
     elif box.channels > 1:
         resample_generic(box, own, box.channels, BOX_VALUES, like)
     elif box.kind == BOX_ADJOINT:
         resample_generic(box, own, 1, BOX_ADJOINT, like)
-    elif item == own:
+    elif format == own:
         resample_generic(box, own, 1, BOX_VALUES, like)
     else:
-        resample_generic(box, item, 1, BOX_VALUES, like)
+        resample_generic(box, format, 1, BOX_VALUES, like)
 
 
 cdef void resample(
@@ -160,9 +160,9 @@ cdef void resample(
     if job.width > 1 and kernels.lanes:
         kernels.resample_box(&box, &scratch.ahead)
     elif kernels.real_size == 4:
-        resample_reals(&box, job.image.item, <float>0)
+        resample_reals(&box, job.image.format, <float>0)
     else:
-        resample_reals(&box, job.image.item, <double>0)
+        resample_reals(&box, job.image.format, <double>0)
 
 
 cdef void make_tables(
@@ -213,7 +213,7 @@ cdef void differentiate(
 
 
 cdef void run_tile(
-    const Job* job, Scratch* scratch, Slot slot, int64_t turns, double* sums
+    const Job* job, Scratch* scratch, Slot slot, int64_t wraps, double* sums
 ) noexcept nogil:
     """Without a panel, each channel takes a turn."""
     cdef int64_t first_down, downs, first_across, acrosses, turn, w

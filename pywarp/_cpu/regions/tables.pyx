@@ -4,7 +4,7 @@ from libc.math cimport ceil, fabs, floor
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from ..common.items cimport round_even, set_real
+from ..common.formats cimport round_even, set_real
 from ..common.machine cimport pointer
 from ..common.vector cimport Sparse
 

@@ -5,11 +5,11 @@ from libc.stdlib cimport llabs
 from libc.string cimport memset
 
 from .fixed_taps cimport fixed_taps, some_of
-from ..common.items cimport get_real, item_size, set_real
-from ..common.machine cimport ceil_div, item_of, kernels_for, pointer, round_up, run
+from ..common.formats cimport get_real, element_size, set_real
+from ..common.machine cimport ceil_div, format_of, kernels_for, pointer, round_up, run
 from ..common.odometer cimport MAX_DIMS, Odometer, add_dim, advance, start
 from ..common.rows cimport MAX_ROWS, Row, ahead_of, filter_rows, move_columns, move_row
-from ..common.vector cimport Ahead, FixedTaps, Kernels, Region, Rows, Sparse, real_item
+from ..common.vector cimport Ahead, FixedTaps, Kernels, Region, Rows, Sparse, real_format
 
 
 cdef enum:
@@ -27,12 +27,12 @@ cdef struct Dim:
     const int64_t* low  # outputs i to j read only inputs low[i] to high[j]
     const int64_t* high
     FixedTaps fixed  # for bytes; else it has no pairs
-    int64_t fresh  # as in Rows
+    int64_t new_rows  # as in Rows
 
 
 cdef struct Program:
     const Kernels* kernels
-    int ndim, passes, source_item, target_item
+    int ndim, passes, source_format, target_format
     bint stages_source, stages_target, has_segments
     int64_t buffer_bytes, strip_bytes, tile_bytes
     int order[MAX_DIMS]
@@ -66,7 +66,7 @@ cdef int64_t make_dense(
     cdef int64_t count = 1
     cdef int d
     cdef bint is_padded = False
-    view.data, view.item = data, real_item(program.kernels)
+    view.data, view.item = data, real_format(program.kernels)
     for d in range(program.ndim - 1, -1, -1):
         view.length[d] = length if d == axis else like.length[d]
         if count >= PADDED_RUN and not is_padded:
@@ -124,7 +124,7 @@ cdef void filter_transposed(
     cdef char* rows[MAX_ROWS]
     cdef int64_t[MAX_ROWS] source_rows, target_rows
     cdef int64_t done, low, high, pixel
-    cdef int r, count, width, real = real_item(kernels)
+    cdef int r, count, width, real = real_format(kernels)
     cdef Rows pixels
     cdef Sparse taps = whole[0]
     cdef bint more = True
@@ -169,7 +169,7 @@ cdef void filter_short_rows(
     """
     cdef Sparse some = taps[0]
     cdef Rows part = rows[0]
-    cdef int64_t beyond = (kernels.lanes - rows.n) * item_size(rows.source_item)
+    cdef int64_t beyond = (kernels.lanes - rows.n) * element_size(rows.source_format)
     cdef int64_t end = high[taps.count - 1] - ceil_div(beyond, rows.source_stride)
     some.count = max(taps.count - kernels.lanes // rows.n, 0)
     while some.count and high[some.count - 1] > end:
@@ -185,7 +185,7 @@ cdef void filter_axis(
     const Program* program, const Tile* tile, int axis, const View* source, const View* target,
     char* scratch,
 ) noexcept nogil:
-    cdef int64_t source_size = item_size(source.item), target_size = item_size(target.item)
+    cdef int64_t source_size = element_size(source.item), target_size = element_size(target.item)
     cdef int64_t span = 1, rows = 1
     cdef int d, inner = program.ndim
     while inner > axis + 1 and (
@@ -213,7 +213,7 @@ cdef void filter_axis(
     cdef FixedTaps fixed = dim.fixed
     cdef Rows lines = Rows(
         NULL, NULL, source.stride[axis], target.stride[axis], span, source.item, target.item,
-        dim.fresh,
+        dim.new_rows,
     )
     if fixed.pairs:
         fixed = some_of(fixed, tile.first[axis], tile.taps[axis].count)
@@ -307,8 +307,8 @@ cdef void find_tile(const Job* job, int64_t index, Tile* tile) noexcept nogil:
     cdef const Dim* dim
     cdef int64_t tiles, first, count, low, high
     cdef int d
-    tile.source.data, tile.source.item = job.source, program.source_item
-    tile.target.data, tile.target.item = job.target, program.target_item
+    tile.source.data, tile.source.item = job.source, program.source_format
+    tile.target.data, tile.target.item = job.target, program.target_format
     for d in range(program.ndim - 1, -1, -1):
         dim = &program.dims[d]
         tiles = ceil_div(dim.length, dim.tile)
@@ -331,7 +331,7 @@ cdef void find_tile(const Job* job, int64_t index, Tile* tile) noexcept nogil:
 
 cdef Region region_in(const View* view, int ndim) noexcept nogil:
     """The view's first rows of adjacent items."""
-    cdef int64_t row_bytes = item_size(view.item)
+    cdef int64_t row_bytes = element_size(view.item)
     cdef int d = ndim - 1
     while d >= 0 and (view.stride[d] == row_bytes or view.length[d] == 1):
         row_bytes *= view.length[d]
@@ -353,7 +353,7 @@ cdef void make_tile(const void* context, int64_t index, char* scratch) noexcept 
     find_tile(job, index + 1, &tile)
     cdef Region reads = region_in(&tile.source, program.ndim)
     cdef Region writes = region_in(&tile.target, program.ndim)
-    if program.dims[program.order[0]].fresh or program.dims[program.order[0]].fixed.pairs:
+    if program.dims[program.order[0]].new_rows or program.dims[program.order[0]].fixed.pairs:
         reads.rows = 0  # that pass prefetches for itself
     # There may be no time for both, and the smaller is the one whose use is scattered.
     cdef bint writes_less = writes.rows * writes.row_bytes < reads.rows * reads.row_bytes
@@ -384,8 +384,8 @@ cdef class Resampler:
         cdef int d
         program.kernels = kernels_for(plan.arithmetic)
         program.ndim, program.passes = len(plan.axes), len(tiling.order)
-        program.source_item = item_of(plan.source_dtype)
-        program.target_item = item_of(plan.target_dtype)
+        program.source_format = format_of(plan.source_dtype)
+        program.target_format = format_of(plan.target_dtype)
         program.stages_source, program.stages_target = tiling.stages_source, tiling.stages_target
         program.has_segments = any(tiling.segments)
         program.buffer_bytes = round_up(tiling.buffer * 5 // 4 * program.kernels.real_size, 64)
@@ -395,7 +395,7 @@ cdef class Resampler:
             program.order[d] = tiling.order[d]
         if tiling.fixed is not None and program.kernels.lanes:
             program.dims[program.order[0]].fixed = fixed_taps(tiling.fixed)
-        program.dims[program.order[0]].fresh = tiling.fresh
+        program.dims[program.order[0]].new_rows = tiling.new_rows
         self.tasks = 1
         for d in range(program.ndim):
             dim, axis, table = &program.dims[d], plan.axes[d], tiling.tables[d]

@@ -5,8 +5,8 @@ import numpy as np
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from ..common.items cimport item_size
-from ..common.machine cimport ceil_div, item_of, pointer, run
+from ..common.formats cimport element_size
+from ..common.machine cimport ceil_div, format_of, pointer, run
 from ..common.odometer cimport MAX_DIMS
 from ..common.rows cimport Row, pick_row, retype_row
 from ..common.vector cimport BOOL
@@ -22,7 +22,7 @@ cdef struct Dim:
 
 
 cdef struct Program:
-    int ndim, source_item, target_item
+    int ndim, source_format, target_format
     int64_t size  # of a piece: an item, or all the adjacent channels of a pixel
     int64_t rows, rows_per_task, columns_per_task
     Dim dims[MAX_DIMS]  # rows run along the last
@@ -67,7 +67,7 @@ cdef void pick_rows(const void* context, int64_t task, char* scratch) noexcept n
             pick_row(source, NULL, last.source_stride, n, target, last.target_stride, program.size)
         else:
             pick_row(source, last.offset + x, 0, n, target, last.target_stride, program.size)
-        retype_row(Row(target, last.target_stride, program.target_item), n, program.source_item)
+        retype_row(Row(target, last.target_stride, program.target_format), n, program.source_format)
 
 
 cdef class Picker:
@@ -82,15 +82,15 @@ cdef class Picker:
     def __init__(self, plan) -> None:
         cdef Program* program = &self.program
         cdef Dim* dim = NULL
-        program.source_item = item_of(plan.source_dtype)
-        program.target_item = item_of(plan.target_dtype)
-        program.size = item_size(program.source_item)
+        program.source_format = format_of(plan.source_dtype)
+        program.target_format = format_of(plan.target_dtype)
+        program.size = element_size(program.source_format)
         axes = list(plan.axes)
         pixel = axes[len(axes) - 1]
         if (
             len(axes) > 1
             and not pixel.taps
-            and program.source_item == program.target_item != BOOL
+            and program.source_format == program.target_format != BOOL
             and pixel.source_stride == pixel.target_stride == program.size
         ):
             program.size *= axes.pop().target_length

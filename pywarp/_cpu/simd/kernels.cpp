@@ -15,8 +15,8 @@ namespace {
 template <class T>
 void fill(Kernels& kernels) {
   kernels.lanes = kLanes<T>;
-  for (int item = 0; item < 2 * SWAPPED; ++item) {
-    kernels.readable |= uint32_t(with_readable<T>(item, [](auto) {})) << item;
+  for (int format = 0; format < 2 * SWAPPED; ++format) {
+    kernels.readable |= uint32_t(with_readable<T>(format, [](auto) {})) << format;
   }
   kernels.load = load_row<T>;
   kernels.store = store_row<T>;

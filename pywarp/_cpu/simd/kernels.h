@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum Item { I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, BOOL, SWAPPED = 16 };
+enum Format { I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, BOOL, SWAPPED = 16 };
 
 enum {
   MAX_LANES = 16,
@@ -39,13 +39,13 @@ struct FixedTaps {
   int pairs, bits;
 };
 
-// The rows that a filter reads and writes, of `n` adjacent items each.
+// The rows that a filter reads and writes, of `n` adjacent elements each.
 struct Rows {
   const char* source;
   char* target;
   int64_t source_stride, target_stride, n;
-  int source_item, target_item;
-  int64_t fresh;  // if not 0, outputs share most of their rows, and each adds about so many
+  int source_format, target_format;
+  int64_t new_rows;  // if not 0, outputs share most of their rows, and each adds about so many
 };
 
 // Rows of memory that will be wanted soon. They need not be valid.
@@ -124,7 +124,7 @@ enum Boundary { CONSTANT, EDGE, SYMMETRIC, REFLECT, WRAP };
 // A 2-D image whose pixels are adjacent within each row, and the values of the same type.
 struct Plane {
   const char* image;
-  int item, channels, pixel_bytes;
+  int format, channels, pixel_bytes;
   Boundary boundary;
   char fill[16];  // a pixel
   int64_t values_pitch;
@@ -134,15 +134,15 @@ struct Plane {
 struct Kernels {
   int real_size;
   int lanes;          // 0 if there are no vector kernels, and the rest is null
-  uint32_t readable;  // bit `item` is set for what `transpose`, `filter` and `gather` take
+  uint32_t readable;  // bit `format` is set for what `transpose`, `filter` and `gather` take
 
   // These return how many leading elements they did, and touch no others.
-  int64_t (*load)(int item, const char* source, int64_t n, void* reals);
-  int64_t (*store)(int item, const void* reals, int64_t n, char* target);
+  int64_t (*load)(int format, const char* source, int64_t n, void* reals);
+  int64_t (*store)(int format, const void* reals, int64_t n, char* target);
   int64_t (*add_products)(const void* gy, const void* y, int64_t n, int64_t width, double* sums);
 
   // These need rows of 16 bytes or more.
-  void (*transpose)(char* const* rows, int item, int count, int64_t n, void* columns, Ahead* ahead);
+  void (*transpose)(char* const* rows, int format, int count, int64_t n, void* columns, Ahead* ahead);
   void (*untranspose)(const void* columns, char* const* rows, int count, int64_t n, Ahead* ahead);
 
   // `filter` needs rows of a vector or more. It writes reals; or, from eight vectors of floats or
@@ -174,10 +174,10 @@ struct Kernels {
   // Locates and gathers at once. False if it has no kernel for that, or a point is wild.
   // For a patch of no rows it only says whether it has one.
   bool (*direct)(const Frame* frame, const Patch* patch, const Plane* plane, char* values);
-  void (*gather)(const Stencil* stencil, int item, int channels, const char* image, char* values);
+  void (*gather)(const Stencil* stencil, int format, int channels, const char* image, char* values);
   // The slope of one channel on each of the stencil's axes, as reals [axis][PITCH]. False if it has
   // no kernel for that, or meets a value that is not finite. Two taps need no centre, and four do.
-  bool (*gather_slopes)(const Stencil* stencil, const Stencil* slopes, int item, const char* image,
+  bool (*gather_slopes)(const Stencil* stencil, const Stencil* slopes, int format, const char* image,
                         void* values);
   void (*scatter)(const Stencil* stencil, int channels, const void* values, char* image,
                   int64_t band_start, int64_t band_stop);  // 0 and INT64_MAX spare the checks

@@ -144,8 +144,8 @@ bool direct(const Frame* frame, const Patch* patch, const Plane* plane, char* va
     return sample_with<T, decltype(method)>(*frame, *patch, *plane, values);
   };
   const int bytes = plane->pixel_bytes;
-  auto is = [&](int item, int channels) {
-    return plane->item == item && plane->channels == channels;
+  auto is = [&](int format, int channels) {
+    return plane->format == format && plane->channels == channels;
   };
   if (frame->rounding != ROUND_DOWN) {
     if (bytes == 4) return run(Nearest<4>());

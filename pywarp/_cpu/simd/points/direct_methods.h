@@ -1,7 +1,7 @@
 // One step of nearest or linear sampling: `inside` the image, or `anywhere` near it.
 #pragma once
 
-#include "../items.h"
+#include "../formats.h"
 #include "positions.h"
 
 namespace {
@@ -78,15 +78,15 @@ struct Nearest {
   }
 };
 
-template <class T, int Item, int Channels>
+template <class T, int Format, int Channels>
 struct Linear {
-  static constexpr int kTaps = 2, kPixel = Channels * kSize<Item>, kModes = 1 << ROUND_DOWN;
+  static constexpr int kTaps = 2, kPixel = Channels * kSize<Format>, kModes = 1 << ROUND_DOWN;
   static constexpr int kWritesBeyond = kPixel % 2 ? 12 : Channels == 3 ? 4 : 0;
-  static constexpr bool kReadsBeyond = kPixel % 4, kMayBeNaN = kHasNaN<Item>;
+  static constexpr bool kReadsBeyond = kPixel % 4, kMayBeNaN = kHasNaN<Format>;
 
   // These weights cannot overshoot, so integers need no saturation.
   static INLINE void write_pixels(const Vec<T>* sums, char* values) {
-    if constexpr (kHasNaN<Item>) {
+    if constexpr (kHasNaN<Format>) {
       interleave<T, Channels>(sums, values);
     } else {
       Words pixels = to_words(sums[0]);
@@ -108,12 +108,12 @@ struct Linear {
         if (Careful) a = unless_zero<T>(s, a), b = unless_zero<T>(t, b);
         return fma(t, b, s * a);
       };
-      Vec<T> items[2 * Channels], sums[Channels];
-      read_columns<T, Item, 2 * Channels>([&](int k) { return at(0, i + k); }, items);
-      UNROLL for (int c = 0; c < Channels; ++c) sums[c] = mix(1, items[c], items[Channels + c]);
-      read_columns<T, Item, 2 * Channels>([&](int k) { return at(1, i + k); }, items);
+      Vec<T> elements[2 * Channels], sums[Channels];
+      read_columns<T, Format, 2 * Channels>([&](int k) { return at(0, i + k); }, elements);
+      UNROLL for (int c = 0; c < Channels; ++c) sums[c] = mix(1, elements[c], elements[Channels + c]);
+      read_columns<T, Format, 2 * Channels>([&](int k) { return at(1, i + k); }, elements);
       UNROLL for (int c = 0; c < Channels; ++c) {
-        sums[c] = mix(0, sums[c], mix(1, items[c], items[Channels + c]));
+        sums[c] = mix(0, sums[c], mix(1, elements[c], elements[Channels + c]));
       }
       write_pixels(sums, values + i * kPixel);
       UNROLL for (int c = 0; c < Channels; ++c) total = total + sums[c];

@@ -1,7 +1,7 @@
 // Windows that hang over the ends of an axis, a vector of points at a time.
 #pragma once
 
-#include "../items.h"
+#include "../formats.h"
 
 namespace {
 

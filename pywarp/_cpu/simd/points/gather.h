@@ -1,13 +1,13 @@
 // Gathering from a window of taps at each point: one point to a lane.
 #pragma once
 
-#include "../items.h"
+#include "../formats.h"
 #include "stencil.h"
 
 namespace {
 
 // Gathers `Channels` adjacent channels, and reads `Run` adjacent pixels with one load.
-template <class T, int Item, int Channels, int Run>
+template <class T, int Format, int Channels, int Run>
 struct Gather {
   template <bool Careful>
   static INLINE Vec<T> term(Vec<T> weight, Vec<T> value) {
@@ -18,27 +18,27 @@ struct Gather {
   template <bool Careful, bool First, bool MayCentre = false>
   static INLINE void add_run(const Stencil& stencil, const char* row, int x, Vec<T> weight,
                              int64_t i, Vec<T>* sums) {
-    Vec<T> items[Run * Channels];
+    Vec<T> elements[Run * Channels];
     const int64_t* offset = stencil.offset + i;
     if constexpr (Careful) {
-      constexpr int kBytes = Run * Channels * kSize<Item>;
+      constexpr int kBytes = Run * Channels * kSize<Format>;
       char copies[kLanes<T> * kBytes + OVERREAD] = {};
       for (int k = 0; k < kLanes<T>; ++k) memcpy(copies + k * kBytes, row + offset[k], kBytes);
-      read_columns<T, Item, Run * Channels>([&](int k) { return copies + k * kBytes; }, items);
+      read_columns<T, Format, Run * Channels>([&](int k) { return copies + k * kBytes; }, elements);
     } else {
-      read_columns<T, Item, Run * Channels>([=](int k) { return row + offset[k]; }, items);
+      read_columns<T, Format, Run * Channels>([=](int k) { return row + offset[k]; }, elements);
     }
     if (MayCentre && stencil.centre) {
       UNROLL for (int k = 0; k < Run * Channels; ++k) {
-        items[k] = items[k] - load<T>((const T*)stencil.centre + k % Channels * PITCH + i);
+        elements[k] = elements[k] - load<T>((const T*)stencil.centre + k % Channels * PITCH + i);
       }
     }
     UNROLL for (int c = 0; c < Channels; ++c) {
       Vec<T> factor = weight_of<T>(stencil, 2, x, i);
-      Vec<T> sum = factor * term<Careful>(factor, items[c]);
+      Vec<T> sum = factor * term<Careful>(factor, elements[c]);
       UNROLL for (int k = 1; k < Run; ++k) {
         factor = weight_of<T>(stencil, 2, x + k, i);
-        sum = fma(factor, term<Careful>(factor, items[k * Channels + c]), sum);
+        sum = fma(factor, term<Careful>(factor, elements[k * Channels + c]), sum);
       }
       sum = term<Careful>(weight, sum);
       sums[c] = First ? weight * sum : fma(weight, sum, sums[c]);
@@ -117,7 +117,7 @@ struct Gather {
       UNROLL for (int c = 1; c < Channels; ++c) sums[0] = sums[0] + sums[c];
       total = total + sums[0];
     }
-    if (!kHasNaN<Item> || !bits(differ(total, total))) return;
+    if (!kHasNaN<Format> || !bits(differ(total, total))) return;
     // A NaN may be only a zero weight times a pixel that is not finite.
     for (int64_t i = 0; i < stencil.count; i += kLanes<T>) {
       char *first = values + i * kPixel, next[kVectorBytes];
@@ -144,29 +144,29 @@ struct Gather {
   }
 };
 
-template <class T, int Item, int Channels>
+template <class T, int Format, int Channels>
 INLINE void gather_channels(const Stencil* stencil, const char* image, char* values) {
-  int taps = stencil->stride[2] == Channels * kSize<Item> ? stencil->taps[2] : 1;
+  int taps = stencil->stride[2] == Channels * kSize<Format> ? stencil->taps[2] : 1;
   if constexpr (Channels == 1) {
-    if (taps == 4) return Gather<T, Item, 1, 4>::run(stencil, image, values);
-    if (taps == 6) return Gather<T, Item, 1, 6>::run(stencil, image, values);
+    if (taps == 4) return Gather<T, Format, 1, 4>::run(stencil, image, values);
+    if (taps == 6) return Gather<T, Format, 1, 6>::run(stencil, image, values);
   }
-  // Interleaved channels of the rarer items would only lengthen the build.
-  if constexpr (Channels == 1 || Item == U8 || Item == U16 || Item == F32 || Item == F64) {
-    if (taps % 2 == 0) return Gather<T, Item, Channels, 2>::run(stencil, image, values);
+  // Interleaved channels of the rarer formats would only lengthen the build.
+  if constexpr (Channels == 1 || Format == U8 || Format == U16 || Format == F32 || Format == F64) {
+    if (taps % 2 == 0) return Gather<T, Format, Channels, 2>::run(stencil, image, values);
   }
-  Gather<T, Item, Channels, 1>::run(stencil, image, values);
+  Gather<T, Format, Channels, 1>::run(stencil, image, values);
 }
 
 // One to four adjacent channels, written interleaved. Beyond one, it writes up to 16 bytes more.
 template <class T>
-void gather(const Stencil* stencil, int item, int channels, const char* image, char* values) {
-  with_readable<T>(item, [&](auto tag) {
-    constexpr int kItem = decltype(tag)::value;
-    if (channels == 1) gather_channels<T, kItem, 1>(stencil, image, values);
-    if (channels == 2) gather_channels<T, kItem, 2>(stencil, image, values);
-    if (channels == 3) gather_channels<T, kItem, 3>(stencil, image, values);
-    if (channels == 4) gather_channels<T, kItem, 4>(stencil, image, values);
+void gather(const Stencil* stencil, int format, int channels, const char* image, char* values) {
+  with_readable<T>(format, [&](auto tag) {
+    constexpr int kFormat = decltype(tag)::value;
+    if (channels == 1) gather_channels<T, kFormat, 1>(stencil, image, values);
+    if (channels == 2) gather_channels<T, kFormat, 2>(stencil, image, values);
+    if (channels == 3) gather_channels<T, kFormat, 3>(stencil, image, values);
+    if (channels == 4) gather_channels<T, kFormat, 4>(stencil, image, values);
   });
 }
 
@@ -220,12 +220,12 @@ NOINLINE bool slopes_of_points(const Stencil stencil, const Stencil slopes, cons
     prefetch_windows<T>(stencil.next_image + stencil.stride[1], stencil.offset + i);
     prefetch(stencil.next_values + i * sizeof(T));
     const int64_t* offset = stencil.offset + i;
-    auto read = [&](int z, int y, Vec<T>* items) ALWAYS_INLINE {
+    auto read = [&](int z, int y, Vec<T>* elements) ALWAYS_INLINE {
       const char* row = opaque(image + z * stencil.stride[0] + y * stencil.stride[1]);
       if constexpr (Adjacent) {
-        read_columns<T, kRealItem<T>, Taps>([=](int k) { return row + offset[k]; }, items);
+        read_columns<T, kRealFormat<T>, Taps>([=](int k) { return row + offset[k]; }, elements);
       } else {
-        UNROLL for (int x = 0; x < Taps; ++x) items[x] =
+        UNROLL for (int x = 0; x < Taps; ++x) elements[x] =
             read_each<T>(row + x * stencil.stride[2], offset);
       }
     };
@@ -236,9 +236,9 @@ NOINLINE bool slopes_of_points(const Stencil stencil, const Stencil slopes, cons
       const Vec<T> centre = load<T>((const T*)stencil.centre + i);
       auto plane = [&](int z, Vec<T>& plane_value, Vec<T>* plane_by) ALWAYS_INLINE {
         auto line = [&](int y, Vec<T>& line_value, Vec<T>* line_by) ALWAYS_INLINE {
-          Vec<T> items[Taps];
-          read(z, y, items);
-          auto pixel = [&](int x, Vec<T>& own, Vec<T>*) ALWAYS_INLINE { own = items[x] - centre; };
+          Vec<T> elements[Taps];
+          read(z, y, elements);
+          auto pixel = [&](int x, Vec<T>& own, Vec<T>*) ALWAYS_INLINE { own = elements[x] - centre; };
           reduce_axis<T, 2, Taps>(stencil, slopes, i, line_value, line_by, pixel);
         };
         reduce_axis<T, 1, Taps>(stencil, slopes, i, plane_value, plane_by, line);
@@ -261,10 +261,10 @@ INLINE auto slopes_for(int taps, bool is_volume) {
 
 // Reads each window once for all its slopes, where `gather` would read it once for each.
 template <class T>
-bool gather_slopes(const Stencil* stencil, const Stencil* slopes, int item, const char* image,
+bool gather_slopes(const Stencil* stencil, const Stencil* slopes, int format, const char* image,
                    void* values) {
   const int taps = stencil->taps[2], is_volume = stencil->weight[0] != nullptr;
-  if (item != kRealItem<T> || (taps != 2 && taps != 4) || stencil->taps[1] != taps ||
+  if (format != kRealFormat<T> || (taps != 2 && taps != 4) || stencil->taps[1] != taps ||
       (is_volume && stencil->taps[0] != taps) || (taps == 4) != (stencil->centre != nullptr)) {
     return false;
   }

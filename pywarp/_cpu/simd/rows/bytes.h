@@ -1,7 +1,7 @@
 // Filters of bytes in fixed point, where a multiply-add takes twice as many taps as one of floats.
 #pragma once
 
-#include "../items.h"
+#include "../formats.h"
 
 namespace {
 
@@ -67,7 +67,7 @@ NOINLINE void filter_bytes_to(const FixedTaps taps, const Rows rows) {
 }
 
 void filter_bytes(const FixedTaps* taps, const Rows* rows) {
-  (rows->target_item == I16 ? filter_bytes_to<I16> : filter_bytes_to<F32>)(*taps, *rows);
+  (rows->target_format == I16 ? filter_bytes_to<I16> : filter_bytes_to<F32>)(*taps, *rows);
 }
 
 // Each 128-bit lane holds the channels of one pixel, of a row of its own. `Pairs` may be 0 for any.

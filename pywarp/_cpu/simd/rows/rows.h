@@ -1,7 +1,7 @@
 // Kernels on whole rows: a sparse filter across them, and its adjoint.
 #pragma once
 
-#include "../items.h"
+#include "../formats.h"
 
 namespace {
 
@@ -43,20 +43,20 @@ INLINE void each_step(const Sparse taps, const Rows rows, Step step) {
 }
 
 // The first tap is a product, so that a lone weight of 1 copies exactly.
-template <class T, int Item, int Result, int N>
+template <class T, int Format, int Result, int N>
 NOINLINE void filter_rows(const Sparse* taps, const Rows* rows, Ahead* ahead) {
   const T* weights = (const T*)taps->weight;
   Prefetcher fetch{*ahead};
   auto step = [&](const Output& output, auto vectors, int64_t x, char* target) ALWAYS_INLINE {
-    constexpr int kVectors = decltype(vectors)::value, kBytes = kLanes<T> * kSize<Item>;
+    constexpr int kVectors = decltype(vectors)::value, kBytes = kLanes<T> * kSize<Format>;
     fetch();
     Vec<T> sums[kVectors], factor = splat(weights[output.first]);
-    const char* row = output.row(0, x * kSize<Item>);
-    UNROLL for (int k = 0; k < kVectors; ++k) sums[k] = factor * read<Item>(row + k * kBytes);
+    const char* row = output.row(0, x * kSize<Format>);
+    UNROLL for (int k = 0; k < kVectors; ++k) sums[k] = factor * read<Format>(row + k * kBytes);
     for (int64_t p = 1; p < output.taps; ++p) {
-      factor = splat(weights[output.first + p]), row = output.row(p, x * kSize<Item>);
+      factor = splat(weights[output.first + p]), row = output.row(p, x * kSize<Format>);
       UNROLL for (int k = 0; k < kVectors; ++k) sums[k] =
-          fma(factor, read<Item>(row + k * kBytes), sums[k]);
+          fma(factor, read<Format>(row + k * kBytes), sums[k]);
     }
     write<Result, kVectors>(target + x * kSize<Result>, sums);
   };
@@ -65,9 +65,9 @@ NOINLINE void filter_rows(const Sparse* taps, const Rows* rows, Ahead* ahead) {
 
 // Three outputs from one reading of the rows that they share. False, with some of them wrong, if
 // the rows are too many or a zero weight may have met what is not finite.
-template <class T, int Item>
+template <class T, int Format>
 NOINLINE bool filter_three(const Sparse taps, const Rows rows, Ahead* ahead) {
-  constexpr int kMostRows = 512, kVectors = 4, kBytes = kLanes<T> * kSize<Item>;
+  constexpr int kMostRows = 512, kVectors = 4, kBytes = kLanes<T> * kSize<Format>;
   const int64_t* begin = taps.begin;
   int64_t low = INT64_MAX, high = 0;
   for (int o = 0; o < 3; ++o) {
@@ -89,42 +89,42 @@ NOINLINE bool filter_three(const Sparse taps, const Rows rows, Ahead* ahead) {
   unsigned nans = 0;
   // The next three outputs' new rows are fetched in the order of memory, which suits it best.
   const char *next_row = top + count * rows.source_stride, *at = next_row;
-  const int64_t wanted = (3 * rows.fresh * kVectors * kBytes + 63) / 64;
+  const int64_t wanted = (3 * rows.new_rows * kVectors * kBytes + 63) / 64;
   const int64_t lines = wanted < count ? wanted : count;
   for (int64_t next = 0; next < rows.n; next += kVectors * kLanes<T>) {
     const int64_t x = next + kVectors * kLanes<T> > rows.n ? rows.n - kVectors * kLanes<T> : next;
-    const char* row = top + x * kSize<Item>;
+    const char* row = top + x * kSize<Format>;
     Vec<T> sums[3][kVectors] = {};
     fetch();
     for (int64_t r = 0; r < count; ++r, row += rows.source_stride) {
       const Vec<T> factors[] = {splat(weights[r][0]), splat(weights[r][1]), splat(weights[r][2])};
       if (r < lines) prefetch(at + r * 64);
       UNROLL for (int k = 0; k < kVectors; ++k) {
-        const Vec<T> value = read<Item>(row + k * kBytes);
+        const Vec<T> value = read<Format>(row + k * kBytes);
         UNROLL for (int o = 0; o < 3; ++o) sums[o][k] = fma(factors[o], value, sums[o][k]);
       }
     }
     at += lines * 64;
-    if (at >= next_row + rows.n * kSize<Item>) at = next_row += rows.source_stride;
+    if (at >= next_row + rows.n * kSize<Format>) at = next_row += rows.source_stride;
     UNROLL for (int k = 0; k < kVectors; ++k) {
       UNROLL for (int o = 0; o < 3; ++o) {
         store(rows.target + o * rows.target_stride + (x + k * kLanes<T>)*sizeof(T), sums[o][k]);
       }
       const Vec<T> total = sums[0][k] + sums[1][k] + sums[2][k];
-      if (kHasNaN<Item>) nans |= bits(differ(total, total));
+      if (kHasNaN<Format>) nans |= bits(differ(total, total));
     }
   }
   return !nans;
 }
 
-template <class T, int Item>
+template <class T, int Format>
 void filter_by_threes(const Sparse* taps, const Rows* rows, Ahead* ahead) {
   Sparse some = *taps;
   Rows part = *rows;
   for (int64_t left = taps->count; left > 0; left -= 3) {
     some.count = left < 3 ? left : 3;
-    if (left < 3 || !filter_three<T, Item>(some, part, ahead)) {
-      filter_rows<T, Item, kRealItem<T>, 8>(&some, &part, ahead);
+    if (left < 3 || !filter_three<T, Format>(some, part, ahead)) {
+      filter_rows<T, Format, kRealFormat<T>, 8>(&some, &part, ahead);
     }
     some.begin += 3, part.target += 3 * part.target_stride;
   }
@@ -132,48 +132,48 @@ void filter_by_threes(const Sparse* taps, const Rows* rows, Ahead* ahead) {
 
 template <class T>
 void filter(const Sparse* taps, const Rows* rows, Ahead* ahead) {
-  constexpr int kReal = kRealItem<T>;
+  constexpr int kReal = kRealFormat<T>;
   // Eight sums hide the latency of two multiply-adds a cycle.
   const int64_t vectors = rows->n / kLanes<T>;
   if constexpr (sizeof(T) == 4) {
-    if (rows->target_item == U8) return filter_rows<T, F32, U8, 8>(taps, rows, ahead);
-    if (rows->target_item == U16) return filter_rows<T, F32, U16, 8>(taps, rows, ahead);
+    if (rows->target_format == U8) return filter_rows<T, F32, U8, 8>(taps, rows, ahead);
+    if (rows->target_format == U16) return filter_rows<T, F32, U16, 8>(taps, rows, ahead);
   }
-  with_readable<T>(rows->source_item, [&](auto tag) {
-    constexpr int kItem = decltype(tag)::value;
-    auto run = vectors >= 8   ? filter_rows<T, kItem, kReal, 8>
-               : vectors >= 4 ? filter_rows<T, kItem, kReal, 4>
-               : vectors >= 2 ? filter_rows<T, kItem, kReal, 2>
-                              : filter_rows<T, kItem, kReal, 1>;
-    if constexpr (kItem == kReal) {  // transposed pixels of three channels
-      if (vectors == 3) run = filter_rows<T, kItem, kReal, 3>;
-      if (vectors == 6) run = filter_rows<T, kItem, kReal, 6>;
-      if (vectors == 12) run = filter_rows<T, kItem, kReal, 12>;
+  with_readable<T>(rows->source_format, [&](auto tag) {
+    constexpr int kFormat = decltype(tag)::value;
+    auto run = vectors >= 8   ? filter_rows<T, kFormat, kReal, 8>
+               : vectors >= 4 ? filter_rows<T, kFormat, kReal, 4>
+               : vectors >= 2 ? filter_rows<T, kFormat, kReal, 2>
+                              : filter_rows<T, kFormat, kReal, 1>;
+    if constexpr (kFormat == kReal) {  // transposed pixels of three channels
+      if (vectors == 3) run = filter_rows<T, kFormat, kReal, 3>;
+      if (vectors == 6) run = filter_rows<T, kFormat, kReal, 6>;
+      if (vectors == 12) run = filter_rows<T, kFormat, kReal, 12>;
     }
-    if (vectors >= 8 && rows->fresh) run = filter_by_threes<T, kItem>;
+    if (vectors >= 8 && rows->new_rows) run = filter_by_threes<T, kFormat>;
     run(taps, rows, ahead);
   });
 }
 
-template <class T, int Item, int N>
+template <class T, int Format, int N>
 NOINLINE void filter_centred_rows(const Sparse* taps, const int64_t* centre,
                                   const uint8_t* has_centre, const Rows* rows) {
   const T* weights = (const T*)taps->weight;
   auto step = [&](const Output& output, auto vectors, int64_t x, char* target) ALWAYS_INLINE {
-    constexpr int kVectors = decltype(vectors)::value, kBytes = kLanes<T> * kSize<Item>;
+    constexpr int kVectors = decltype(vectors)::value, kBytes = kLanes<T> * kSize<Format>;
     Vec<T> sums[kVectors] = {}, centres[kVectors] = {};
     if (has_centre[output.number]) {
-      const char* row = rows->source + centre[output.number] + x * kSize<Item>;
+      const char* row = rows->source + centre[output.number] + x * kSize<Format>;
       UNROLL for (int k = 0; k < kVectors; ++k) centres[k] =
-          finite_or_zero(read<Item>(row + k * kBytes));
+          finite_or_zero(read<Format>(row + k * kBytes));
     }
     for (int64_t p = 0; p < output.taps; ++p) {
       const Vec<T> factor = splat(weights[output.first + p]);
-      const char* row = output.row(p, x * kSize<Item>);
+      const char* row = output.row(p, x * kSize<Format>);
       UNROLL for (int k = 0; k < kVectors; ++k) sums[k] =
-          fma(factor, read<Item>(row + k * kBytes) - centres[k], sums[k]);
+          fma(factor, read<Format>(row + k * kBytes) - centres[k], sums[k]);
     }
-    write<kRealItem<T>, kVectors>(target + x * sizeof(T), sums);
+    write<kRealFormat<T>, kVectors>(target + x * sizeof(T), sums);
   };
   each_step<N, 1, kLanes<T>, sizeof(T)>(*taps, *rows, step);
 }
@@ -181,11 +181,11 @@ NOINLINE void filter_centred_rows(const Sparse* taps, const int64_t* centre,
 template <class T>
 void filter_centred(const Sparse* taps, const int64_t* centre, const uint8_t* has_centre,
                     const Rows* rows) {
-  with_readable<T>(rows->source_item, [&](auto tag) {
-    constexpr int kItem = decltype(tag)::value;
-    auto run = filter_centred_rows<T, kItem, 1>;
-    if constexpr (kItem == kRealItem<T>) {
-      if (rows->n >= 3 * kLanes<T>) run = filter_centred_rows<T, kItem, 3>;
+  with_readable<T>(rows->source_format, [&](auto tag) {
+    constexpr int kFormat = decltype(tag)::value;
+    auto run = filter_centred_rows<T, kFormat, 1>;
+    if constexpr (kFormat == kRealFormat<T>) {
+      if (rows->n >= 3 * kLanes<T>) run = filter_centred_rows<T, kFormat, 3>;
     }
     run(taps, centre, has_centre, rows);
   });

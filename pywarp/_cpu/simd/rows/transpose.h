@@ -2,14 +2,14 @@
 // transposing back.
 #pragma once
 
-#include "../items.h"
+#include "../formats.h"
 
 namespace {
 
 // Calls move(at, column) for each 16 bytes of each vector of rows; `count` is a multiple of lanes.
 template <class T, int Size, class Move>
 INLINE void each_square(char* const* rows, int64_t count, int64_t n, Ahead* ahead, Move move) {
-  constexpr int kItems = 16 / Size;
+  constexpr int kElements = 16 / Size;
   Prefetcher fetch{*ahead};
   for (int r = 0; r < count; r += kLanes<T>) {
     char* row[kLanes<T>];
@@ -18,20 +18,20 @@ INLINE void each_square(char* const* rows, int64_t count, int64_t n, Ahead* ahea
       fetch();
       move([&](int i) { return row[i] + x * Size; }, x * count + r);
     };
-    for (int64_t x = 0; x + kItems <= n; x = opaque(x + kItems)) square(x);
-    if (n % kItems) square(n - kItems);
+    for (int64_t x = 0; x + kElements <= n; x = opaque(x + kElements)) square(x);
+    if (n % kElements) square(n - kElements);
   }
 }
 
 template <class T>
-void transpose(char* const* rows, int item, int count, int64_t n, void* columns, Ahead* ahead) {
-  with_readable<T>(item, [=](auto tag) {
-    constexpr int kItem = decltype(tag)::value, kItems = 16 / kSize<kItem>;
-    each_square<T, kSize<kItem>>(rows, count, n, ahead, [=](auto at, int64_t first) ALWAYS_INLINE {
-      Vec<T> v[kItems];
-      read_columns<T, kItem, kItems>(at, v);
+void transpose(char* const* rows, int format, int count, int64_t n, void* columns, Ahead* ahead) {
+  with_readable<T>(format, [=](auto tag) {
+    constexpr int kFormat = decltype(tag)::value, kElements = 16 / kSize<kFormat>;
+    each_square<T, kSize<kFormat>>(rows, count, n, ahead, [=](auto at, int64_t first) ALWAYS_INLINE {
+      Vec<T> v[kElements];
+      read_columns<T, kFormat, kElements>(at, v);
       T* column = (T*)columns + first;
-      UNROLL for (int k = 0; k < kItems; ++k, column = opaque(column + count)) store(column, v[k]);
+      UNROLL for (int k = 0; k < kElements; ++k, column = opaque(column + count)) store(column, v[k]);
     });
   });
 }

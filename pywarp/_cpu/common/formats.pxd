@@ -1,4 +1,4 @@
-# Single items of any type, at any alignment and in either byte order.
+# Single elements of any type, at any alignment and in either byte order.
 
 from libc.math cimport copysign, fabs
 from libc.stdint cimport (
@@ -39,16 +39,16 @@ cdef union Raw:
     double f64
 
 
-cdef inline int item_size(int item) noexcept nogil:
-    item &= SWAPPED - 1
-    return 1 << (item >> 1 if item < F16 else 0 if item == BOOL else item - F16 + 1)
+cdef inline int element_size(int format) noexcept nogil:
+    format &= SWAPPED - 1
+    return 1 << (format >> 1 if format < F16 else 0 if format == BOOL else format - F16 + 1)
 
 
 cdef inline uint32_t _swap32(uint32_t x) noexcept nogil:
     return x << 24 | (x & 0xff00u) << 8 | (x >> 8 & 0xff00u) | x >> 24
 
 
-cdef inline void copy_item(char* target, const char* source, int size, bint swap) noexcept nogil:
+cdef inline void copy_element(char* target, const char* source, int size, bint swap) noexcept nogil:
     cdef Raw raw
     if size == 4:
         memcpy(&raw.u32, source, 4)
@@ -103,58 +103,58 @@ cdef inline uint16_t _to_half(double value) noexcept nogil:
     return sign | <uint16_t>((size >> 42) - (1008 << 10))
 
 
-cdef inline double read_item(int item, const char* source) noexcept nogil:
+cdef inline double read_element(int format, const char* source) noexcept nogil:
     cdef Raw raw
-    cdef bint swap = item >= SWAPPED
-    item &= SWAPPED - 1
-    if item == F32 or item == I32 or item == U32:
-        copy_item(<char*>&raw, source, 4, swap)
-        return raw.f32 if item == F32 else <double>raw.i32 if item == I32 else <double>raw.u32
-    if item == F64 or item == I64 or item == U64:
-        copy_item(<char*>&raw, source, 8, swap)
-        return raw.f64 if item == F64 else <double>raw.i64 if item == I64 else <double>raw.u64
-    if item == U8 or item == I8:
-        return <double>(<const uint8_t*>source)[0] if item == U8 else (<const int8_t*>source)[0]
-    if item == BOOL:  # any byte but 0 is true, and Pillow's is 255
+    cdef bint swap = format >= SWAPPED
+    format &= SWAPPED - 1
+    if format == F32 or format == I32 or format == U32:
+        copy_element(<char*>&raw, source, 4, swap)
+        return raw.f32 if format == F32 else <double>raw.i32 if format == I32 else <double>raw.u32
+    if format == F64 or format == I64 or format == U64:
+        copy_element(<char*>&raw, source, 8, swap)
+        return raw.f64 if format == F64 else <double>raw.i64 if format == I64 else <double>raw.u64
+    if format == U8 or format == I8:
+        return <double>(<const uint8_t*>source)[0] if format == U8 else (<const int8_t*>source)[0]
+    if format == BOOL:  # any byte but 0 is true, and Pillow's is 255
         return source[0] != 0
-    copy_item(<char*>&raw, source, 2, swap)
-    return _from_half(raw.u16) if item == F16 else <double>raw.u16 if item == U16 else raw.i16
+    copy_element(<char*>&raw, source, 2, swap)
+    return _from_half(raw.u16) if format == F16 else <double>raw.u16 if format == U16 else raw.i16
 
 
 cdef inline int64_t _saturated(double value, double lowest, double highest) noexcept nogil:
     return <int64_t>round_even(min(max(value, lowest), highest)) if value == value else 0
 
 
-cdef inline void write_item(int item, char* target, double value) noexcept nogil:
+cdef inline void write_element(int format, char* target, double value) noexcept nogil:
     """Integers round half to even and saturate, and NaN becomes 0."""
     cdef Raw raw
-    cdef bint swap = item >= SWAPPED
-    item &= SWAPPED - 1
-    if item == F32:
+    cdef bint swap = format >= SWAPPED
+    format &= SWAPPED - 1
+    if format == F32:
         raw.f32 = <float>value
-    elif item == F64:
+    elif format == F64:
         raw.f64 = value
-    elif item == F16:
+    elif format == F16:
         raw.u16 = _to_half(value)
-    elif item == U8:
+    elif format == U8:
         raw.u8 = _saturated(value, 0, 255)
-    elif item == I8:
+    elif format == I8:
         raw.i8 = _saturated(value, -128, 127)
-    elif item == U16:
+    elif format == U16:
         raw.u16 = _saturated(value, 0, 65535)
-    elif item == I16:
+    elif format == I16:
         raw.i16 = _saturated(value, -32768, 32767)
-    elif item == U32:
+    elif format == U32:
         raw.u32 = _saturated(value, 0, 4294967295.0)
-    elif item == I32:
+    elif format == I32:
         raw.i32 = _saturated(value, -2147483648.0, 2147483647.0)
-    elif item == I64:
+    elif format == I64:
         raw.i64 = INT64_MAX if value >= 2.0**63 else _saturated(value, -2.0**63, 2.0**63)
     elif value >= 2.0**64:
         raw.u64 = UINT64_MAX
     else:
         raw.u64 = <uint64_t>round_even(value) if value > 0 else 0
-    copy_item(target, <char*>&raw, item_size(item), swap)
+    copy_element(target, <char*>&raw, element_size(format), swap)
 
 
 cdef inline double get_real(int size, const void* reals, int64_t i) noexcept nogil:
