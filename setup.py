@@ -18,6 +18,7 @@ from setuptools.errors import CompileError, LinkError
 
 CPU = Path("pywarp/_cpu")
 HEADERS = sorted(str(path) for path in CPU.rglob("*.h"))
+KERNELS = sorted(str(path) for path in CPU.glob("simd/*/*.cpp"))
 SANITIZE = os.environ.get("PYWARP_SANITIZE") == "1"
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
@@ -61,21 +62,23 @@ class BuildExtensions(build_ext):
         for extension in self.extensions:
             extension.extra_compile_args += flags
             extension.extra_link_args += link
-        machine = next(e for e in self.extensions if e.name.endswith(".machine"))
+        named = {extension.name.rpartition(".")[2]: extension for extension in self.extensions}
+        machine, threads = named["machine"], named["threads"]
         compile_openmp, link_openmp = self.openmp_flags(msvc)
-        machine.extra_compile_args += compile_openmp
-        machine.extra_link_args += link_openmp
+        threads.extra_compile_args += compile_openmp
+        threads.extra_link_args += link_openmp
         sets = instruction_sets()
         machine.define_macros += [(f"PYWARP_HAS_{name.upper()}", None) for name in sets]
         if not msvc:  # the kernels never throw, and GCC 12 may crash on the paths for that
             flags = [*flags, "-fno-exceptions"]
+        units = [(source, name, flags + sets[name][msvc]) for source in KERNELS for name in sets]
         with ThreadPoolExecutor(self.parallel) as pool:
-            objects = pool.map(lambda name: self.kernels(name, flags + sets[name][msvc]), sets)
+            objects = pool.map(lambda unit: self.kernels(*unit), units)
         machine.extra_objects += objects
         super().build_extensions()
 
-    def kernels(self, name: str, flags: list[str]) -> str:
-        source, folder = str(CPU / "simd/kernels.cpp"), os.path.join(self.build_temp, name)
+    def kernels(self, source: str, name: str, flags: list[str]) -> str:
+        folder = os.path.join(self.build_temp, name)
         (built,) = self.compiler.object_filenames([source], output_dir=folder)
         newest = max(map(os.path.getmtime, [source, __file__, *HEADERS]))
         if self.force or not os.path.exists(built) or os.path.getmtime(built) < newest:

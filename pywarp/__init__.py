@@ -1,7 +1,7 @@
 """Image and volume resampling with exact gradients, on NumPy and CuPy arrays."""
 
 from ._adapters.linear_operator import linear_operator
-from ._core.check import InvalidType
+from ._core.errors import InvalidType
 from ._ops.blocks import assemble_2d, assemble_2d_backward, shift, shift_backward
 from ._ops.grid_sample import grid_sample, grid_sample_backward, grid_sample_backward_grid
 from ._ops.regions import (

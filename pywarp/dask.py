@@ -20,18 +20,17 @@ except ImportError as error:
         'In a clone of pywarp, run: pip install ".[dask]"'
     ) from error
 
-from ._adapters.dask import chunks as _chunks
-from ._adapters.dask import resizing as _resizing
-from ._adapters.dask import warping as _warping
-from ._core import check, dtypes
+from ._adapters.dask import chunks, resizing, warping
+from ._core import dtypes
+from ._core.errors import public
 from ._engines import arrays, points
-from ._ops import resize as _resize
-from ._ops import warp as _warp
+from ._ops import resize as resize_op
+from ._ops import warp as warp_op
 
 __all__ = ["resize", "resize_backward", "warp"]
 
 
-@check.public
+@public
 def resize(
     x: Array,
     shape: int | Sequence[int],
@@ -63,14 +62,12 @@ def resize(
     >>> pywarp.dask.resize(x, (2,), method="area").compute()
     array([3., 3.])
     """
-    _chunks.expect_array("x", x, dtypes.NUMERIC)
-    rule = _resize.resize_rule(method, antialias, align_corners, False)
-    dtypes.expect_interpolable(x.dtype, method)
-    new_shape = _resize.resized_shape(x.shape, shape, axes)
-    return _resizing.resized(x, new_shape, rule, dtypes.result(x.dtype, x.dtype, dtype, None))
+    chunks.expect_array("x", x, dtypes.NUMERIC)
+    spec = resize_op.spec(x, shape, axes, method, antialias, align_corners, dtype)
+    return resizing.resized(x, spec.shape, spec.scaling, False, spec.dtype)
 
 
-@check.public
+@public
 def resize_backward(
     gy: Array,
     input_shape: Sequence[int],
@@ -100,13 +97,12 @@ def resize_backward(
     >>> pywarp.dask.resize_backward(dask.array.ones(4, chunks=2), (2,)).compute()
     array([2., 2.])
     """
-    _chunks.expect_array("gy", gy, dtypes.INEXACT)
-    rule = _resize.resize_rule(method, antialias, align_corners, True)
-    shape = _resize.original_shape(gy.shape, input_shape, axes)
-    return _resizing.resized(gy, shape, rule, dtypes.native(gy.dtype))
+    chunks.expect_array("gy", gy, dtypes.INEXACT)
+    spec = resize_op.adjoint_spec(gy, input_shape, axes, method, antialias, align_corners)
+    return resizing.resized(gy, spec.input_shape, spec.scaling, True, spec.dtype)
 
 
-@check.public
+@public
 def warp(
     x: Array,
     matrix: Any,
@@ -141,12 +137,9 @@ def warp(
     >>> pywarp.dask.warp(x, [[1, 0, 0], [0, 1, 0.5]]).compute()
     array([[3., 6., 4.]])
     """
-    _chunks.expect_array("x", x, dtypes.NUMERIC)
-    matrix, spatial = _warp.matrix_and_axes(arrays.HOST, "x.shape", x.shape, matrix, axes)
-    lengths = _warp.output_lengths(x.shape, spatial, shape)
-    rule = points.sampling(method, boundary, len(spatial))
-    dtypes.expect_interpolable(x.dtype, method)
-    dtype = dtypes.result(x.dtype, x.dtype, dtype, None)
-    fill = points.checked_fill(fill, dtype, rule)
-    matrix = np.array(matrix, np.float64)  # a copy, as the caller's may change before Dask runs
-    return _warping.warped(x, matrix, spatial, lengths, method, boundary, fill, dtype)
+    chunks.expect_array("x", x, dtypes.NUMERIC)
+    matrix = arrays.beside(arrays.HOST, "matrix", matrix, dtypes.REAL)
+    spec = warp_op.spec(x, matrix, shape, axes, method, boundary, fill, dtype)
+    points.expect_finite(matrix)
+    # A copy, as the caller's may change before Dask runs.
+    return warping.warped(x, np.array(matrix, np.float64), spec)

@@ -19,13 +19,8 @@ except ImportError as error:
         'In a clone of pywarp, run: pip install ".[torch]"'
     ) from error
 
-from ._adapters.torch import autograd as _autograd
-from ._core import check
-from ._ops import blocks, regions, sample_2d
-from ._ops import grid_sample as _grid_sample
-from ._ops import resize as _resize
-from ._ops import sample as _sample
-from ._ops import warp as _warp
+from ._adapters.torch import autograd
+from ._core.errors import public
 
 __all__ = [
     "assemble_2d",
@@ -43,7 +38,7 @@ __all__ = [
 ]
 
 
-@check.public
+@public
 def resize(
     x: Tensor,
     shape: int | Sequence[int] | Tensor,
@@ -78,10 +73,19 @@ def resize(
     >>> x.grad
     tensor([2., 2.])
     """
-    return _autograd.apply(_resize.resize, locals())
+    return autograd.apply(
+        "resize",
+        x,
+        shape=shape,
+        axes=axes,
+        method=method,
+        antialias=antialias,
+        align_corners=align_corners,
+        dtype=dtype,
+    )
 
 
-@check.public
+@public
 def resize_images(
     x: Tensor,
     output_shape: Sequence[int] | Tensor,
@@ -109,10 +113,12 @@ def resize_images(
     >>> pywarp.torch.resize_images(torch.tensor([[[[0.0, 4.0]]]]), (1, 5))
     tensor([[[[0., 1., 2., 3., 4.]]]])
     """
-    return _autograd.apply(_resize.resize_images, locals())
+    return autograd.apply(
+        "resize_images", x, output_shape=output_shape, mode=mode, align_corners=align_corners
+    )
 
 
-@check.public
+@public
 def shift(
     x: Tensor, ksize: int | Sequence[int] | Tensor = 3, dilate: int | Sequence[int] | Tensor = 1
 ) -> Tensor:
@@ -136,10 +142,10 @@ def shift(
     >>> pywarp.torch.shift(torch.ones(1, 3, 1, 3), (1, 3))[0, 0]
     tensor([[1., 1., 0.]])
     """
-    return _autograd.apply(blocks.shift, locals())
+    return autograd.apply("shift", x, ksize=ksize, dilate=dilate)
 
 
-@check.public
+@public
 def assemble_2d(x: Tensor, ksize: int | Tensor) -> Tensor:
     """Assemble position-sensitive score maps.
 
@@ -161,10 +167,10 @@ def assemble_2d(x: Tensor, ksize: int | Tensor) -> Tensor:
     >>> pywarp.torch.assemble_2d(torch.arange(16.0).reshape(1, 4, 2, 2), 2).flatten()
     tensor([ 0.,  5., 10., 15.])
     """
-    return _autograd.apply(blocks.assemble_2d, locals())
+    return autograd.apply("assemble_2d", x, ksize=ksize)
 
 
-@check.public
+@public
 def sample(
     x: Tensor,
     coords: Tensor | Sequence[Any],
@@ -202,10 +208,20 @@ def sample(
     >>> at.grad
     tensor([[3.]])
     """
-    return _autograd.apply(_sample.sample, locals())
+    return autograd.apply(
+        "sample",
+        x,
+        coords,
+        axes=axes,
+        method=method,
+        boundary=boundary,
+        fill=fill,
+        derivative=derivative,
+        dtype=dtype,
+    )
 
 
-@check.public
+@public
 def warp(
     x: Tensor,
     matrix: Tensor | Sequence[Any],
@@ -241,10 +257,20 @@ def warp(
     >>> pywarp.torch.warp(torch.tensor([[2.0, 4.0, 8.0]]), [[1, 0, 0], [0, 1, 0.5]])
     tensor([[3., 6., 4.]])
     """
-    return _autograd.apply(_warp.warp, locals())
+    return autograd.apply(
+        "warp",
+        x,
+        matrix,
+        shape=shape,
+        axes=axes,
+        method=method,
+        boundary=boundary,
+        fill=fill,
+        dtype=dtype,
+    )
 
 
-@check.public
+@public
 def grid_sample(
     x: Tensor,
     grid: Tensor,
@@ -274,10 +300,12 @@ def grid_sample(
     >>> pywarp.torch.grid_sample(torch.arange(4.0).reshape(1, 1, 2, 2), torch.zeros(1, 1, 1, 2))
     tensor([[[[1.5000]]]])
     """
-    return _autograd.apply(_grid_sample.grid_sample, locals())
+    return autograd.apply(
+        "grid_sample", x, grid, mode=mode, padding_mode=padding_mode, align_corners=align_corners
+    )
 
 
-@check.public
+@public
 def sample_nearest(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     """Read the nearest pixels of an image. The gradient by `xs` and `ys` is zero.
 
@@ -299,10 +327,10 @@ def sample_nearest(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     >>> pywarp.torch.sample_nearest(torch.tensor([[10, 20, 30]]), [0.5], [0])
     tensor([20])
     """
-    return _autograd.apply(sample_2d.sample_nearest, locals())
+    return autograd.apply("sample_nearest", im, ys, xs)
 
 
-@check.public
+@public
 def sample_bilinear(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     """Interpolate an image bilinearly. Once differentiable by `xs` and `ys`.
 
@@ -324,10 +352,10 @@ def sample_bilinear(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     >>> pywarp.torch.sample_bilinear(torch.tensor([[10, 20, 30]]), [0.5], [0])
     tensor([15.])
     """
-    return _autograd.apply(sample_2d.sample_bilinear, locals())
+    return autograd.apply("sample_bilinear", im, ys, xs)
 
 
-@check.public
+@public
 def sample_lanczos(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     """Interpolate an image with Lanczos taps. Once differentiable by `xs` and `ys`.
 
@@ -349,10 +377,10 @@ def sample_lanczos(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     >>> pywarp.torch.sample_lanczos(torch.ones(8, 8), [3.5], [3])
     tensor([0.9943])
     """
-    return _autograd.apply(sample_2d.sample_lanczos, locals())
+    return autograd.apply("sample_lanczos", im, ys, xs)
 
 
-@check.public
+@public
 def roi_warping(
     x: Tensor,
     rois: Tensor | Sequence[Any],
@@ -385,10 +413,17 @@ def roi_warping(
     >>> pywarp.torch.roi_warping(x, [[0, 1, 1, 3, 3]], (1, 2))
     tensor([[[[5., 6.]]]])
     """
-    return _autograd.apply(regions.roi_warping, locals())
+    return autograd.apply(
+        "roi_warping",
+        x,
+        rois,
+        output_shape=output_shape,
+        spatial_scale=spatial_scale,
+        round_corners=round_corners,
+    )
 
 
-@check.public
+@public
 def roi_align(
     x: Tensor,
     rois: Tensor | Sequence[Any],
@@ -421,4 +456,12 @@ def roi_align(
     >>> pywarp.torch.roi_align(x, [[0, 0, 0, 4, 4]], 1, aligned=True)
     tensor([[[[7.5000]]]])
     """
-    return _autograd.apply(regions.roi_align, locals())
+    return autograd.apply(
+        "roi_align",
+        x,
+        rois,
+        output_shape=output_shape,
+        spatial_scale=spatial_scale,
+        sampling_ratio=sampling_ratio,
+        aligned=aligned,
+    )

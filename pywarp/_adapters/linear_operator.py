@@ -2,37 +2,47 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from .._core import check, dtypes
-from .._core.backend import Array
-from .._core.check import Shape, Unmet, public
+from .._core.backend import Array, Arrays
+from .._core.check import Shape
 from .._core.dtypes import DType
-from .._ops.table import GRADIENTS, taken_by
+from .._core.errors import Unmet, public
+from .._core.specs import Abstract, Spec
+from .._engines.arrays import HOST
+from .._ops import sample
+from .._ops.table import OPERATORS, EngineWithGeometry, Operator
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
 
 
+def _operator_of(f: Callable[..., Array]) -> Operator:
+    for operator in OPERATORS.values():
+        if f is operator.function:
+            return operator
+    raise Unmet(
+        "f is one of pywarp's forward functions",
+        getattr(f, "__qualname__", repr(f)),
+        "pass pywarp.warp, for example; the operator's .H is the adjoint",
+    )
+
+
 def _linear_arguments(f: Callable[..., Array], args: Any, kwargs: Any) -> dict[str, Any]:
     """The arguments after the image, by name, once they are known to leave `f` linear."""
-    if not any(f is operator for operator in GRADIENTS):
-        raise Unmet(
-            "f is one of pywarp's forward functions",
-            getattr(f, "__qualname__", repr(f)),
-            "pass pywarp.warp, for example; the operator's .H is the adjoint",
-        )
     try:
-        _, *named = inspect.signature(f).bind(None, *args, **kwargs).arguments.items()
+        bound = inspect.signature(f).bind(None, *args, **kwargs)
     except TypeError as error:
         raise Unmet(f"the arguments that {f.__name__} takes after the image", error) from None
+    bound.apply_defaults()
+    _, *named = bound.arguments.items()
     arguments = dict(named)
     if arguments.pop("out", None) is not None:
         raise Unmet("no out", "out is given", "solvers keep the vectors that they get back")
@@ -45,6 +55,25 @@ def _linear_arguments(f: Callable[..., Array], args: Any, kwargs: Any) -> dict[s
     return arguments
 
 
+def _call(operator: Operator, shape: Shape, options: dict[str, Any]) -> tuple[Spec, Arrays]:
+    """The geometry is copied, since the rows that are undefined must stay so."""
+    if operator.geometry == ("coords",):
+        *given, geometry = sample.adopted(HOST, options.pop("coords"))
+    else:
+        given = [operator.adopt(HOST, name, options.pop(name)) for name in operator.geometry]
+        geometry = tuple(given)
+    spec = operator.spec(Abstract(shape, dtypes.FLOAT64), *given, **options)
+    return spec, tuple(np.array(array) for array in geometry)
+
+
+def _undefined_rows(operator: Operator, spec: Spec, geometry: Arrays) -> Array:
+    if not geometry:
+        return np.empty(0, np.intp)
+    probe = cast(EngineWithGeometry, operator.engine).probe(spec)
+    found = operator.engine.apply(HOST, probe, np.zeros(probe.input_shape, "f"), geometry, None)
+    return np.flatnonzero(np.broadcast_to(np.isnan(found), spec.shape))
+
+
 def _product(
     function: Callable[[Array], Array],
     shape: Shape,
@@ -55,6 +84,8 @@ def _product(
 ) -> Array:
     """Apply `function` to each flat vector, promoting as a matrix of `dtype` would."""
     vectors = np.asarray(vectors, np.promote_types(vectors.dtype, dtype))
+    if vectors.dtype.type not in dtypes.INEXACT[0]:
+        raise Unmet(f"vectors of {dtypes.INEXACT[1]}", vectors.dtype).within("linear_operator")
 
     def one(vector: Array) -> Array:
         array = vector.reshape(shape)
@@ -117,28 +148,27 @@ def linear_operator(
             'In a clone of pywarp, run: pip install ".[scipy]"'
         ) from error
 
+    operator = _operator_of(f)
     arguments = _linear_arguments(f, args, kwargs)
     shape = check.input_shape(input_shape)
-    dtype = dtypes.result(dtypes.FLOAT64, dtypes.FLOAT64, dtype, None)
+    dtype = dtypes.result(dtypes.FLOAT64, dtypes.FLOAT64, dtype)
     dtypes.expect_family("dtype", dtype, dtypes.INEXACT)
-    # An image of zeros checks the arguments, and gives NaN just where a position is undefined.
-    undefined = np.isnan(f(np.zeros(shape, np.float32), **arguments))
-    undefined_rows = np.flatnonzero(undefined)
-    arguments = copy.deepcopy(arguments)  # those rows must stay the undefined ones
+    spec, geometry = _call(operator, shape, arguments)
+    undefined_rows = _undefined_rows(operator, spec, geometry)
 
     def forward(x: Array) -> Array:
-        y = f(x, **arguments)
+        y = operator.engine.apply(HOST, spec._replace(dtype=x.dtype), x, geometry, None)
         y.flat[undefined_rows] = 0
         return y
 
-    adjoint, _, takes_complex = GRADIENTS[f]
-    backward = functools.partial(adjoint, **taken_by(adjoint, {**arguments, "input_shape": shape}))
-    rows, columns = undefined.size, math.prod(shape)
+    def backward(gy: Array) -> Array:
+        return operator.engine.adjoint(HOST, spec, gy, geometry, None)
+
+    rows, columns = math.prod(spec.shape), math.prod(shape)
+    takes_complex = np.complex128 in operator.family[0]
     return LinearOperator(
         (rows, columns),
         matvec=functools.partial(_product, forward, shape, rows, dtype, takes_complex),
-        rmatvec=functools.partial(
-            _product, backward, undefined.shape, columns, dtype, takes_complex
-        ),
+        rmatvec=functools.partial(_product, backward, spec.shape, columns, dtype, takes_complex),
         dtype=dtype,
     )

@@ -1,18 +1,18 @@
-"""InvalidType, and the expectations on arguments that are not arrays."""
+"""The expectations on arguments that are not arrays."""
 
 from __future__ import annotations
 
 import functools
 import math
 import operator
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
+from .errors import Unmet
+
 Shape = tuple[int, ...]
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
 MAX_LENGTH = 2**31 - 1
 _COMPARISONS = {
@@ -22,49 +22,6 @@ _COMPARISONS = {
     ">": (operator.gt, "<="),
     "in": (lambda value, choices: value in choices, "not in"),
 }
-
-
-class InvalidType(TypeError, ValueError):
-    """An argument was refused, before anything was written.
-
-    Examples
-    --------
-    >>> import numpy as np, pywarp
-    >>> try:
-    ...     pywarp.resize_images(np.ones((3, 4, 4)), (8, 8))
-    ... except pywarp.InvalidType as error:
-    ...     print(error)
-    Invalid operation is performed in: resize_images
-    <BLANKLINE>
-    Expect: x.ndim == 4
-    Actual: 3 != 4
-    """
-
-    __module__ = "pywarp"
-
-
-class Unmet(Exception):
-    """A failed expectation, on its way up to the public function that will name itself."""
-
-    def __init__(self, expected: str, actual: object, hint: str = "") -> None:
-        super().__init__(f"Expect: {expected}\nActual: {actual}" + (hint and f"\nHint: {hint}"))
-        self.actual = actual
-
-    def within(self, function: str) -> InvalidType:
-        return InvalidType(f"Invalid operation is performed in: {function}\n\n{self}")
-
-
-def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Report the unmet expectations of `function` as InvalidType."""
-
-    @functools.wraps(function)
-    def checked(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-        try:
-            return function(*args, **kwargs)
-        except Unmet as unmet:
-            raise unmet.within(function.__name__) from None
-
-    return checked
 
 
 def expect(name: str, value: Any, relation: str, bound: Any, bound_name: str = "") -> None:
@@ -161,19 +118,40 @@ def spatial_lengths(name: str, shape: Shape, axes: Collection[int]) -> None:
             expect(f"{name}[{axis}]", shape[axis], "<=", MAX_LENGTH)
 
 
-def spatial_shape(name: str, value: object, count: int) -> Shape:
+def lengths(name: str, value: Any, count: int | None = None) -> Shape:
+    """The lengths of some spatial axes."""
+    if type(value) is tuple and (count is None or count == len(value)):
+        for length in value:
+            if type(length) is not int or not 1 <= length <= MAX_LENGTH:
+                break
+        else:
+            return value
     shape = integers(name, value)
-    if len(shape) != count:
+    if count is not None:
         expect(f"len({name})", len(shape), "==", count)
-    spatial_lengths(name, shape, range(count))
+    spatial_lengths(name, shape, range(len(shape)))
     return shape
 
 
 def input_shape(value: object) -> Shape:
     shape = integers("input_shape", value)
     for axis, length in enumerate(shape):
-        expect(f"input_shape[{axis}]", length, ">=", 0)
+        if length < 0:
+            expect(f"input_shape[{axis}]", length, ">=", 0)
     return shape
+
+
+def batch(name: str, shape: Shape) -> None:
+    """`shape` is (n, c, h, w) with a plane that is not empty. `name` is that of the shape."""
+    if len(shape) != 4:
+        expect(ndim_name(name), len(shape), "==", 4)
+    if not (0 < shape[2] <= MAX_LENGTH and 0 < shape[3] <= MAX_LENGTH):
+        spatial_lengths(name, shape, (2, 3))
+
+
+def ndim_name(shape_name: str) -> str:
+    array, _, attribute = shape_name.partition(".")
+    return f"{array}.ndim" if attribute else f"len({shape_name})"
 
 
 def spatial_axes(value: object, ndim: int, count: int, counted: str, hint: str = "") -> Shape:
@@ -195,6 +173,11 @@ def spatial_axes(value: object, ndim: int, count: int, counted: str, hint: str =
     given = integers("axes", value)
     if len(given) != count:
         raise Unmet(f"{counted} == len(axes)", f"{count} != {len(given)}", hint)
+    return _ascending_axes(given, ndim)
+
+
+@functools.lru_cache(256)  # a program uses few, and this is a third of a small call's checks
+def _ascending_axes(given: Shape, ndim: int) -> Shape:
     if not all(-ndim <= axis < ndim for axis in given):
         raise Unmet(f"axes are from {-ndim} to {ndim - 1}", given)
     axes = tuple(axis % ndim for axis in given)
@@ -204,9 +187,11 @@ def spatial_axes(value: object, ndim: int, count: int, counted: str, hint: str =
 
 
 def with_lengths(shape: Shape, axes: Shape, lengths: Shape) -> Shape:
+    if len(axes) == len(shape):
+        return lengths
     changed = list(shape)
-    for axis, length in zip(axes, lengths, strict=True):
-        changed[axis] = length
+    for k, axis in enumerate(axes):
+        changed[axis] = lengths[k]
     return tuple(changed)
 
 
@@ -219,6 +204,8 @@ def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
 
 def fill_for(value: object, dtype: np.dtype[Any]) -> complex:
     """`fill` as a Python number that `dtype` can hold."""
+    if type(value) is int and not value:
+        return 0
     fill = number("fill", value)
     if dtype.kind in "fc":
         largest, half_step = _limits(dtype)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .check import Unmet
+from .errors import Unmet
 
 DType = np.dtype[Any]
 
@@ -73,17 +73,21 @@ def expect_interpolable(dtype: DType, method: str) -> None:
         )
 
 
-def result(source: DType, default: DType, requested: Any, out: Any) -> DType:
+def requested(dtype: Any, out: Any) -> Any:
+    """What `dtype=` and `out=` ask for together, or None."""
+    if dtype is None and isinstance(getattr(out, "dtype", None), np.dtype):
+        return out.dtype
+    return dtype
+
+
+def result(source: DType, default: DType, wanted: Any) -> DType:
     """The result's dtype, for a function that takes `dtype=`."""
-    if requested is not None:
-        try:
-            dtype = np.dtype(requested)
-        except (TypeError, ValueError, SyntaxError):
-            raise Unmet("dtype is a NumPy dtype", repr(requested)) from None
-    elif isinstance(getattr(out, "dtype", None), np.dtype):
-        dtype = out.dtype
-    else:
-        return native(default)
+    if wanted is None:
+        return default if default.isnative else native(default)
+    try:
+        dtype = np.dtype(wanted)
+    except (TypeError, ValueError, SyntaxError):
+        raise Unmet("dtype is a NumPy dtype", repr(wanted)) from None
     expect_family("the result's dtype", dtype, NUMERIC)
     if source.kind == "c" and dtype.kind != "c":
         raise Unmet("a complex result for a complex image", dtype)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .check import Unmet
+from .errors import Unmet
 
 _PLAIN = {bool, int, float, complex, np.ndarray}
 _MOST_NESTING = 64  # NumPy refuses deeper lists, and a list may hold itself

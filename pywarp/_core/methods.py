@@ -5,25 +5,40 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from .dtypes import DType
 
 Floats = np.ndarray[Any, np.dtype[np.float64]]
+Integers = np.ndarray[Any, np.dtype[np.signedinteger[Any]]]
 # The kernel at distances from `piece` to `piece + 1`. It must be analytic in the distance.
 Kernel = Callable[[int, Any], Any]
 
 MAX_TERMS = 24
 
 
-class Method(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Method:
+    """A kernel and all that the engines must know of it. They never ask for its name."""
+
     name: str
-    taps: int
-    kernel: Kernel
+    taps: int  # 1, 2, 4 or 6; a kernel that spans an odd number of pixels is padded
+    kernel: Kernel | None  # None is the mean over an output's footprint
     polynomial: bool = True
     normalised: bool = True
+    interpolates: bool = True  # at a whole position, only that pixel has weight
+    poles: tuple[float, ...] = ()  # of the prefilter that makes coefficients; one at most
+
+    @property
+    def origin(self) -> int:
+        """How many taps lie before the pixel that a position is in."""
+        return (self.taps - 1) // 2
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self.name,)
 
 
 def _keys(a: float) -> Kernel:
@@ -46,26 +61,29 @@ def _lanczos3(piece: int, d: Any) -> Any:
 NEAREST = Method("nearest", 1, lambda piece, d: 0 * d + 1)
 LINEAR = Method("linear", 2, lambda piece, d: 1 - d)
 CUBIC_SHARP = Method("cubic_sharp", 4, _keys(-0.75))
-SPLINE3 = Method("spline3", 4, _b_spline)
 RAW_LANCZOS3 = Method("raw_lanczos3", 6, _lanczos3, polynomial=False, normalised=False)
-LOCAL_METHODS = {
-    method.name: method
-    for method in (
-        NEAREST,
-        LINEAR,
-        Method("cubic", 4, _keys(-0.5)),
-        CUBIC_SHARP,
-        Method("lanczos3", 6, _lanczos3, polynomial=False),
-    )
-}
-SAMPLING_METHODS = {**LOCAL_METHODS, "spline3": SPLINE3}
+_OFFERED = (
+    NEAREST,
+    LINEAR,
+    Method("cubic", 4, _keys(-0.5)),
+    CUBIC_SHARP,
+    Method("lanczos3", 6, _lanczos3, polynomial=False),
+    Method("spline3", 4, _b_spline, interpolates=False, poles=(3**0.5 - 2,)),
+    Method("area", 2, None, interpolates=False),
+)
+SAMPLING_METHODS = {method.name: method for method in _OFFERED if method.kernel}
+RESIZING_METHODS = {method.name: method for method in _OFFERED if not method.poles}
+
+
+def _named(name: str) -> Method:
+    return next(method for method in (*_OFFERED, RAW_LANCZOS3) if method.name == name)
 
 
 def _tap_weights(method: Method, fraction: Any) -> list[Any]:
-    first = -((method.taps - 1) // 2)
+    assert method.kernel
     return [
         method.kernel(-tap, fraction - tap) if tap <= 0 else method.kernel(tap - 1, tap - fraction)
-        for tap in range(first, first + method.taps)
+        for tap in range(-method.origin, method.taps - method.origin)
     ]
 
 
@@ -115,13 +133,15 @@ def _fitted_rows(method: Method, order: int, dtype: DType) -> Floats:
 
 
 @functools.cache
-def polynomials(method: Method, order: int, dtype: DType) -> Floats:
+def polynomials(method: Method, order: int, dtype: DType, raw: bool = False) -> Floats:
     """The `order`-th derivative of each tap's weight, accurate enough for arithmetic in `dtype`.
 
-    Tap `k` is pixel ``floor(position) - (taps - 1) // 2 + k``. With `t` the position's fraction,
+    Tap `k` is pixel ``floor(position) - origin + k``. With `t` the position's fraction,
     row ``(a, b, q0, q1, ...)`` means ``a * (1 - t) + b * t + t * (1 - t) * (q0 + q1 * t + ...)``.
     This form is exact at whole positions, and keeps a tiny weight from rounding to zero.
+    With `raw`, the weights are the kernel's own, and not normalised.
     """
+    method = replace(method, normalised=False) if raw else method
     rows = _exact_rows(method, order) if method.polynomial else _fitted_rows(method, order, dtype)
     rows = np.ascontiguousarray(rows)
     rows.flags.writeable = False

@@ -1,4 +1,4 @@
-"""The CPU back end. This module is a pywarp._backend.Backend."""
+"""The CPU back end. This module is a pywarp._core.backend.Backend."""
 
 from __future__ import annotations
 
@@ -6,22 +6,25 @@ import os
 
 import numpy as np
 
-from .._core.backend import Array, Prefilter, Separable
+from .._core.backend import Array
 from .._core.check import Shape
 from .._core.dtypes import DType
 
 try:
     from . import blocks
+    from .blocks import assemble, shift
     from .common import machine, threads
     from .common.machine import address, available_isas, current_isa, use_isa
-    from .points import spline
-    from .points.calls import copies_raw, differentiate_points, gather_points, scatter_points
+    from .points.calls import (
+        differentiate_points,
+        first_non_finite,
+        gather_points,
+        matrix_positions,
+        scatter_points,
+    )
+    from .points.spline import prefilter
     from .regions.calls import differentiate_regions, gather_regions, scatter_regions
-    from .separable import tiling
-    from .separable.forms import pixel_tables
-    from .separable.passes import Resampler
-    from .separable.picks import Picker
-    from .separable.pixels import PixelResampler
+    from .separable.calls import resample
 except ImportError as error:
     raise ImportError(
         "pywarp's compiled extension is not built, or cannot be loaded. In a clone, with a C++17 "
@@ -37,9 +40,11 @@ __all__ = [
     "differentiate_points",
     "differentiate_regions",
     "empty",
+    "first_non_finite",
     "gather_points",
     "gather_regions",
     "machine",
+    "matrix_positions",
     "prefilter",
     "resample",
     "scatter_points",
@@ -70,7 +75,7 @@ def empty(shape: Shape, dtype: DType) -> Array:
 
 def zero(target: Array) -> None:
     if target.flags.c_contiguous:
-        blocks.zero(target, threads.for_work(target.nbytes / 16))
+        blocks.zero(target)
     else:
         target[...] = 0
 
@@ -78,31 +83,3 @@ def zero(target: Array) -> None:
 def view(array: Array, offset: int, shape: Shape, strides: Shape, dtype: DType) -> Array:
     first = array[(slice(1),) * array.ndim + (...,)].reshape(1).view(np.uint8)[offset:]
     return np.lib.stride_tricks.as_strided(first[: dtype.itemsize].view(dtype), shape, strides)
-
-
-def _resampler(plan: Separable) -> Picker | PixelResampler | Resampler:
-    if plan.picks and copies_raw(plan.source_dtype, plan.target_dtype):
-        return Picker(plan)
-    if tables := pixel_tables(plan):
-        return PixelResampler(plan, tables)
-    return Resampler(plan, tiling.tile(plan))
-
-
-def resample(plan: Separable, source: Array, target: Array) -> int:
-    isa = current_isa()
-    job = plan.prepared.get(isa)
-    if job is None:
-        job = plan.prepared[isa] = _resampler(plan)
-    return job(source, target, threads.for_work(job.work, job.scratch, target.nbytes))
-
-
-def shift(source: Array, target: Array, ksize: Shape, dilate: Shape) -> None:
-    blocks.shift(source, target, ksize, dilate, threads.for_work(target.nbytes / 8))
-
-
-def assemble(source: Array, target: Array, ksize: int, adjoint: bool) -> None:
-    blocks.assemble(source, target, ksize, adjoint, threads.for_work(target.nbytes / 4))
-
-
-def prefilter(plan: Prefilter, array: Array) -> int:
-    return spline.prefilter(plan, array, threads.for_work)

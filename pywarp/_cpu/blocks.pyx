@@ -4,11 +4,11 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from .common.batch cimport Batch, batch_of
-from .common.machine cimport ceil_div, pointer, run
+from .common.machine cimport ceil_div, pointer
+from .common.panels cimport PANEL_BUDGET, panel_lines
 from .common.rows cimport Row, pick_row, retype_row
+from .common.threads cimport run, threads_for
 from .common.vector cimport prefetch
-
-from .common.panels import panel_lines
 
 
 cdef enum Kind:
@@ -136,28 +136,28 @@ cdef void make_panel(const void* context, int64_t task, char* scratch) noexcept 
     clear_around(job, &panel, box)
 
 
-cdef run_job(Job job, source, target, int threads):
+cdef run_job(Job job, source, target, double work):
     job.source, job.target, job.size = batch_of(source), batch_of(target), target.itemsize
-    plane = target.shape[2:]
-    job.lines = panel_lines(1, plane, plane, (1, 1))
+    job.lines = panel_lines(job.target.shape[2], 2.0 * job.target.shape[3], PANEL_BUDGET)
+    cdef int threads = threads_for(work, 0, 0)
     cdef int64_t planes = job.target.shape[0] * job.target.shape[1]
     run(make_panel, &job, planes * ceil_div(job.target.shape[2], job.lines), threads, 0)
 
 
-def shift(source, target, ksize, dilate, int threads) -> None:
+def shift(source, target, ksize, dilate) -> None:
     cdef Job job
     job.kind = SHIFT
     job.kh, job.kw = ksize
     job.dy, job.dx = dilate
-    run_job(job, source, target, threads)
+    run_job(job, source, target, target.nbytes / 8)
 
 
-def assemble(source, target, int64_t ksize, bint adjoint, int threads) -> None:
+def assemble(source, target, int64_t ksize, bint adjoint) -> None:
     cdef Job job
     job.kind = DISASSEMBLE if adjoint else ASSEMBLE
     job.kh = job.kw = ksize
     job.dy = job.dx = 0
-    run_job(job, source, target, threads)
+    run_job(job, source, target, target.nbytes / 4)
 
 
 cdef enum:
@@ -174,7 +174,7 @@ cdef void zero_part(const void* context, int64_t task, char* scratch) noexcept n
     memset(span.data + task * ZERO_BYTES, 0, min(span.size - task * ZERO_BYTES, ZERO_BYTES))
 
 
-def zero(array, int threads) -> None:
+def zero(array) -> None:
     """Clear a contiguous array."""
     cdef Span span = Span(pointer(array), array.nbytes)
-    run(zero_part, &span, ceil_div(span.size, ZERO_BYTES), threads, 0)
+    run(zero_part, &span, ceil_div(span.size, ZERO_BYTES), threads_for(span.size / 16.0, 0, 0), 0)

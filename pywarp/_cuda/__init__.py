@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from .._core.backend import Array, Backend
-from .._core.check import Unmet
+from .._core.errors import Unmet
 
 Allocator = Callable[[int], tuple[int, Any]]  # from bytes to an address and what keeps it alive
 

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from .blocks import launch as _blocks
+from .blocks import launch as blocks
 from .common.device import Device
 from .common.kernels import constant
-from .points import launch as _points
+from .points import launch as points
 from .points import spline
-from .regions import launch as _regions
-from .separable import launch as _separable
+from .regions import launch as regions
+from .separable import launch as separable
 
 
 class CudaBackend(Device):
     detects_piles = False
     spline_scale = 1 / constant("points/points.cu", "kSplineHeadroom")
 
-    resample = _separable.resample
-    shift = _blocks.shift
-    assemble = _blocks.assemble
+    resample = separable.resample
+    shift = blocks.shift
+    assemble = blocks.assemble
     prefilter = spline.prefilter
-    gather_points = _points.gather
-    scatter_points = _points.scatter
-    differentiate_points = _points.differentiate
-    gather_regions = _regions.gather
-    scatter_regions = _regions.scatter
-    differentiate_regions = _regions.differentiate
+    gather_points = points.gather
+    scatter_points = points.scatter
+    differentiate_points = points.differentiate
+    gather_regions = regions.gather
+    scatter_regions = regions.scatter
+    differentiate_regions = regions.differentiate

@@ -11,17 +11,14 @@ import numpy as np
 from .. import _cpu
 from .._core import dtypes, foreign, overlap
 from .._core.backend import Array, Backend
-from .._core.check import MAX_LENGTH, Shape, Unmet, expect, input_shape, spatial_lengths
+from .._core.check import Shape, expect
 from .._core.dtypes import DType, Family
+from .._core.errors import Unmet
 
 HOST: Backend = _cpu
-Layout = tuple[Shape, Shape, DType]  # shape, strides, dtype
 
+_PLAIN_REALS = dtypes.FLOATING[0]  # which every family holds
 _DLPACK_CUDA = (2, 13)  # device memory and managed memory
-
-
-def layout(array: Array) -> Layout:
-    return array.shape, array.strides, array.dtype
 
 
 def _adopt(name: str, value: Any) -> tuple[Backend, Array]:
@@ -57,6 +54,8 @@ def beside(
     blends: bool = False,
 ) -> Array:
     """A further array, which must be on the device of the first."""
+    if type(value) is np.ndarray and backend is HOST and value.dtype.type in _PLAIN_REALS:
+        return value
     own, array = first(name, value, family, blends)
     if own is not backend and not (or_host and own is HOST):
         raise Unmet(f"{name} is on {_place(backend)}", _place(own), "move it there first")
@@ -68,21 +67,6 @@ def beside(
 
 def _place(backend: Backend) -> str:
     return "the host" if backend is HOST else str(backend)
-
-
-def expect_batch(name: str, shape: Shape) -> None:
-    """`shape` is (n, c, h, w) with a plane that is not empty."""
-    if len(shape) != 4:
-        expect(f"{name}.ndim", len(shape), "==", 4)
-    if not (0 < shape[2] <= MAX_LENGTH and 0 < shape[3] <= MAX_LENGTH):
-        spatial_lengths(f"{name}.shape", shape, (2, 3))
-
-
-def batch_shape(value: object) -> Shape:
-    shape = input_shape(value)
-    expect("len(input_shape)", len(shape), "==", 4)
-    spatial_lengths("input_shape", shape, (2, 3))
-    return shape
 
 
 def checked_out(backend: Backend, out: Any, shape: Shape, dtype: DType) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import _cpu
 from .._core.backend import Array
+from . import copies
 
 # Takes the source, the target and the fill, and computes in float64.
 Compute = Callable[[Array, Array, complex], object]
@@ -53,8 +54,6 @@ def mend(source: Array, target: Array, fill: complex, compute: Compute) -> None:
         values = np.empty(target.shape, np.promote_types(target.dtype, np.float64))
         compute(shrunk(source), values, complex(fill.real / HEADROOM, fill.imag / HEADROOM))
         restore(values)
-        from . import separable
-
-        separable.copy(_cpu, values, target)
+        copies.copy(_cpu, values, target)
     elif is_huge(source, fill, np.float32):
         compute(source, target, fill)

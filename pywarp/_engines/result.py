@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from .._core import dtypes, overlap
-from .._core.backend import Array, Backend
-from .._core.check import Shape, Unmet
+from .._core.backend import Array, Arrays, Backend
+from .._core.check import Shape
 from .._core.dtypes import DType
-from . import arrays, separable
+from .._core.errors import Unmet
+from . import arrays, copies
 
 _MAX_NDIM = 32  # NumPy 1's limit, and the engines'
 
@@ -28,7 +29,8 @@ class Result:
         shape: Shape,
         dtype: DType,
         out: Any,
-        inputs: tuple[Array, ...],
+        source: Array,
+        other_inputs: Arrays,
         dense: bool = False,
     ) -> None:
         if len(shape) > _MAX_NDIM:
@@ -40,7 +42,7 @@ class Result:
             direct = True
         else:
             destination = arrays.checked_out(backend, out, shape, dtype)
-            direct = not overlap.may_overlap(backend, destination, inputs)
+            direct = not overlap.may_overlap(backend, destination, (source, *other_inputs))
         if dense:
             dtype = dtypes.accumulator(dtype)
             direct = direct and _is_dense(backend, destination, dtype)
@@ -48,8 +50,8 @@ class Result:
         self.target = destination if direct else backend.empty(shape, dtype)
 
     def deliver(self) -> Array:
-        if self.target is not self._destination and self.target.size:
-            separable.copy(self._backend, self.target, self._destination)
+        if self.target is not self._destination:
+            copies.copy(self._backend, self.target, self._destination)
         return self._returned
 
     def zeros(self) -> Array:

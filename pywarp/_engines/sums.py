@@ -9,7 +9,7 @@ import numpy as np
 from .._core import dtypes
 from .._core.backend import PILED, Array, Backend
 from .._core.check import with_lengths
-from . import overflow, separable
+from . import copies, overflow
 
 # Scatters some values into an array that holds only some rows of the image. Returns the flags.
 Scatter = Callable[[Array, Array, range], int]
@@ -27,7 +27,7 @@ def _in_float64(backend: Backend, values: Array, image: Array, axis: int, scatte
         rows, before = range(top, min(top + height, length)), (slice(None),) * axis
         scatter(values, sums, rows)
         held = sums[(*before, slice(len(rows)))]
-        separable.copy(backend, held, image[(*before, slice(rows.start, rows.stop))])
+        copies.copy(backend, held, image[(*before, slice(rows.start, rows.stop))])
 
 
 def accumulate(backend: Backend, values: Array, image: Array, axis: int, scatter: Scatter) -> None:

@@ -3,36 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from .._core import check, dtypes
 from .._core.backend import Array
-from .._core.check import Shape, Unmet, public
-from .._engines import arrays
-from .._engines.result import Result
+from .._core.errors import Unmet, public
+from .._core.specs import Abstract, Blocks, Shaped
+from .._engines import arrays, blocks
 
 
-def _shift(name: str, x: Array, ksize: object, dilate: object, sign: int, out: Array) -> Array:
-    backend, x = arrays.first(name, x, dtypes.FLOATING)
-    arrays.expect_batch(name, x.shape)
+def shift_spec(x: Shaped, ksize: Any, dilate: Any, name: str = "x.shape") -> Blocks:
+    check.batch(name, x.shape)
     kh, kw = check.pair("ksize", ksize)
     if kh < 1 or kw < 1 or kh * kw % 2 == 0:
         raise Unmet("ksize is odd and positive", (kh, kw))
-    check.expect(f"{name}.shape[1]", x.shape[1], ">=", kh * kw, "kh * kw")
+    check.expect(f"{name}[1]", x.shape[1], ">=", kh * kw, "kh * kw")
     # A step of a whole plane already moves everything out.
     steps = zip(check.pair("dilate", dilate), x.shape[2:], strict=True)
-    clamped = tuple(max(-length, min(sign * step, length)) for step, length in steps)
-    result = Result(backend, x.shape, x.dtype, out, (x,))
-    if x.size:
-        backend.shift(x, result.target, (kh, kw), clamped)
-    return result.deliver()
+    clamped = tuple(max(-length, min(step, length)) for step, length in steps)
+    return Blocks(x.shape, x.shape, dtypes.native(x.dtype), (kh, kw), clamped)
 
 
-def _assembled(name: str, shape: Shape, ksize: object) -> tuple[int, Shape]:
-    k = check.integer("ksize", ksize)
+def assemble_spec(x: Shaped, ksize: Any, name: str = "x.shape") -> Blocks:
+    check.batch(name, x.shape)
+    (n, c, *plane), k = x.shape, check.integer("ksize", ksize)
     check.expect("ksize", k, ">=", 1)
-    check.expect("ksize", k, "<=", min(shape[2:]), "min(h, w)")
-    check.expect(f"{name}[1]", shape[1], ">=", k * k, "ksize * ksize")
-    return k, (shape[0], shape[1] // k**2, *shape[2:])
+    check.expect("ksize", k, "<=", min(plane), "min(h, w)")
+    check.expect(f"{name}[1]", c, ">=", k * k, "ksize * ksize")
+    return Blocks(x.shape, (n, c // k**2, *plane), dtypes.native(x.dtype), (k, k))
 
 
 @public
@@ -70,7 +68,8 @@ def shift(
            [0., 1., 2.],
            [1., 2., 3.]])
     """
-    return _shift("x", x, ksize, dilate, 1, out)
+    backend, x = arrays.first("x", x, dtypes.FLOATING)
+    return blocks.apply(backend, shift_spec(x, ksize, dilate), x, (), out)
 
 
 @public
@@ -102,7 +101,8 @@ def shift_backward(
     >>> pywarp.shift_backward(np.ones((1, 3, 1, 3)), (1, 3))[0, 0]
     array([[0., 1., 1.]])
     """
-    return _shift("gy", gy, ksize, dilate, -1, out)
+    backend, gy = arrays.first("gy", gy, dtypes.FLOATING)
+    return blocks.adjoint(backend, shift_spec(gy, ksize, dilate, "gy.shape"), gy, (), out)
 
 
 @public
@@ -131,12 +131,7 @@ def assemble_2d(x: Array, ksize: int, *, out: Array | None = None) -> Array:
              [10., 15.]]]])
     """
     backend, x = arrays.first("x", x, dtypes.FLOATING)
-    arrays.expect_batch("x", x.shape)
-    k, shape = _assembled("x.shape", x.shape, ksize)
-    result = Result(backend, shape, x.dtype, out, (x,))
-    if x.size:
-        backend.assemble(x, result.target, k, False)
-    return result.deliver()
+    return blocks.apply(backend, assemble_spec(x, ksize), x, (), out)
 
 
 @public
@@ -168,10 +163,5 @@ def assemble_2d_backward(
            [0., 0.]])
     """
     backend, gy = arrays.first("gy", gy, dtypes.FLOATING)
-    shape = arrays.batch_shape(input_shape)
-    k, assembled = _assembled("input_shape", shape, ksize)
-    check.expect("gy.shape", gy.shape, "==", assembled)
-    result = Result(backend, shape, gy.dtype, out, (gy,))
-    if gy.size:
-        backend.assemble(gy, result.target, k, True)
-    return result.deliver()
+    x = Abstract(check.input_shape(input_shape), gy.dtype)
+    return blocks.adjoint(backend, assemble_spec(x, ksize, "input_shape"), gy, (), out)

@@ -3,49 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from .._core import check, dtypes
-from .._core.backend import Array, Backend, Coordinates, Sampling
-from .._core.check import Shape, public
+from .._core.backend import Array
+from .._core.boundaries import CONSTANT, EDGE, REFLECT, SYMMETRIC
+from .._core.errors import Unmet, public
 from .._core.methods import CUBIC_SHARP, LINEAR, NEAREST
+from .._core.specs import GRID, TIES_EVEN, Abstract, Points, Positions, Sampling, Shaped
 from .._engines import arrays, points
-from .._engines.points import Geometry
 
 _MODES = {"bilinear": LINEAR, "nearest": NEAREST, "bicubic": CUBIC_SHARP}
-_PADDINGS = {"zeros": "constant", "border": "edge", "reflection": "symmetric"}
+_PADDINGS = {  # without align_corners, and with it
+    "zeros": (CONSTANT, CONSTANT),
+    "border": (EDGE, EDGE),
+    "reflection": tuple(own._replace(mirrors_position=True) for own in (SYMMETRIC, REFLECT)),
+}
 
 
-def grid_rule(
-    shape: Shape, mode: object, padding_mode: object, align_corners: object
-) -> tuple[Sampling, tuple[tuple[float, float], ...]]:
-    """The interpolant, and each spatial axis's scale and offset from grid values to pixels."""
+def spec(
+    x: Shaped, grid: Shaped, mode: Any, padding_mode: Any, align_corners: Any, name: str = "x.shape"
+) -> Points:
+    input_shape, grid_shape = x.shape, grid.shape
+    check.expect(f"len({name})", len(input_shape), "in", (4, 5))
+    rank, axes = len(input_shape) - 2, tuple(range(2, len(input_shape)))
+    check.spatial_lengths(name, input_shape, axes)
+    check.expect("grid.ndim", len(grid_shape), "==", len(input_shape))
+    check.expect("grid.shape[0]", grid_shape[0], "==", input_shape[0], f"{name}[0]")
+    if grid_shape[-1] != rank:
+        hint = "move the components to the last axis, with x first" * (grid_shape[1] == rank)
+        raise Unmet(f"grid.shape[-1] == {rank}", f"{grid_shape[-1]} != {rank}", hint)
     method = _MODES[check.choice("mode", mode, _MODES)]
-    boundary = _PADDINGS[check.choice("padding_mode", padding_mode, _PADDINGS)]
-    if check.alignment(align_corners):
-        boundary = "reflect" if boundary == "symmetric" else boundary
-        to_pixels = tuple(((length - 1) / 2, 0.0) for length in shape[2:])
-    else:
-        to_pixels = tuple((length / 2, -0.5) for length in shape[2:])
-    return Sampling(method, boundary, (0,) * len(to_pixels), "even"), to_pixels
-
-
-def _setup(
-    backend: Backend, name: str, shape: Shape, grid: Array, *options: object
-) -> tuple[Geometry, Sampling, Shape]:
-    check.expect(f"len({name})", len(shape), "in", (4, 5))
-    axes = tuple(range(2, len(shape)))
-    check.spatial_lengths(name, shape, axes)
-    grid = arrays.beside(backend, "grid", grid, dtypes.REAL)
-    check.expect("grid.ndim", grid.ndim, "==", len(shape))
-    check.expect("grid.shape[0]", grid.shape[0], "==", shape[0], f"{name}[0]")
-    if grid.shape[-1] != len(axes):
-        hint = "move the components to the last axis, with x first" * (grid.shape[1] == len(axes))
-        raise check.Unmet(
-            f"grid.shape[-1] == {len(axes)}", f"{grid.shape[-1]} != {len(axes)}", hint
-        )
-    rule, to_pixels = grid_rule(shape, *options)
-    positions = Coordinates(tuple(grid[..., k] for k in reversed(range(len(axes)))), to_pixels)
-    return points.geometry(shape, axes, grid.shape[1:-1], positions, True), rule, grid.shape
+    boundaries = _PADDINGS[check.choice("padding_mode", padding_mode, _PADDINGS)]
+    aligned = check.alignment(align_corners)
+    to_pixels = tuple([((n - 1) / 2, 0.0) if aligned else (n / 2, -0.5) for n in input_shape[2:]])
+    rule = Sampling(method, (boundaries[aligned],) * rank, (0,) * rank, TIES_EVEN)
+    shape, positions = input_shape[:2] + grid_shape[1:-1], Positions(GRID, True, grid=to_pixels)
+    return Points(input_shape, shape, dtypes.native(x.dtype), axes, axes, positions, rule)
 
 
 @public
@@ -87,8 +81,8 @@ def grid_sample(
     array([[[[1.5]]]])
     """
     backend, x = arrays.first("x", x, dtypes.FLOATING)
-    where, rule, _ = _setup(backend, "x.shape", x.shape, grid, mode, padding_mode, align_corners)
-    return points.gather(backend, x, where, rule, 0, dtypes.native(x.dtype), out)
+    grid = arrays.beside(backend, "grid", grid, dtypes.REAL)
+    return points.apply(backend, spec(x, grid, mode, padding_mode, align_corners), x, (grid,), out)
 
 
 @public
@@ -126,9 +120,10 @@ def grid_sample_backward(
     array([[[[0.5, 0.5]]]])
     """
     backend, gy = arrays.first("gy", gy, dtypes.FLOATING)
-    shape = check.input_shape(input_shape)
-    where, rule, _ = _setup(backend, "input_shape", shape, grid, mode, padding_mode, align_corners)
-    return points.scatter(backend, gy, shape, where, rule, out)
+    x = Abstract(check.input_shape(input_shape), gy.dtype)
+    grid = arrays.beside(backend, "grid", grid, dtypes.REAL)
+    call = spec(x, grid, mode, padding_mode, align_corners, "input_shape")
+    return points.adjoint(backend, call, gy, (grid,), out)
 
 
 @public
@@ -166,7 +161,6 @@ def grid_sample_backward_grid(
     """
     backend, gy = arrays.first("gy", gy, dtypes.FLOATING)
     x = arrays.beside(backend, "x", x, dtypes.FLOATING)
-    where, rule, shape = _setup(
-        backend, "x.shape", x.shape, grid, mode, padding_mode, align_corners
-    )
-    return points.differentiate(backend, gy, x, where, rule, 0, shape, out)
+    grid = arrays.beside(backend, "grid", grid, dtypes.REAL)
+    call = spec(x, grid, mode, padding_mode, align_corners)
+    return points.gradient(backend, call, gy, x, (grid,), out)

@@ -3,102 +3,79 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-
-import numpy as np
+from typing import Any
 
 from .._core import check, dtypes
-from .._core.backend import Array, Backend, Regions
-from .._core.check import Shape, Unmet, public
-from .._engines import arrays, overflow
-from .._engines import sums as _sums
-from .._engines.result import Result
+from .._core.backend import Array, Backend
+from .._core.check import Shape
+from .._core.errors import public
+from .._core.specs import Abstract, Pooling, Regions, Shaped
+from .._engines import arrays, regions
 
-_CHECKED_AT_ONCE = 2**16  # boxes, so that the temporaries stay small
 _MAX_SAMPLING_RATIO = 2**16  # time grows with it, whatever the size of the image
 
 
-def _warping(spatial_scale: object, round_corners: object) -> Regions:
+def _warping(spatial_scale: object, round_corners: object) -> Pooling:
     scale = check.positive_real("spatial_scale", spatial_scale)
-    return Regions(False, scale, round_corners=check.flag("round_corners", round_corners))
+    return Pooling(False, scale, round_corners=check.flag("round_corners", round_corners))
 
 
-def _aligning(spatial_scale: object, sampling_ratio: object, aligned: object) -> Regions:
+def _aligning(spatial_scale: object, sampling_ratio: object, aligned: object) -> Pooling:
     scale = check.positive_real("spatial_scale", spatial_scale)
     ratio = check.integer("sampling_ratio", sampling_ratio)
     check.expect("sampling_ratio", ratio, "<=", _MAX_SAMPLING_RATIO)
-    return Regions(True, scale, False, max(ratio, 0), check.flag("aligned", aligned))
+    return Pooling(True, scale, False, max(ratio, 0), check.flag("aligned", aligned))
 
 
-def _boxes(backend: Backend, rule: Regions, rois: Array, batch: int) -> Array:
-    rois = arrays.beside(backend, "rois", rois, dtypes.REAL, or_host=True)
-    check.expect("rois.ndim", rois.ndim, "==", 2)
+def _spec(rule: Pooling, x: Shaped, rois: Shaped, lengths: Shape, name: str = "x.shape") -> Regions:
+    check.batch(name, x.shape)
+    check.expect("rois.ndim", len(rois.shape), "==", 2)
     check.expect("rois.shape[1]", rois.shape[1], "==", 5)
-    for first in range(0, len(rois) if isinstance(rois, np.ndarray) else 0, _CHECKED_AT_ONCE):
-        some = rois[first : first + _CHECKED_AT_ONCE]
-        corners, index = some[:, 1:], some[:, 0]
-        largest = max(abs(float(corners.min())), abs(float(corners.max())))
-        limit = float(np.finfo("f" if rois.dtype.char == "f" and not rule.averages else "d").max)
-        if not largest * rule.spatial_scale < limit or rule.spatial_scale > limit:
-            raise Unmet("rois are finite, also times spatial_scale", f"a corner of size {largest}")
-        wrong = ~((index >= 0) & (index < np.float64(batch)) & (index == np.floor(index)))
-        if wrong.any():
-            row = int(wrong.argmax())
-            raise Unmet(f"rois[{first + row}, 0] is an integer in range({batch})", index[row])
-    return rois
+    shape = (rois.shape[0], x.shape[1], *check.lengths("output_shape", lengths, 2))
+    return Regions(x.shape, shape, dtypes.native(x.dtype), rule)
 
 
-def _expect_values(gy: Array, boxes: int, channels: int) -> None:
-    arrays.expect_batch("gy", gy.shape)
-    check.expect("gy.shape[:2]", gy.shape[:2], "==", (boxes, channels), "(len(rois), channels)")
+def warping_spec(
+    x: Shaped, rois: Shaped, output_shape: Any, spatial_scale: Any, round_corners: Any
+) -> Regions:
+    return _spec(_warping(spatial_scale, round_corners), x, rois, output_shape)
 
 
-def _gather(rule: Regions, x: Array, rois: Array, lengths: Shape, out: Array | None) -> Array:
-    backend, x = arrays.first("x", x, dtypes.FLOATING)
-    arrays.expect_batch("x", x.shape)
-    rois = _boxes(backend, rule, rois, x.shape[0])
-    shape = (len(rois), x.shape[1], *check.spatial_shape("output_shape", lengths, 2))
-    result = Result(backend, shape, x.dtype, out, (x, rois))
-    if result.target.size and backend.gather_regions(rule, x, rois, result.target, False):
-        overflow.mend(
-            x, result.target, 0, lambda x, y, _: backend.gather_regions(rule, x, rois, y, True)
-        )
-    return result.deliver()
+def align_spec(
+    x: Shaped,
+    rois: Shaped,
+    output_shape: Any,
+    spatial_scale: Any,
+    sampling_ratio: Any,
+    aligned: Any,
+) -> Regions:
+    rule = _aligning(spatial_scale, sampling_ratio, aligned)
+    return _spec(rule, x, rois, check.pair("output_shape", output_shape))
+
+
+def _spec_of(rule: Pooling, gy: Shaped, x: Shaped, rois: Shaped, name: str) -> Regions:
+    check.batch("gy.shape", gy.shape)
+    call = _spec(rule, x, rois, gy.shape[2:], name)
+    check.expect("gy.shape[:2]", gy.shape[:2], "==", call.shape[:2], "(len(rois), channels)")
+    return call
+
+
+def _boxes(backend: Backend, rois: Array) -> Array:
+    return arrays.beside(backend, "rois", rois, dtypes.REAL, or_host=True)
 
 
 def _scatter(
-    rule: Regions, gy: Array, input_shape: object, rois: Array, out: Array | None
+    rule: Pooling, gy: Array, input_shape: object, rois: Array, out: Array | None
 ) -> Array:
     backend, gy = arrays.first("gy", gy, dtypes.FLOATING)
-    shape = arrays.batch_shape(input_shape)
-    rois = _boxes(backend, rule, rois, shape[0])
-    _expect_values(gy, len(rois), shape[1])
-    result = Result(backend, shape, gy.dtype, out, (gy, rois), dense=True)
-    if not gy.size or not result.target.size:
-        return result.zeros()
-
-    def add(values: Array, sums: Array, rows: range) -> int:
-        return backend.scatter_regions(rule, sums, shape[2], rows, rois, values)
-
-    _sums.accumulate(backend, gy, result.target, 2, add)
-    return result.deliver()
+    x, rois = Abstract(check.input_shape(input_shape), gy.dtype), _boxes(backend, rois)
+    return regions.adjoint(backend, _spec_of(rule, gy, x, rois, "input_shape"), gy, (rois,), out)
 
 
-def _differentiate(rule: Regions, gy: Array, x: Array, rois: Array, out: Array | None) -> Array:
+def _differentiate(rule: Pooling, gy: Array, x: Array, rois: Array, out: Array | None) -> Array:
     backend, gy = arrays.first("gy", gy, dtypes.FLOATING)
-    x = arrays.beside(backend, "x", x, dtypes.FLOATING)
-    arrays.expect_batch("x", x.shape)
-    rois = _boxes(backend, rule, rois, x.shape[0])
-    _expect_values(gy, len(rois), x.shape[1])
-    result = Result(backend, rois.shape, dtypes.gradient_by(rois), out, (gy, x, rois), dense=True)
-    if not gy.size:
-        return result.zeros()
-
-    def compute(image: Array, gradient: Array, fill: complex, in_float64: bool = True) -> int:
-        return backend.differentiate_regions(rule, image, rois, gy, gradient, in_float64)
-
-    if compute(x, result.target, 0, False):
-        overflow.mend(x, result.target, 0, compute)
-    return result.deliver()
+    x, rois = arrays.beside(backend, "x", x, dtypes.FLOATING), _boxes(backend, rois)
+    return regions.gradient(backend, _spec_of(rule, gy, x, rois, "x.shape"), gy, x, (rois,), out)
 
 
 @public
@@ -142,8 +119,10 @@ def roi_warping(
     array([[[[5. , 5.5],
              [9. , 9.5]]]])
     """
-    lengths = check.integers("output_shape", output_shape)
-    return _gather(_warping(spatial_scale, round_corners), x, rois, lengths, out)
+    backend, x = arrays.first("x", x, dtypes.FLOATING)
+    rois = _boxes(backend, rois)
+    call = warping_spec(x, rois, output_shape, spatial_scale, round_corners)
+    return regions.apply(backend, call, x, (rois,), out)
 
 
 @public
@@ -262,8 +241,10 @@ def roi_align(
     array([[[[ 2.5,  4.5],
              [10.5, 12.5]]]])
     """
-    lengths = check.pair("output_shape", output_shape)
-    return _gather(_aligning(spatial_scale, sampling_ratio, aligned), x, rois, lengths, out)
+    backend, x = arrays.first("x", x, dtypes.FLOATING)
+    rois = _boxes(backend, rois)
+    call = align_spec(x, rois, output_shape, spatial_scale, sampling_ratio, aligned)
+    return regions.apply(backend, call, x, (rois,), out)
 
 
 @public

@@ -7,37 +7,58 @@ from typing import Any
 
 from .._core import check, dtypes
 from .._core.backend import Array
-from .._core.check import Shape, Unmet, public
-from .._core.methods import LOCAL_METHODS
+from .._core.errors import Unmet, public
+from .._core.methods import LINEAR, NEAREST, RESIZING_METHODS
+from .._core.specs import CENTRES, CORNERS, FLOOR, Resizing, Scaling, Shaped
 from .._engines import arrays, separable
-from .._engines.result import Result
-from .._engines.separable import Rule
+from .sampling import blends
 
-_METHODS = (*LOCAL_METHODS, "area")
-_MODES = {"bilinear": "linear", "nearest": "floor"}
+_SCALINGS = {
+    (name, antialias, aligned): Scaling(method, antialias, CORNERS if aligned else CENTRES)
+    for name, method in RESIZING_METHODS.items()
+    for antialias in (False, True)
+    for aligned in (False, True)
+}
+_MODES = {
+    "bilinear": (Scaling(LINEAR, False, CENTRES), Scaling(LINEAR, False, CORNERS)),
+    "nearest": (Scaling(NEAREST, False, FLOOR),) * 2,
+}
 
 
-def resize_rule(method: object, antialias: object, align_corners: object, adjoint: bool) -> Rule:
-    name = check.choice("method", method, _METHODS)
-    aligned = check.alignment(align_corners)
-    if aligned and name == "area":
-        raise Unmet("align_corners == False for 'area'", "True != False")
-    return name, check.flag("antialias", antialias), aligned, adjoint
+def _scaling(method: object, antialias: object, align_corners: object) -> Scaling:
+    name = check.choice("method", method, RESIZING_METHODS)
+    aligned = align_corners is not False and check.alignment(align_corners)
+    scaling = _SCALINGS[name, check.flag("antialias", antialias), aligned]
+    if aligned and not scaling.method.kernel:
+        raise Unmet(f"align_corners == False for {name!r}", "True != False")
+    return scaling
 
 
-def resized_shape(input_shape: Shape, shape: object, axes: object) -> Shape:
-    lengths = check.integers("shape", shape)
-    check.spatial_lengths("shape", lengths, range(len(lengths)))
+def _images_scaling(mode: object, align_corners: object) -> Scaling:
+    return _MODES[check.choice("mode", mode, _MODES)][check.flag("align_corners", align_corners)]
+
+
+def spec(
+    x: Shaped, shape: Any, axes: Any, method: Any, antialias: Any, align_corners: Any, dtype: Any
+) -> Resizing:
+    scaling = _scaling(method, antialias, align_corners)
+    input_shape, own = x.shape, x.dtype
+    if own.kind == "b":
+        dtypes.expect_interpolable(own, method)
+    lengths = check.lengths("shape", shape)
     spatial = check.spatial_axes(
         axes, len(input_shape), len(lengths), "len(shape)", "give one length for each spatial axis"
     )
     check.spatial_lengths("x.shape", input_shape, spatial)
-    return check.with_lengths(input_shape, spatial, lengths)
+    shape = check.with_lengths(input_shape, spatial, lengths)
+    return Resizing(input_shape, shape, dtypes.result(own, own, dtype), scaling)
 
 
-def original_shape(gy_shape: Shape, input_shape: object, axes: object) -> Shape:
-    """`input_shape`, once it is known to differ from `gy_shape` on spatial axes only."""
-    shape = check.input_shape(input_shape)
+def adjoint_spec(
+    gy: Shaped, input_shape: Any, axes: Any, method: Any, antialias: Any, align_corners: Any
+) -> Resizing:
+    scaling = _scaling(method, antialias, align_corners)
+    shape, gy_shape = check.input_shape(input_shape), gy.shape
     check.expect("len(input_shape)", len(shape), "==", len(gy_shape), "gy.ndim")
     check.expect("gy.ndim", len(gy_shape), ">=", 1)
     if axes is None:
@@ -49,12 +70,16 @@ def original_shape(gy_shape: Shape, input_shape: object, axes: object) -> Shape:
     check.spatial_lengths("gy.shape", gy_shape, spatial)
     lengths = tuple(gy_shape[a] for a in spatial)
     check.expect("gy.shape", gy_shape, "==", check.with_lengths(shape, spatial, lengths))
-    return shape
+    return Resizing(shape, gy_shape, dtypes.native(gy.dtype), scaling)
 
 
-def _images_rule(mode: object, align_corners: object, adjoint: bool) -> Rule:
-    method = _MODES[check.choice("mode", mode, _MODES)]
-    return method, False, check.flag("align_corners", align_corners), adjoint
+def images_spec(x: Shaped, output_shape: Any, mode: Any, align_corners: Any) -> Resizing:
+    input_shape = x.shape
+    check.batch("x.shape", input_shape)
+    shape = input_shape[:2] + check.lengths("output_shape", output_shape, 2)
+    return Resizing(
+        input_shape, shape, dtypes.native(x.dtype), _images_scaling(mode, align_corners)
+    )
 
 
 @public
@@ -104,13 +129,10 @@ def resize(
     >>> pywarp.resize(np.zeros((480, 640, 3), np.uint8), (120, 160), axes=(0, 1)).shape
     (120, 160, 3)
     """
-    rule = resize_rule(method, antialias, align_corners, False)
-    backend, x = arrays.first("x", x, dtypes.NUMERIC, method != "nearest")
-    dtypes.expect_interpolable(x.dtype, method)
-    new_shape = resized_shape(x.shape, shape, axes)
-    result = Result(backend, new_shape, dtypes.result(x.dtype, x.dtype, dtype, out), out, (x,))
-    separable.apply(backend, x, result.target, rule)
-    return result.deliver()
+    backend, x = arrays.first("x", x, dtypes.NUMERIC, blends(method))
+    dtype = dtype if out is None else dtypes.requested(dtype, out)
+    call = spec(x, shape, axes, method, antialias, align_corners, dtype)
+    return separable.apply(backend, call, x, (), out)
 
 
 @public
@@ -150,10 +172,8 @@ def resize_backward(
     array([2., 2.])
     """
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
-    rule = resize_rule(method, antialias, align_corners, True)
-    result = Result(backend, original_shape(gy.shape, input_shape, axes), gy.dtype, out, (gy,))
-    separable.apply(backend, gy, result.target, rule)
-    return result.deliver()
+    call = adjoint_spec(gy, input_shape, axes, method, antialias, align_corners)
+    return separable.adjoint(backend, call, gy, (), out)
 
 
 @public
@@ -191,13 +211,7 @@ def resize_images(
     array([[[[0., 1., 2., 3., 4.]]]])
     """
     backend, x = arrays.first("x", x, dtypes.FLOATING)
-    shape = x.shape
-    arrays.expect_batch("x", shape)
-    shape = shape[:2] + check.spatial_shape("output_shape", output_shape, 2)
-    rule = _images_rule(mode, align_corners, False)
-    result = Result(backend, shape, x.dtype, out, (x,))
-    separable.apply(backend, x, result.target, rule)
-    return result.deliver()
+    return separable.apply(backend, images_spec(x, output_shape, mode, align_corners), x, (), out)
 
 
 @public
@@ -233,10 +247,9 @@ def resize_images_backward(
     array([[[[2.5, 2.5]]]])
     """
     backend, gy = arrays.first("gy", gy, dtypes.FLOATING)
-    arrays.expect_batch("gy", gy.shape)
-    shape = arrays.batch_shape(input_shape)
+    check.batch("gy.shape", gy.shape)
+    shape = check.input_shape(input_shape)
+    check.batch("input_shape", shape)
     check.expect("gy.shape[:2]", gy.shape[:2], "==", shape[:2], "input_shape[:2]")
-    rule = _images_rule(mode, align_corners, True)
-    result = Result(backend, shape, gy.dtype, out, (gy,))
-    separable.apply(backend, gy, result.target, rule)
-    return result.deliver()
+    call = Resizing(shape, gy.shape, gy.dtype, _images_scaling(mode, align_corners))
+    return separable.adjoint(backend, call, gy, (), out)

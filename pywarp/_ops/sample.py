@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 
 from .._core import check, dtypes
-from .._core.backend import Array, Backend, Coordinates
-from .._core.check import Shape, Unmet, public
-from .._engines import arrays as _arrays
-from .._engines import points
-from .._engines.points import Geometry
+from .._core.backend import Array, Arrays, Backend
+from .._core.check import Shape
+from .._core.errors import Unmet, public
+from .._core.specs import LISTED, Abstract, Points, Positions, Shaped
+from .._engines import arrays, points
+from . import sampling
+
+_SEPARATE, _STACKED = Positions(LISTED), Positions(LISTED, is_stacked=True)
 
 
-def _broadcast_shape(arrays: tuple[Array, ...]) -> Shape:
-    shapes = [array.shape for array in arrays]
+def _broadcast_shape(coords: tuple[Shaped, ...]) -> Shape:
+    shapes = [array.shape for array in coords]
     if len(set(shapes)) == 1:
         return tuple(shapes[0])
     try:
@@ -28,32 +31,61 @@ def _broadcast_shape(arrays: tuple[Array, ...]) -> Shape:
 def _transposing_hint(coords: Any) -> str:
     """For an argument that looks like a list of points."""
     hint, shape = "coords has one entry for each spatial axis", getattr(coords, "shape", ())[1:]
-    if isinstance(coords, tuple | list) and coords and check.is_sequence(coords[0]):
-        shape = getattr(coords[0], "shape", (len(coords[0]),))
+    if not hasattr(coords, "shape") and coords:
+        first = coords[0]
+        shape = getattr(first, "shape", (len(first),) if check.is_sequence(first) else ())
     if not shape or not 1 <= shape[-1] <= 3:
         return hint
     mend = "numpy.asarray(coords).T" if len(shape) == 1 else "numpy.moveaxis(coords, -1, 0)"
     return f"{hint}; if its last axis holds each point, pass {mend}"
 
 
-def _geometry(backend: Backend, name: str, shape: Shape, coords: Any, axes: object) -> Geometry:
-    is_listed = isinstance(coords, tuple | list)
-    if not is_listed:
-        coords = _arrays.beside(backend, "coords", coords, dtypes.REAL)
-        check.expect("coords.ndim", coords.ndim, ">=", 1)
-    rank = len(coords)
-    hint = "" if axes is None and rank == len(shape) <= 3 else _transposing_hint(coords)
+def _expect_rank(rank: int, coords: Any) -> None:
     if not 1 <= rank <= 3:
-        raise Unmet("1 <= len(coords) <= 3", rank, hint)
-    arrays = tuple(
-        _arrays.beside(backend, f"coords[{a}]", coords[a], dtypes.REAL)
-        if is_listed
-        else coords[a, ...]
-        for a in range(rank)
+        raise Unmet("1 <= len(coords) <= 3", rank, _transposing_hint(coords))
+
+
+def adopted(backend: Backend, coords: Any) -> tuple[Any, Arrays]:
+    """The coordinates as the spec takes them, and as the engine does."""
+    if not isinstance(coords, tuple | list):
+        array = arrays.beside(backend, "coords", coords, dtypes.REAL)
+        return array, (array,)
+    _expect_rank(len(coords), coords)  # before a long list of points is converted
+    each = tuple(
+        [arrays.beside(backend, f"coords[{a}]", own, dtypes.REAL) for a, own in enumerate(coords)]
     )
-    spatial = check.spatial_axes(axes, len(shape), rank, "len(coords)", hint)
-    check.spatial_lengths(name, shape, spatial)
-    return points.geometry(shape, spatial, _broadcast_shape(arrays), Coordinates(arrays))
+    return each, each
+
+
+def spec(
+    x: Shaped,
+    coords: Shaped | tuple[Shaped, ...],
+    axes: Any,
+    method: Any,
+    boundary: Any,
+    fill: Any,
+    derivative: Any,
+    dtype: Any,
+    name: str = "x.shape",
+) -> Points:
+    input_shape, own = x.shape, x.dtype
+    if type(coords) is tuple:
+        rank, positions = len(coords), _SEPARATE
+    else:
+        check.expect("coords.ndim", len(coords.shape), ">=", 1)  # type: ignore[union-attr]
+        rank, positions = coords.shape[0], _STACKED  # type: ignore[union-attr]
+    _expect_rank(rank, coords)
+    hint = "" if axes is None and rank == len(input_shape) else _transposing_hint(coords)
+    spatial = check.spatial_axes(axes, len(input_shape), rank, "len(coords)", hint)
+    check.spatial_lengths(name, input_shape, spatial)
+    lengths = _broadcast_shape(coords) if type(coords) is tuple else coords.shape[1:]  # type: ignore[union-attr]
+    shape, point_axes = sampling.with_points(input_shape, spatial, lengths)
+    rule = sampling.rule(method, boundary, rank, own, derivative)
+    dtype = dtypes.result(own, own if derivative is None else dtypes.floating(own), dtype)
+    if derivative is not None and dtype.kind not in "fc":
+        raise Unmet("a floating or complex result for a derivative", dtype)
+    fill = sampling.checked_fill(fill, dtype, rule)
+    return Points(input_shape, shape, dtype, spatial, point_axes, positions, rule, fill)
 
 
 @public
@@ -109,15 +141,11 @@ def sample(
     >>> pywarp.sample(x, ([0.5], [0.5]), derivative=(1, 0))
     array([2.])
     """
-    backend, x = _arrays.first("x", x, dtypes.NUMERIC, points.blends(method))
-    where = _geometry(backend, "x.shape", x.shape, coords, axes)
-    rule = points.sampling(method, boundary, len(where.axes), derivative)
-    dtypes.expect_interpolable(x.dtype, method)
-    default = x.dtype if derivative is None else dtypes.floating(x.dtype)
-    dtype = dtypes.result(x.dtype, default, dtype, out)
-    if derivative is not None and dtype.kind not in "fc":
-        raise Unmet("a floating or complex result for a derivative", dtype)
-    return points.gather(backend, x, where, rule, fill, dtype, out)
+    backend, x = arrays.first("x", x, dtypes.NUMERIC, sampling.blends(method))
+    coords, geometry = adopted(backend, coords)
+    dtype = dtype if out is None else dtypes.requested(dtype, out)
+    call = spec(x, coords, axes, method, boundary, fill, derivative, dtype)
+    return points.apply(backend, call, x, geometry, out)
 
 
 @public
@@ -155,11 +183,11 @@ def sample_backward(
     >>> pywarp.sample_backward(np.ones(1), (3,), [[1.25]])
     array([0.  , 0.75, 0.25])
     """
-    backend, gy = _arrays.first("gy", gy, dtypes.INEXACT)
-    shape = check.input_shape(input_shape)
-    where = _geometry(backend, "input_shape", shape, coords, axes)
-    rule = points.sampling(method, boundary, len(where.axes), derivative)
-    return points.scatter(backend, gy, shape, where, rule, out)
+    backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
+    x = Abstract(check.input_shape(input_shape), gy.dtype)
+    coords, geometry = adopted(backend, coords)
+    call = spec(x, coords, axes, method, boundary, 0, derivative, None, "input_shape")
+    return points.adjoint(backend, call, gy, geometry, out)
 
 
 @public
@@ -196,10 +224,8 @@ def sample_backward_coords(
     >>> pywarp.sample_backward_coords(np.ones(2), np.array([0.0, 1.0, 4.0]), [[0.5, 1.5]])
     array([[1., 3.]])
     """
-    backend, gy = _arrays.first("gy", gy, dtypes.INEXACT)
-    x = _arrays.beside(backend, "x", x, dtypes.NUMERIC, blends=points.blends(method))
-    where = _geometry(backend, "x.shape", x.shape, coords, axes)
-    rule = points.sampling(method, boundary, len(where.axes))
-    dtypes.expect_interpolable(x.dtype, method)
-    shape = (len(where.axes), *(where.values_shape[a] for a in where.point_axes))
-    return points.differentiate(backend, gy, x, where, rule, fill, shape, out)
+    backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
+    x = arrays.beside(backend, "x", x, dtypes.NUMERIC, blends=sampling.blends(method))
+    coords, geometry = adopted(backend, coords)
+    call = spec(x, coords, axes, method, boundary, fill, None, sampling.widest(x, gy))
+    return points.gradient(backend, call, gy, x, geometry, out)

@@ -2,45 +2,55 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from .._core import check, dtypes
-from .._core.backend import Array, Backend, Coordinates, Sampling
-from .._core.check import Shape, public
+from .._core.backend import Array, Arrays, Backend
+from .._core.boundaries import SYMMETRIC
+from .._core.errors import public
 from .._core.methods import LINEAR, NEAREST, RAW_LANCZOS3
+from .._core.specs import LISTED, TIES_AWAY, Abstract, Points, Positions, Sampling, Shaped
 from .._engines import arrays, points
-from .._engines.points import Geometry
+from . import sampling
 
-_NEAREST = Sampling(NEAREST, "symmetric", (0, 0), "away")
-_BILINEAR = Sampling(LINEAR, "symmetric", (0, 0))
-_LANCZOS = Sampling(RAW_LANCZOS3, "symmetric", (0, 0))
+_NEAREST = Sampling(NEAREST, (SYMMETRIC,) * 2, (0, 0), TIES_AWAY)
+_BILINEAR = Sampling(LINEAR, (SYMMETRIC,) * 2, (0, 0))
+_LANCZOS = Sampling(RAW_LANCZOS3, (SYMMETRIC,) * 2, (0, 0))
 
 
-def _geometry(
-    backend: Backend, names: tuple[str, str], shape: Shape, xs: Array, ys: Array
-) -> Geometry:
-    check.expect(names[0], len(shape), "in", (2, 3))
-    check.spatial_lengths(names[1], shape, (0, 1))
-    xs = arrays.beside(backend, "xs", xs, dtypes.REAL)
-    ys = arrays.beside(backend, "ys", ys, dtypes.REAL)
+def _spec(rule: Sampling, im: Shaped, ys: Shaped, xs: Shaped, name: str = "im.shape") -> Points:
+    check.expect(check.ndim_name(name), len(im.shape), "in", (2, 3))
+    check.spatial_lengths(name, im.shape, (0, 1))
     check.expect("xs.shape", xs.shape, "==", ys.shape, "ys.shape")
-    return points.geometry(shape, (0, 1), xs.shape, Coordinates((ys, xs)))
+    shape, point_axes = sampling.with_points(im.shape, (0, 1), xs.shape)
+    dtype = dtypes.native(im.dtype if rule is _NEAREST else dtypes.floating(im.dtype))
+    return Points(im.shape, shape, dtype, (0, 1), point_axes, Positions(LISTED), rule)
+
+
+nearest_spec = functools.partial(_spec, _NEAREST)
+bilinear_spec = functools.partial(_spec, _BILINEAR)
+lanczos_spec = functools.partial(_spec, _LANCZOS)
+
+
+def _rows_first(backend: Backend, xs: Array, ys: Array) -> Arrays:
+    xs = arrays.beside(backend, "xs", xs, dtypes.REAL)
+    return arrays.beside(backend, "ys", ys, dtypes.REAL), xs
 
 
 def _gather(rule: Sampling, im: Array, xs: Array, ys: Array, out: Array | None) -> Array:
     backend, im = arrays.first("im", im, dtypes.NUMERIC, rule is not _NEAREST)
-    where = _geometry(backend, ("im.ndim", "im.shape"), im.shape, xs, ys)
-    dtype = im.dtype if rule is _NEAREST else dtypes.floating(im.dtype)
-    return points.gather(backend, im, where, rule, 0, dtypes.native(dtype), out)
+    ys, xs = _rows_first(backend, xs, ys)
+    return points.apply(backend, _spec(rule, im, ys, xs), im, (ys, xs), out)
 
 
 def _scatter(
     rule: Sampling, gy: Array, input_shape: object, xs: Array, ys: Array, out: Array | None
 ) -> Array:
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
-    shape = check.input_shape(input_shape)
-    where = _geometry(backend, ("len(input_shape)", "input_shape"), shape, xs, ys)
-    return points.scatter(backend, gy, shape, where, rule, out)
+    im = Abstract(check.input_shape(input_shape), gy.dtype)
+    ys, xs = _rows_first(backend, xs, ys)
+    return points.adjoint(backend, _spec(rule, im, ys, xs, "input_shape"), gy, (ys, xs), out)
 
 
 def _differentiate(
@@ -48,9 +58,8 @@ def _differentiate(
 ) -> tuple[Array, Array]:
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
     im = arrays.beside(backend, "im", im, dtypes.NUMERIC, blends=True)
-    where = _geometry(backend, ("im.ndim", "im.shape"), im.shape, xs, ys)
-    shape = (2, *where.arrays[0].shape)
-    gradient = points.differentiate(backend, gy, im, where, rule, 0, shape, None)
+    ys, xs = _rows_first(backend, xs, ys)
+    gradient = points.gradient(backend, _spec(rule, im, ys, xs), gy, im, (ys, xs), None)
     return gradient[1, ...], gradient[0, ...]
 
 

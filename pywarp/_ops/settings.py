@@ -6,7 +6,8 @@ import numpy as np
 
 from .. import _cpu
 from .._core import check
-from .._core.check import public
+from .._core.errors import public
+from .._cpu.common.quota import MOST_THREADS
 
 __version__ = "0.1.0"
 
@@ -31,10 +32,11 @@ def set_num_threads(n: int | None) -> None:
     if n is not None:
         n = check.integer("n", n)
         check.expect("n", n, ">=", 1)
-        check.expect("n", n, "<=", _cpu.threads.MOST)
+        check.expect("n", n, "<=", MOST_THREADS)
     _cpu.threads.choose(n)
 
 
+@public
 def get_num_threads() -> int:
     """Tell how many threads a large CPU call would use now.
 
@@ -51,6 +53,7 @@ def get_num_threads() -> int:
     return _cpu.threads.limit()
 
 
+@public
 def show_config() -> None:
     """Print the version, instruction set, threads, and the state of OpenMP and CUDA.
 
@@ -61,7 +64,7 @@ def show_config() -> None:
     """
     from .. import _cuda
 
-    openmp = _cpu.machine.openmp_version()
+    openmp = _cpu.threads.openmp_version()
     print(f"pywarp {__version__}, NumPy {np.__version__}")
     print(f"instruction set: {_cpu.current_isa()} (of {', '.join(_cpu.available_isas())})")
     print(f"threads: {get_num_threads()}")

@@ -1,52 +1,73 @@
-"""Each operator with its gradients, for the adapters that treat them all alike."""
+"""Each operator as a spec and an engine, for the adapters that treat them all alike."""
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
-from .._core.backend import Array
+from .._core import dtypes
+from .._core.backend import Array, Arrays, Backend
+from .._core.dtypes import Family
+from .._core.specs import Spec
+from .._engines import arrays, points, separable
+from .._engines import blocks as blocks_engine
+from .._engines import regions as regions_engine
 from . import blocks, grid_sample, regions, resize, sample, sample_2d, warp
 
-Function = Callable[..., Array]
+
+class Engine(Protocol):
+    def apply(self, backend: Backend, spec: Any, x: Array, geometry: Arrays, out: Any) -> Array: ...
+
+    def adjoint(
+        self, backend: Backend, spec: Any, gy: Array, geometry: Arrays, out: Any
+    ) -> Array: ...
 
 
-class Gradients(NamedTuple):
-    adjoint: Function
-    by_geometry: Function | None = None  # by the coordinates, grid, matrix or boxes
-    takes_complex: bool = False
+class EngineWithGeometry(Engine, Protocol):
+    def gradient(
+        self, backend: Backend, spec: Any, gy: Array, x: Array, geometry: Arrays, out: Any
+    ) -> Array: ...
+
+    def probe(self, spec: Any) -> Any: ...
 
 
-GRADIENTS: dict[Function, Gradients] = {
-    resize.resize: Gradients(resize.resize_backward, None, True),
-    resize.resize_images: Gradients(resize.resize_images_backward),
-    blocks.shift: Gradients(blocks.shift_backward),
-    blocks.assemble_2d: Gradients(blocks.assemble_2d_backward),
-    sample.sample: Gradients(sample.sample_backward, sample.sample_backward_coords, True),
-    warp.warp: Gradients(warp.warp_backward, warp.warp_backward_matrix, True),
-    grid_sample.grid_sample: Gradients(
-        grid_sample.grid_sample_backward, grid_sample.grid_sample_backward_grid
-    ),
-    sample_2d.sample_nearest: Gradients(sample_2d.sample_nearest_backward, None, True),
-    sample_2d.sample_bilinear: Gradients(
-        sample_2d.sample_bilinear_backward, sample_2d.sample_bilinear_backward_coords, True
-    ),
-    sample_2d.sample_lanczos: Gradients(
-        sample_2d.sample_lanczos_backward, sample_2d.sample_lanczos_backward_coords, True
-    ),
-    regions.roi_warping: Gradients(regions.roi_warping_backward, regions.roi_warping_backward_rois),
-    regions.roi_align: Gradients(regions.roi_align_backward, regions.roi_align_backward_rois),
+class Operator(NamedTuple):
+    """`spec` takes the image, then the geometry, then by name every other argument but `out`.
+
+    It reads only shapes and dtypes. A geometry given as a sequence arrives as a tuple.
+    """
+
+    function: Callable[..., Array]
+    spec: Callable[..., Spec]
+    engine: Engine
+    family: Family  # of the image
+    image: str = "x"
+    geometry: tuple[str, ...] = ()  # in the engine's order
+    geometry_may_stay_on_host: bool = False
+
+    def adopt(self, backend: Backend, name: str, value: Any) -> Array:
+        or_host = self.geometry_may_stay_on_host
+        return arrays.beside(backend, name, value, dtypes.REAL, or_host=or_host)
+
+
+_ANY, _FLOATING = dtypes.NUMERIC, dtypes.FLOATING
+_IMAGE_SAMPLER = points, _ANY, "im", ("ys", "xs")
+_OF_BOXES = regions_engine, _FLOATING, "x", ("rois",), True
+
+OPERATORS = {
+    operator.function.__name__: operator
+    for operator in (
+        Operator(resize.resize, resize.spec, separable, _ANY),
+        Operator(resize.resize_images, resize.images_spec, separable, _FLOATING),
+        Operator(blocks.shift, blocks.shift_spec, blocks_engine, _FLOATING),
+        Operator(blocks.assemble_2d, blocks.assemble_spec, blocks_engine, _FLOATING),
+        Operator(sample.sample, sample.spec, points, _ANY, "x", ("coords",)),
+        Operator(warp.warp, warp.spec, points, _ANY, "x", ("matrix",), True),
+        Operator(grid_sample.grid_sample, grid_sample.spec, points, _FLOATING, "x", ("grid",)),
+        Operator(sample_2d.sample_nearest, sample_2d.nearest_spec, *_IMAGE_SAMPLER),
+        Operator(sample_2d.sample_bilinear, sample_2d.bilinear_spec, *_IMAGE_SAMPLER),
+        Operator(sample_2d.sample_lanczos, sample_2d.lanczos_spec, *_IMAGE_SAMPLER),
+        Operator(regions.roi_warping, regions.warping_spec, *_OF_BOXES),
+        Operator(regions.roi_align, regions.align_spec, *_OF_BOXES),
+    )
 }
-
-
-@functools.cache
-def _parameter_names(function: Function) -> frozenset[str]:
-    return frozenset(inspect.signature(function).parameters)
-
-
-def taken_by(function: Function, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of an operator's arguments that `function`, one of its gradients, takes too."""
-    names = _parameter_names(function)
-    return {name: value for name, value in arguments.items() if name in names}

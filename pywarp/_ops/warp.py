@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from .._core import check, dtypes
-from .._core.backend import Array, Backend, Matrices
-from .._core.check import Shape, Unmet, public
+from .._core.backend import Array
+from .._core.check import Shape
+from .._core.errors import Unmet, public
+from .._core.specs import AFFINE, PROJECTIVE, Abstract, Points, Positions, Shaped
 from .._engines import arrays, points
-from .._engines.points import Geometry
+from . import sampling
+
+# By whether the matrix is square, and whether there is a stack of them.
+_POSITIONS = [[Positions(kind, False), Positions(kind, True)] for kind in (AFFINE, PROJECTIVE)]
 
 
 def _spatial_axes(axes: object, ndim: int, rows: int, columns: int) -> Shape:
@@ -31,38 +34,45 @@ def _spatial_axes(axes: object, ndim: int, rows: int, columns: int) -> Shape:
     return check.spatial_axes(axes, ndim, rank, "matrix.shape[-1] - 1")
 
 
-def matrix_and_axes(
-    backend: Backend, name: str, input_shape: Shape, matrix: Array, axes: object
-) -> tuple[Array, Shape]:
-    matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
-    check.expect("matrix.ndim", matrix.ndim, "in", (2, 3))
-    spatial = _spatial_axes(axes, len(input_shape), *matrix.shape[-2:])
+def spec(
+    x: Shaped,
+    matrix: Shaped,
+    shape: Any,
+    axes: Any,
+    method: Any,
+    boundary: Any,
+    fill: Any,
+    dtype: Any,
+    name: str = "x.shape",
+) -> Points:
+    input_shape, own, matrix_shape = x.shape, x.dtype, matrix.shape
+    is_stack = len(matrix_shape) != 2
+    if is_stack:
+        check.expect("matrix.ndim", len(matrix_shape), "in", (2, 3))
+    rows, columns = matrix_shape[-2], matrix_shape[-1]
+    spatial = _spatial_axes(axes, len(input_shape), rows, columns)
     check.spatial_lengths(name, input_shape, spatial)
-    if matrix.ndim == 3:
+    if is_stack:
         if spatial[0] == 0:
             raise Unmet("axis 0 is not spatial, for a stack of matrices", f"axes == {spatial}")
-        check.expect("matrix.shape[0]", len(matrix), "==", input_shape[0], f"{name}[0]")
-    if isinstance(matrix, np.ndarray) and matrix.size:
-        for extreme in (matrix.min(), matrix.max()):
-            if not np.isfinite(extreme):
-                raise Unmet("matrix is finite", extreme)
-    return matrix, spatial
-
-
-def output_lengths(input_shape: Shape, axes: Shape, shape: object) -> Shape:
+        check.expect("matrix.shape[0]", matrix_shape[0], "==", input_shape[0], f"{name}[0]")
     if shape is None:
-        return tuple(input_shape[a] for a in axes)
-    return check.spatial_shape("shape", shape, len(axes))
+        shape = input_shape
+    else:
+        shape = check.with_lengths(input_shape, spatial, check.lengths("shape", shape, columns - 1))
+    rule = sampling.rule(method, boundary, columns - 1, own)
+    dtype = dtypes.result(own, own, dtype)
+    positions = _POSITIONS[rows == columns][is_stack]
+    fill = sampling.checked_fill(fill, dtype, rule)
+    return Points(input_shape, shape, dtype, spatial, spatial, positions, rule, fill)
 
 
-def _geometry(input_shape: Shape, matrix: Array, axes: Shape, lengths: Shape) -> Geometry:
-    return points.geometry(input_shape, axes, lengths, Matrices(matrix), matrix.ndim == 3)
-
-
-def _geometry_of(gy: Array, input_shape: Shape, matrix: Array, axes: Shape) -> Geometry:
-    check.expect("gy.ndim", gy.ndim, "==", len(input_shape))
-    check.spatial_lengths("gy.shape", gy.shape, axes)
-    return _geometry(input_shape, matrix, axes, tuple(gy.shape[a] for a in axes))
+def _onto(gy: Shaped, call: Points) -> Points:
+    """The same call, with the output's lengths taken from `gy`."""
+    check.expect("gy.ndim", len(gy.shape), "==", len(call.shape))
+    check.spatial_lengths("gy.shape", gy.shape, call.axes)
+    lengths = tuple([gy.shape[a] for a in call.axes])
+    return Points(call.input_shape, check.with_lengths(call.shape, call.axes, lengths), *call[2:])
 
 
 @public
@@ -108,13 +118,11 @@ def warp(
     >>> pywarp.warp(np.array([[2.0, 4.0, 8.0]]), [[1, 0, 0], [0, 1, 0.5]])
     array([[3., 6., 4.]])
     """
-    backend, x = arrays.first("x", x, dtypes.NUMERIC, points.blends(method))
-    matrix, spatial = matrix_and_axes(backend, "x.shape", x.shape, matrix, axes)
-    where = _geometry(x.shape, matrix, spatial, output_lengths(x.shape, spatial, shape))
-    rule = points.sampling(method, boundary, len(spatial))
-    dtypes.expect_interpolable(x.dtype, method)
-    dtype = dtypes.result(x.dtype, x.dtype, dtype, out)
-    return points.gather(backend, x, where, rule, fill, dtype, out)
+    backend, x = arrays.first("x", x, dtypes.NUMERIC, sampling.blends(method))
+    matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
+    dtype = dtype if out is None else dtypes.requested(dtype, out)
+    call = spec(x, matrix, shape, axes, method, boundary, fill, dtype)
+    return points.apply(backend, call, x, (matrix,), out)
 
 
 @public
@@ -152,11 +160,10 @@ def warp_backward(
     array([[0.5, 1. , 1. ]])
     """
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
-    shape = check.input_shape(input_shape)
-    matrix, spatial = matrix_and_axes(backend, "input_shape", shape, matrix, axes)
-    where = _geometry_of(gy, shape, matrix, spatial)
-    rule = points.sampling(method, boundary, len(spatial))
-    return points.scatter(backend, gy, shape, where, rule, out)
+    x = Abstract(check.input_shape(input_shape), gy.dtype)
+    matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
+    call = spec(x, matrix, None, axes, method, boundary, 0, None, "input_shape")
+    return points.adjoint(backend, _onto(gy, call), gy, (matrix,), out)
 
 
 @public
@@ -196,9 +203,7 @@ def warp_backward_matrix(
            [0., 0., 1.]])
     """
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
-    x = arrays.beside(backend, "x", x, dtypes.NUMERIC, blends=points.blends(method))
-    matrix, spatial = matrix_and_axes(backend, "x.shape", x.shape, matrix, axes)
-    where = _geometry_of(gy, x.shape, matrix, spatial)
-    rule = points.sampling(method, boundary, len(spatial))
-    dtypes.expect_interpolable(x.dtype, method)
-    return points.differentiate(backend, gy, x, where, rule, fill, matrix.shape, out)
+    x = arrays.beside(backend, "x", x, dtypes.NUMERIC, blends=sampling.blends(method))
+    matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
+    call = spec(x, matrix, None, axes, method, boundary, fill, sampling.widest(x, gy))
+    return points.gradient(backend, _onto(gy, call), gy, x, (matrix,), out)

@@ -66,6 +66,6 @@ def most_bytes_in_a_task(result):
     values = dict(zip(graph, get(graph, list(graph)), strict=True))
 
     def size(value):
-        return sum(map(size, value)) if isinstance(value, tuple) else value.nbytes
+        return sum(map(size, value)) if isinstance(value, tuple) else np.asarray(value).nbytes
 
     return max(sum(size(values[k]) for k in {key, *get_dependencies(graph, key)}) for key in graph)

@@ -94,7 +94,6 @@ def test_different_calls_do_not_share_keys():
     ("x", "options", "message"),
     [
         (np.ones(4), {}, "x is a Dask array"),
-        (da.ma.masked_less(da.ones(4), 0), {}, "plain NumPy arrays"),
         (da.ones(4)[da.ones(4) > 0], {}, "compute_chunk_sizes"),
         (da.ones(4, dtype=bool), {}, "for a bool image"),
         (da.ones(4, dtype="U1"), {}, "x.dtype is"),

@@ -34,6 +34,8 @@ TWICE_DIFFERENTIABLE = {
     "sample volume": call("sample", x=random(2, 3, 2), coords=random(3, 4, high=2)),
     "sample complex": _SAMPLE.replace(x=random_complex(4, 2, 3), fill=1j, method="cubic"),
     "sample real to complex": _SAMPLE.replace(dtype=np.complex128, fill=1j),
+    "sample_bilinear": CALLS["sample_bilinear"],
+    "sample_lanczos": CALLS["sample_lanczos"],
     "warp affine": _WARP,
     "warp projective": _WARP.replace(matrix=PROJECTIVE, axes=(0, 1)),
     "warp affine stack": _STACK.replace(matrix=AFFINE + random(2, 2, 3) / 9),
@@ -162,7 +164,7 @@ def test_an_empty_batch(create_graph):
     assert [gradient.shape for gradient in found] == [(0, 2, 3, 3), (0, 1, 1, 2)]
 
 
-@pytest.mark.parametrize("name", ["sample_bilinear", "sample_lanczos", "roi_warping", "roi_align"])
+@pytest.mark.parametrize("name", ["roi_warping", "roi_align"])
 def test_a_second_derivative_that_is_not_offered_raises(name):
     function, leaves = as_function(CALLS[name])
     (first,) = grad(function(*leaves).sum(), leaves[1], create_graph=True)

@@ -40,9 +40,9 @@ def test_views(view):
 def test_tensors_are_not_copied(monkeypatch):
     seen = []
 
-    def spy(plan, source, target, resample=pywarp._cpu.resample):
+    def spy(scaling, adjoint, source, target, *rest, resample=pywarp._cpu.resample):
         seen.extend([source.ctypes.data, target.ctypes.data])
-        resample(plan, source, target)
+        return resample(scaling, adjoint, source, target, *rest)
 
     monkeypatch.setattr(pywarp._cpu, "resample", spy)
     x = torch.rand(6, 8).T.requires_grad_()

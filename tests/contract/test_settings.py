@@ -16,7 +16,7 @@ ISA = "import pywarp; print(pywarp._cpu.current_isa())"
 
 def _granted(count):
     """A build without OpenMP always has one thread."""
-    return count if pywarp._cpu.machine.openmp_version() else 1
+    return count if pywarp._cpu.threads.openmp_version() else 1
 
 
 def test_set_num_threads(set_threads):
@@ -61,7 +61,8 @@ import os, numpy, pywarp
 pywarp.set_num_threads(3)
 before = len(os.listdir("/proc/self/task"))
 for length in (8, 2000):
-    pywarp.resize(numpy.ones((length, length)), (length + 1, length + 1))
+    for _ in range(20):  # no call waits for its helpers to start
+        pywarp.resize(numpy.ones((length, length)), (length + 1, length + 1))
     print(len(os.listdir("/proc/self/task")) - before)
 """
     assert output(code).split() == ["0", str(_granted(3) - 1)]

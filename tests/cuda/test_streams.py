@@ -11,7 +11,7 @@ import pytest
 
 import pywarp
 from pywarp import _cuda
-from pywarp._core import cache
+from pywarp._cuda.common import cache
 
 from ..support import reference
 from ..support.calls import call

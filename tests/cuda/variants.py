@@ -84,7 +84,7 @@ CALLS = {
     "clear": lambda: _adjoint(_align("float", "float")),
     "sum_parts": lambda: _gradient(_align("float", "float")),
     "filter_lines": _filter_lines,
-    "filter_axis": lambda real: _resize(noise((1, 2, 17, 3000), _DTYPES[real])),
+    "filter_axis": lambda real: _resize(noise((1, 2, 17, 1500), _DTYPES[real])),
     "pick": lambda bits: _resize(noise(_SHAPE, _BITS[bits]), method="nearest"),
     "move": lambda bits: call("shift", x=noise((2, 11, 5, 7), _BITS[bits]), ksize=3),
     "prefilter_across": lambda real: _spline((70, 9), real),

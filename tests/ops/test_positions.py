@@ -85,7 +85,8 @@ def test_only_positions_within_1e_9_are_snapped(pw):
     x = np.array([[1.0, np.nan]])
     assert pw.warp(x, [[1, 0, 0], [0, 1, 0.9e-9]], (1, 1)) == 1
     assert np.isnan(pw.warp(x, [[1, 0, 0], [0, 1, 1.1e-9]], (1, 1)))
-    assert np.isnan(pw.sample(x, [[0], [1e-12]]))
+    assert pw.sample(x, [[0], [0.9e-9]]) == 1
+    assert np.isnan(pw.sample(x, [[0], [1.1e-9]]))
 
 
 def test_nearest_follows_float64_positions(pw):

@@ -11,9 +11,10 @@ from dask.array import Array
 from dask.highlevelgraph import HighLevelGraph
 
 from ..._core import dtypes, foreign
-from ..._core.check import Shape, Unmet
+from ..._core.check import Shape
 from ..._core.dtypes import DType, Family
-from ..._cpu.separable.taps import Integers
+from ..._core.errors import Unmet
+from ..._core.methods import Integers
 
 Chunks = tuple[Shape, ...]
 Tasks = dict[Any, Any]

@@ -16,13 +16,12 @@ import numpy as np
 from dask.base import tokenize
 
 from ..._core import dtypes
-from ..._core.backend import Array
+from ..._core.backend import Array, Part, Parts
 from ..._core.check import Shape
 from ..._core.dtypes import DType
-from ..._cpu.separable import taps
-from ..._cpu.separable.taps import Integers, Scaling
-from ..._engines import arrays, overflow, separable
-from ..._engines.separable import Rule
+from ..._core.methods import Integers
+from ..._core.specs import Scaling
+from ..._engines import arrays, copies, overflow, separable
 from . import chunks
 
 # An input chunk then reaches about two output chunks on an axis, even with the widest kernel.
@@ -40,12 +39,12 @@ class _Link(NamedTuple):
     stop: int
 
 
-def _links(scaling: Scaling, edges: Integers, start: int, stop: int) -> list[_Link]:
+def _links(
+    scaling: Scaling, adjoint: bool, part: Part, edges: Integers, start: int, stop: int
+) -> list[_Link]:
     spans: dict[int, tuple[int, int]] = {}
-    for piece in taps.pieces(scaling, range(start, stop)):
-        table = taps.taps(scaling, piece, range(scaling.source_length))
-        outputs = np.repeat(np.arange(piece.start, piece.stop), np.diff(table.begin))
-        held_by = chunks.holding(edges, table.index + table.source_start)
+    for outputs, inputs in separable.inputs_read(scaling, adjoint, part, range(start, stop)):
+        held_by = chunks.holding(edges, inputs)
         touched, earliest = np.unique(held_by, return_index=True)
         _, latest = np.unique(held_by[::-1], return_index=True)
         for chunk, low, high in zip(touched, outputs[earliest], outputs[::-1][latest], strict=True):
@@ -59,16 +58,22 @@ class _Share(NamedTuple):
 
 
 def _share(
-    changes: dict[int, Scaling], links: Sequence[_Link], dtype: DType, picks: bool, chunk: Array
+    scaling: Scaling,
+    adjoint: bool,
+    changes: Parts,
+    links: Sequence[_Link],
+    dtype: DType,
+    picks: bool,
+    chunk: Array,
 ) -> _Share:
     chunk = chunks.unmasked(chunk)
     if is_shrunk := not picks and overflow.is_huge(chunk, 0, dtype):
         chunk = overflow.shrunk(chunk)
         dtype = chunk.dtype
     share = np.empty([link.stop - link.start for link in links], dtype)
-    origin, start = [link.origin for link in links], [link.start for link in links]
+    parts = {a: Part(*part[:2], links[a].origin, links[a].start) for a, part in changes.items()}
     if share.size:
-        separable.apply_to_part(arrays.HOST, chunk, origin, share, start, changes)
+        arrays.HOST.resample(scaling, adjoint, chunk, share, parts, False)
     return _Share(share, is_shrunk)
 
 
@@ -92,7 +97,7 @@ def _total(
     if total.dtype == dtype:
         return total
     result = np.empty(shape, dtype)
-    separable.copy(arrays.HOST, total, result)
+    copies.copy(arrays.HOST, total, result)
     return result
 
 
@@ -102,8 +107,8 @@ def _share_dtype(source: DType, target: DType, shrinkage: float) -> DType:
     return np.promote_types(dtype, np.complex64) if source.kind == "c" else dtype
 
 
-def resized(x: da.Array, shape: Shape, rule: Rule, dtype: DType) -> da.Array:
-    changes = separable.scalings(x.shape, shape, rule)
+def resized(x: da.Array, shape: Shape, scaling: Scaling, adjoint: bool, dtype: DType) -> da.Array:
+    changes = separable.changed_axes(x.shape, shape)
     wanted = {}
     for a in changes:
         length = max(x.chunks[a])
@@ -119,7 +124,7 @@ def resized(x: da.Array, shape: Shape, rule: Rule, dtype: DType) -> da.Array:
                 (
                     start,
                     stop - start,
-                    _links(changes[a], edges, start, stop)
+                    _links(scaling, adjoint, changes[a], edges, start, stop)
                     if a in changes
                     else [_Link(k, start, start, stop)],
                 )
@@ -127,10 +132,10 @@ def resized(x: da.Array, shape: Shape, rule: Rule, dtype: DType) -> da.Array:
             ]
         )
 
-    picks = all(scaling.picks for scaling in changes.values())
+    picks = not changes or (scaling.method.taps == 1 and not adjoint)
     shrinkage = max((x.shape[a] / shape[a] for a in changes), default=1)
     kept_in = dtypes.native(x.dtype) if picks else _share_dtype(x.dtype, dtype, shrinkage)
-    name = f"resize-{tokenize(x, shape, rule, dtype)}"
+    name = f"resize-{tokenize(x, shape, scaling, adjoint, dtype)}"
     tasks: chunks.Tasks = {}
     for block in np.ndindex(*map(len, result_chunks)):
         starts, lengths, links = zip(
@@ -140,7 +145,8 @@ def resized(x: da.Array, shape: Shape, rule: Rule, dtype: DType) -> da.Array:
         for number, corner in enumerate(itertools.product(*links)):
             keys.append((f"share-{name}", *block, number))
             source = (x.name, *(link.chunk for link in corner))
-            tasks[keys[-1]] = functools.partial(_share, changes, corner, kept_in, picks), source
+            share = functools.partial(_share, scaling, adjoint, changes, corner, kept_in, picks)
+            tasks[keys[-1]] = share, source
             places.append(
                 tuple(
                     slice(link.start - start, link.stop - start)

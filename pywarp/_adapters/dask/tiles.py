@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,15 +11,13 @@ from ..._core import dtypes
 from ..._core.backend import Array
 from ..._core.check import Shape
 from ..._core.dtypes import DType
-from ..._engines import arrays, separable
-from ..._ops.sample import sample
+from ..._core.specs import AFFINE, PROJECTIVE, Points, Positions
+from ..._engines import arrays, copies, points
 from ..._ops.warp import warp
 from .chunks import unmasked
-from .footprint import NOT_READ, Box, Footprint, halves
+from .footprint import NOT_READ, Box, Footprint
 
 Place = tuple[slice, ...]
-
-_POINTS_PER_STEP = 2**16  # their coordinates stay in cache
 
 
 class Tile(NamedTuple):
@@ -28,12 +25,13 @@ class Tile(NamedTuple):
 
     footprint: Footprint
     box: Box
-    axes: Shape
     lengths: Shape  # of the output chunk, or of one item of it; those on `axes` are not used
     source_dtype: DType
-    dtype: DType
-    method: str
-    fill: complex
+    spec: Points  # of the whole call
+
+    @property
+    def axes(self) -> Shape:
+        return self.spec.axes
 
     def place(self, sides: Sequence[slice]) -> Place:
         """An index that takes `sides` on the spatial axes and the whole of the others."""
@@ -67,37 +65,19 @@ def pasted(shape: Shape, dtype: DType, places: Sequence[Place], *parts: Array) -
 def from_window(tile: Tile, window: Box, places: Sequence[Place], *parts: Array) -> Array:
     """Sample a window of the input. Parts of it that have no weight are left out."""
     image = pasted(tile.shape(window), tile.source_dtype, places, *parts)
-    result = np.empty(tile.shape(tile.box), tile.dtype)
-    options: dict[str, Any] = {
-        "method": tile.method,
-        "boundary": tile.footprint.boundary,
-        "fill": tile.fill,
-    }
-    matrix = tile.footprint.local_matrix(tile.box, window)
-    if matrix is not None:
-        return warp(image, matrix, tuple(map(len, tile.box)), axes=tile.axes, out=result, **options)
-    outermost_first = [float(_POINTS_PER_STEP) ** -axis for axis in range(len(window))]
-    pending = [tile.box]
-    while pending:
-        box = pending.pop()
-        if math.prod(map(len, box)) > _POINTS_PER_STEP:
-            pending += halves(box, outermost_first)
-            continue
-        coords = [
-            np.broadcast_to(position - side.start, tuple(map(len, box)))
-            for position, side in zip(tile.footprint.positions(box), window, strict=True)
-        ]
-        part = result[tile.place(relative(box, tile.box))]
-        sample(image, coords, axes=tile.axes, out=part, **options)
-    return result
+    origins = tuple((own.start, side.start) for own, side in zip(tile.box, window, strict=True))
+    matrix = tile.footprint.matrix
+    positions = Positions(PROJECTIVE if tile.footprint.is_projective else AFFINE, origins=origins)
+    spec = tile.spec._replace(input_shape=image.shape, shape=tile.shape(tile.box))
+    return points.apply(arrays.HOST, spec._replace(positions=positions), image, (matrix,), None)
 
 
 def _patch_dtype(tile: Tile) -> DType:
     """It holds both the pixels and `fill`."""
-    if tile.method == "nearest":
-        return tile.dtype
-    dtype = dtypes.arithmetic(tile.source_dtype, tile.dtype)
-    return np.promote_types(dtype, np.complex64) if tile.dtype.kind == "c" else dtype
+    if tile.footprint.method.taps == 1:
+        return tile.spec.dtype
+    dtype = dtypes.arithmetic(tile.source_dtype, tile.spec.dtype)
+    return np.promote_types(dtype, np.complex64) if tile.spec.dtype.kind == "c" else dtype
 
 
 def taps_in(tile: Tile, origin: Shape, items: slice, chunk: Array) -> tuple[Any, Array]:
@@ -114,34 +94,34 @@ def taps_in(tile: Tile, origin: Shape, items: slice, chunk: Array) -> tuple[Any,
         tuple(pixel[where[0], tap] for pixel, tap in zip(pixels, where[1:], strict=True))
     ]
     converted = np.empty(values.shape, _patch_dtype(tile))
-    separable.copy(arrays.HOST, values, converted)
-    patches_shape = (pixels.shape[1], *(tile.footprint.taps,) * rank)
+    copies.copy(arrays.HOST, values, converted)
+    patches_shape = (pixels.shape[1], *(tile.footprint.method.taps,) * rank)
     return np.ravel_multi_index(where, patches_shape), converted
 
 
 def from_patches(tile: Tile, *taps: tuple[Any, Array]) -> Array:
     """Sample points that lie far apart, each from a patch that holds just its own taps."""
-    rank, width = len(tile.axes), tile.footprint.taps
+    rank, width = len(tile.axes), tile.footprint.method.taps
     pixels, fractions = tile.footprint.taps_of(tile.box)
     channels = [length for axis, length in enumerate(tile.lengths) if axis not in tile.axes]
     count = pixels.shape[1]
-    patches = np.full((count * width**rank, *channels), tile.fill, _patch_dtype(tile))
+    patches = np.full((count * width**rank, *channels), tile.spec.fill, _patch_dtype(tile))
     for where, values in taps:
         patches[where] = values
     matrices = np.zeros((count, rank, rank + 1))
-    matrices[..., -1] = np.nan_to_num(fractions.T) + (width - 1) // 2
+    matrices[..., -1] = np.nan_to_num(fractions.T) + tile.footprint.method.origin
     result = warp(
         patches.reshape(count, *(width,) * rank, *channels),
         matrices,
         (1,) * rank,
         axes=range(1, rank + 1),
-        method=tile.method,
-        dtype=tile.dtype,
+        method=tile.footprint.method.name,
+        dtype=tile.spec.dtype,
     )
-    result[(pixels == NOT_READ).all(2).any(0)] = tile.fill
-    if tile.dtype.kind in "fc":
+    result[(pixels == NOT_READ).all(2).any(0)] = tile.spec.fill
+    if tile.spec.dtype.kind in "fc":
         result[np.isnan(fractions[0])] = (
-            complex(np.nan, np.nan) if tile.dtype.kind == "c" else np.nan
+            complex(np.nan, np.nan) if tile.spec.dtype.kind == "c" else np.nan
         )
     result = result.reshape(*map(len, tile.box), *channels)
     return np.ascontiguousarray(np.moveaxis(result, range(rank), tile.axes))

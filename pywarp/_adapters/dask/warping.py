@@ -17,11 +17,11 @@ import numpy as np
 from dask.base import tokenize
 
 from ..._core import check
-from ..._core.check import Shape, Unmet
-from ..._core.dtypes import DType
-from ..._core.methods import SAMPLING_METHODS, Floats
-from ..._cpu.separable.taps import Integers
-from ..._ops.warp import warp
+from ..._core.check import Shape
+from ..._core.errors import Unmet
+from ..._core.methods import Floats, Integers, Method
+from ..._core.specs import Points
+from ..._engines import arrays, points
 from . import chunks, tiles
 from .footprint import Box, Footprint, halves
 from .tiles import Tile
@@ -69,7 +69,7 @@ def _runs(pixels: Integers, edges: Integers) -> list[_Run]:
 def _readings(
     footprint: Footprint, box: Box, edges: Sequence[Integers], most_pixels: int
 ) -> Iterator[_Reading]:
-    window, points = footprint.window(box), math.prod(map(len, box))
+    window, count = footprint.window(box), math.prod(map(len, box))
     if math.prod(map(len, window)) <= most_pixels:
         read = footprint.chunks_read(box, edges)
         by_axis = [
@@ -78,7 +78,9 @@ def _readings(
         ]
         runs = [c for c in itertools.product(*by_axis) if tuple(run.chunk for run in c) in read]
         yield _Reading(box, [tuple(run.chunk for run in c) for c in runs], window, runs)
-    elif points == 1 or points * footprint.taps ** len(box) <= min(most_pixels, _MOST_PATCH_TAPS):
+    elif count == 1 or count * footprint.method.taps ** len(box) <= min(
+        most_pixels, _MOST_PATCH_TAPS
+    ):
         yield _Reading(box, sorted(footprint.chunks_read(box, edges)))
     else:
         for half in halves(box, footprint.stretch):
@@ -115,11 +117,11 @@ def _of_items(place: tiles.Place, items: slice) -> tiles.Place:
     return place if items == slice(None) else (items, *place[1:])
 
 
-def _result_chunks(x: da.Array, axes: Shape, shape: Shape, method: str) -> chunks.Chunks:
-    if method == "spline3":
+def _result_chunks(x: da.Array, axes: Shape, shape: Shape, method: Method) -> chunks.Chunks:
+    if method.poles:
         if any(x.numblocks[a] > 1 for a in axes):
             raise Unmet(
-                "one chunk along each spatial axis, for 'spline3'",
+                f"one chunk along each spatial axis, for {method.name!r}",
                 tuple(x.numblocks[a] for a in axes),
                 "its prefilter reads every pixel; use 'cubic' or 'lanczos3', "
                 f"or x.rechunk({dict.fromkeys(axes, -1)})",
@@ -132,19 +134,19 @@ def _result_chunks(x: da.Array, axes: Shape, shape: Shape, method: str) -> chunk
     return chunks.regular(x.chunks, shape, wanted)
 
 
-def warped(
-    x: da.Array,
-    matrix: Floats,
-    axes: Shape,
-    lengths: Shape,
-    method: str,
-    boundary: str,
-    fill: complex,
-    dtype: DType,
-) -> da.Array:
-    result_chunks = _result_chunks(x, axes, check.with_lengths(x.shape, axes, lengths), method)
+def _whole(spec: Points, matrix: Floats, chunk: Any) -> Any:
+    """For a chunk that is not cut on any spatial axis."""
+    lengths = tuple(spec.shape[a] for a in spec.axes)
+    shape = check.with_lengths(chunk.shape, spec.axes, lengths)
+    spec = spec._replace(input_shape=chunk.shape, shape=shape)
+    return points.apply(arrays.HOST, spec, chunks.unmasked(chunk), (matrix,), None)
+
+
+def warped(x: da.Array, matrix: Floats, spec: Points) -> da.Array:
+    axes, dtype = spec.axes, spec.dtype
+    result_chunks = _result_chunks(x, axes, spec.shape, spec.sampling.method)
     result_edges = [chunks.edges(along).tolist() for along in result_chunks]
-    name = f"warp-{tokenize(x, matrix, axes, lengths, method, boundary, fill, dtype)}"
+    name = f"warp-{tokenize(x, matrix, spec)}"
     is_stack = matrix.ndim == 3
     is_uncut = all(x.numblocks[a] == len(result_chunks[a]) == 1 for a in axes)
     edges = [chunks.edges(x.chunks[a]) for a in axes]
@@ -154,22 +156,15 @@ def warped(
 
     @functools.cache  # chunks that differ only in their channels read alike
     def plan(item: int, box: Box) -> tuple[Footprint, list[_Reading]]:
-        own, taps = matrix[item] if is_stack else matrix, SAMPLING_METHODS[method].taps
-        footprint = Footprint(own, tuple(x.shape[a] for a in axes), taps, boundary)
+        footprint = Footprint(matrix[item] if is_stack else matrix, spec)
         return footprint, list(_readings(footprint, box, edges, most_pixels))
 
-    whole = functools.partial(
-        warp, shape=lengths, axes=axes, method=method, boundary=boundary, fill=fill, dtype=dtype
-    )
     tasks: chunks.Tasks = {}
     for block in np.ndindex(*map(len, result_chunks)):
         sides = [range(*result_edges[a][k : k + 2]) for a, k in enumerate(block)]
         if is_uncut:
             own = matrix[sides[0].start : sides[0].stop] if is_stack else matrix
-            tasks[name, *block] = (
-                functools.partial(whole, matrix=own),
-                (chunks.unmasked, (x.name, *block)),
-            )
+            tasks[name, *block] = functools.partial(_whole, spec, own), (x.name, *block)
             continue
         shape, box = tuple(map(len, sides)), tuple(sides[a] for a in axes)
         item_shape = (1, *shape[1:]) if is_stack else shape
@@ -179,7 +174,7 @@ def warped(
             items = slice(k, k + 1) if is_stack else slice(None)
             footprint, readings = plan(item, box)
             for reading in readings:
-                tile = Tile(footprint, reading.box, axes, item_shape, x.dtype, dtype, method, fill)
+                tile = Tile(footprint, reading.box, item_shape, x.dtype, spec)
                 sources = [(x.name, *check.with_lengths(block, axes, c)) for c in reading.chunks]
                 keys.append((f"tile-{name}", *block, len(keys)))
                 places.append(_of_items(tile.place(tiles.relative(reading.box, box)), items))

@@ -15,7 +15,9 @@ from torch.autograd.forward_ad import unpack_dual
 from ... import _cuda
 from ..._core import check, dtypes
 from ..._core.backend import Array
-from ..._core.check import Unmet
+from ..._core.dtypes import Family
+from ..._core.errors import Unmet
+from ..._core.specs import Abstract
 from ..._engines import arrays
 from . import tracing
 
@@ -38,7 +40,7 @@ def checked(name: str, value: object) -> Tensor:
     if not isinstance(value, Tensor):
         tracing.refuse_stand_in(value)
         raise Unmet(f"{name} is a PyTorch tensor", type(value).__name__, "pywarp takes arrays")
-    if value.device.type not in ("cpu", "cuda"):
+    if not (value.is_cpu or value.is_cuda):
         raise Unmet(f"{name} is on the CPU or a CUDA device", value.device)
     if value.layout != torch.strided or value.is_nested:
         raise Unmet(
@@ -46,6 +48,13 @@ def checked(name: str, value: object) -> Tensor:
         )
     numpy_dtype(f"{name}.dtype", value.dtype)
     return value
+
+
+def abstract(name: str, tensor: Tensor, family: Family) -> Abstract:
+    dtype = _NUMPY_DTYPES[tensor.dtype]
+    if dtype.type not in family[0]:
+        dtypes.expect_family(f"{name}.dtype", dtype, family)
+    return Abstract(tuple(tensor.shape), dtype)
 
 
 def geometry(name: str, value: object) -> Tensor:
@@ -64,6 +73,8 @@ def boxes(value: Any, batch: int) -> Any:
         return value
     if not value:
         return torch.empty(0, 5)
+    if all(isinstance(item, Tensor) and item.shape == (5,) for item in value):
+        return torch.stack(value)
     if not any(isinstance(item, Tensor) and item.ndim == 2 for item in value):
         return value
     check.expect("len(rois)", len(value), "<=", batch, "len(x)")
@@ -104,16 +115,14 @@ def _has_derivative(tensor: Tensor) -> bool:
     if unpack_dual(tensor).tangent is not None:  # type: ignore[no-untyped-call]
         return True
     # Under torch.func, each wrapper speaks only for its own transform.
-    functorch = torch._C._functorch
-    is_wrapped = functorch.is_functorch_wrapped_tensor(tensor)
-    return is_wrapped and _has_derivative(functorch.get_unwrapped(tensor))
+    return tracing.is_wrapped(tensor) and _has_derivative(torch._C._functorch.get_unwrapped(tensor))
 
 
 def _as_array(tensor: Tensor) -> Array:
-    tensor = tensor.detach().resolve_conj().resolve_neg()  # copies only if one of the bits is set
+    """It is copied only if its conjugate or negative bit is set."""
     if not tensor.is_cuda:
-        return tensor.numpy()
-    return _cuda.adopt(tensor)[1]
+        return tensor.numpy(force=True)
+    return _cuda.adopt(tensor.detach().resolve_conj().resolve_neg())[1]
 
 
 def _as_tensor(array: Array) -> Tensor:
@@ -147,8 +156,7 @@ def _on_their_device(tensors: Sequence[Tensor]) -> contextlib.AbstractContextMan
     return contextlib.nullcontext()
 
 
-def run(function: Callable[..., Any], *tensors: Tensor) -> tuple[Tensor, ...]:
-    """Call a function of arrays, which returns one array or a tuple of them."""
+def run(function: Callable[..., Array], *tensors: Tensor) -> Tensor:
+    """Call a function from arrays to an array."""
     with _on_their_device(tensors):
-        results = function(*map(_as_array, tensors))
-        return tuple(map(_as_tensor, results if isinstance(results, tuple) else (results,)))
+        return _as_tensor(function(*map(_as_array, tensors)))

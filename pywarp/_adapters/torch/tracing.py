@@ -17,6 +17,8 @@ _MODES = {
 }
 _BEFORE_DISPATCH = DispatchKey.PreDispatch
 
+is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor  # by a transform of torch.func
+
 
 def _refuse(tracer: str) -> NoReturn:
     raise NotImplementedError(

@@ -173,3 +173,19 @@ cdef inline void set_real(int size, void* reals, int64_t i, double value) noexce
         memcpy(<char*>reals + 4 * i, &narrow, 4)
     else:
         memcpy(<char*>reals + 8 * i, &value, 8)
+
+
+cdef inline bint is_floating(int format) noexcept nogil:
+    return F16 <= format % SWAPPED <= F64
+
+
+cdef inline int real_size_for(int first, int second) noexcept nogil:
+    """4 if float32 holds every value of both formats, else 8."""
+    cdef int wide = 1 << I32 | 1 << U32 | 1 << I64 | 1 << U64 | 1 << F64
+    return 8 if (wide >> first % SWAPPED | wide >> second % SWAPPED) & 1 else 4
+
+
+cdef inline bint copies_raw(int source, int target) noexcept nogil:
+    """Whether to copy bytes. Between all other formats, arithmetic with a weight of 1 is exact."""
+    source, target = source % SWAPPED, target % SWAPPED
+    return source == target or source | 1 == target | 1 == U64

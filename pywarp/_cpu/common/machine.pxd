@@ -2,16 +2,24 @@ from libc.stdint cimport int64_t
 
 from .vector cimport Kernels
 
-ctypedef void (*Task)(const void* job, int64_t index, char* scratch) noexcept nogil
 
-cdef const Kernels* kernels_for(dtype) except NULL
+cdef enum Route:  # the fast paths, as machine.ROUTES names them
+    WINDOWS, BYTE_PAIRS, BYTE_PICKS, TRANSPOSED, SHORT_ROWS, SHARED_ROWS, FIXED_ROWS, PIXELS,
+    HALVING, CROSSED, PIECES, ALIGNED, DIRECT, STEPPED, STAGED, PANELS
+
+
+cdef const Kernels* kernels_for(int real_size) noexcept nogil
 cdef int format_of(dtype) except -1
 cdef char* pointer(array) except? NULL
-cdef int run(Task task, const void* job, int64_t count, int threads, int64_t scratch) except -1
+cdef void note_route(Route route) noexcept nogil
 
 
 cdef inline int64_t ceil_div(int64_t a, int64_t b) noexcept nogil:
     return (a + b - 1) // b
+
+
+cdef inline int64_t floor_div(int64_t a, int64_t b) noexcept nogil:
+    return a // b if a >= 0 else -ceil_div(-a, b)
 
 
 cdef inline int64_t round_up(int64_t a, int64_t b) noexcept nogil:

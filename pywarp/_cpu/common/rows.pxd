@@ -25,7 +25,7 @@ cdef void store_row(
 ) noexcept nogil
 cdef void move_columns(
     const Kernels* kernels, char** rows, int count, Row like, int64_t n, char* columns, int width,
-    bint stores, Ahead* ahead,
+    int64_t pitch, bint stores, Ahead* ahead,
 ) noexcept nogil
 cdef void filter_rows(
     const Kernels* kernels, const Sparse* taps, const Rows* rows, Ahead* ahead

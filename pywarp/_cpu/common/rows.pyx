@@ -112,9 +112,9 @@ cdef void store_row(
 
 cdef void move_columns(
     const Kernels* kernels, char** rows, int count, Row like, int64_t n, char* columns, int width,
-    bint stores, Ahead* ahead,
+    int64_t pitch, bint stores, Ahead* ahead,
 ) noexcept nogil:
-    """Load `count` rows into ``columns[n][width]``, or store them from there.
+    """Load `count` rows into ``columns[n][pitch]``, or store them from there.
 
     The rows have the stride and format of `like`, and room for `width` pointers. Spare columns
     repeat the last row, and must still equal it when they are stored.
@@ -128,14 +128,14 @@ cdef void move_columns(
     if not kernels.lanes or width % kernels.lanes or n * size < 16:
         for r in range(count if stores else width):
             like.data = rows[r]
-            move_row(kernels, like, n, columns + r * size, width, stores)
+            move_row(kernels, like, n, columns + r * size, pitch, stores)
         return
     if like.stride == element_size(like.format) and n * like.stride >= 16:
         if stores and like.format == real_format(kernels):
-            kernels.untranspose(columns, rows, width, n, ahead)
+            kernels.untranspose(columns, pitch, rows, width, n, ahead)
             return
         if not stores and is_readable(kernels, like.format):
-            kernels.transpose(rows, like.format, width, n, columns, ahead)
+            kernels.transpose(rows, like.format, width, n, columns, pitch, ahead)
             return
     for r in range(width):
         staged[r] = <char*>stage[min(r, count - 1)]
@@ -143,13 +143,13 @@ cdef void move_columns(
         x = min(x, n - 16 // size)  # a transposition moves 16 bytes at least
         part = min(n - x, STAGED * 8 // size)
         if stores:
-            kernels.untranspose(columns + x * width * size, staged, width, part, ahead)
+            kernels.untranspose(columns + x * pitch * size, pitch, staged, width, part, ahead)
         for r in range(count):
             like.data = rows[r] + x * like.stride
             move_row(kernels, like, part, staged[r], 1, stores)
         if not stores:
             kernels.transpose(
-                staged, real_format(kernels), width, part, columns + x * width * size, ahead
+                staged, real_format(kernels), width, part, columns + x * pitch * size, pitch, ahead
             )
         x += part
 
@@ -174,7 +174,7 @@ cdef inline void add_scaled(
 
 cdef inline void filter_elements(
     const Sparse* taps, const real* weight, Row source, char* target, int64_t target_stride,
-    int64_t n,
+    int format, int64_t n,
 ) noexcept nogil:
     cdef int64_t i, p, x, begin, end, size = element_size(source.format), origin = taps.origin
     cdef const int64_t* index = taps.index
@@ -189,43 +189,41 @@ cdef inline void filter_elements(
                 total += weight[p] * <real>read_element(
                     source.format, column + (index[p] - origin) * source.stride
                 )
-            poke(target + i * target_stride + x * <int64_t>sizeof(real), total)
+            write_element(format, target + i * target_stride + x * element_size(format), total)
 
 
-cdef void filter_generic(
-    const Sparse* taps, const real* weight, Row source, char* target, int64_t target_stride,
-    int64_t n,
-) noexcept nogil:
+cdef void filter_generic(const Sparse* taps, const real* weight, const Rows* rows) noexcept nogil:
+    cdef Row source = Row(<char*>rows.source, rows.source_stride, rows.source_format)
+    cdef char* target = rows.target
     cdef int own = F32 if real is float else F64
-    cdef int64_t i, p
-    if source.format == own and n >= 8:
+    cdef int64_t i, p, n = rows.n, stride = rows.target_stride
+    if source.format != own or rows.target_format != own:
+        filter_elements(taps, weight, source, target, stride, rows.target_format, n)
+    elif n == 1:
+        filter_elements(taps, weight, typed(source, own), target, stride, own, 1)
+    elif n < 8:
+        filter_elements(taps, weight, typed(source, own), target, stride, own, n)
+    else:
         for i in range(taps.count):
-            memset(target + i * target_stride, 0, n * sizeof(real))
+            memset(target + i * stride, 0, n * sizeof(real))
             for p in range(taps.begin[i], taps.begin[i + 1]):
                 add_scaled(
                     weight[p], source.data + (taps.index[p] - taps.origin) * source.stride,
-                    target + i * target_stride, n,
+                    target + i * stride, n,
                 )
-    elif source.format == own and n == 1:
-        filter_elements(taps, weight, typed(source, own), target, target_stride, 1)
-    elif source.format == own:
-        filter_elements(taps, weight, typed(source, own), target, target_stride, n)
-    else:
-        filter_elements(taps, weight, source, target, target_stride, n)
 
 
 cdef void filter_rows(
     const Kernels* kernels, const Sparse* taps, const Rows* rows, Ahead* ahead
 ) noexcept nogil:
     """Make each target row a weighted sum of source rows."""
-    cdef Row source = Row(<char*>rows.source, rows.source_stride, rows.source_format)
-    cdef char* target = rows.target
-    if is_readable(kernels, source.format) and rows.n >= kernels.lanes:
+    cdef int vectors = 1 if rows.target_format == real_format(kernels) else 4
+    if is_readable(kernels, rows.source_format) and rows.n >= vectors * kernels.lanes:
         kernels.filter(taps, rows, ahead)
     elif kernels.real_size == 4:
-        filter_generic(taps, <const float*>taps.weight, source, target, rows.target_stride, rows.n)
+        filter_generic(taps, <const float*>taps.weight, rows)
     else:
-        filter_generic(taps, <const double*>taps.weight, source, target, rows.target_stride, rows.n)
+        filter_generic(taps, <const double*>taps.weight, rows)
 
 
 cdef inline void spread_generic(
@@ -296,8 +294,12 @@ cdef inline void pick_sized(
 ) noexcept nogil:
     cdef int64_t i, k
     if offset == NULL:
-        for i in range(n):
-            memcpy(target + i * target_stride, source + i * stride, size)
+        for i in range(n // 4):
+            for k in range(4):
+                memcpy(target + k * target_stride, source + k * stride, size)
+            source, target = source + 4 * stride, target + 4 * target_stride
+        for k in range(n % 4):
+            memcpy(target + k * target_stride, source + k * stride, size)
     else:
         for i in range(n // 4):
             for k in range(4):  # the loop would cost more than the copy
@@ -324,6 +326,11 @@ cdef void pick_row(
         pick_sized(source, offset, stride, n, target, target_stride, 1)
     elif size == 2:
         pick_sized(source, offset, stride, n, target, target_stride, 2)
+    elif size == target_stride == 3 and offset == NULL and n > 2 and stride:
+        # Beyond any pixel but those at the ends lies another, so four bytes may go at once.
+        memcpy(target, source, 3)
+        pick_sized(source + stride, NULL, stride, n - 2, target + 3, 3, 4)
+        memcpy(target + 3 * (n - 1), source + (n - 1) * stride, 3)
     elif size == 3:
         pick_sized(source, offset, stride, n, target, target_stride, 3)
     elif size == 6:

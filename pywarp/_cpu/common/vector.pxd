@@ -8,7 +8,7 @@ cdef extern from "simd/kernels.h" nogil:
     enum:
         I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, BOOL, SWAPPED
         MAX_LANES, MAX_TAPS, BLOCK, PITCH, NEARBY, OVERREAD, PIXEL_ROWS, PIXEL_ROW_BYTES
-        MOST_PIXEL_TAPS, STREAM_AHEAD
+        MOST_PIXEL_TAPS, STREAM_AHEAD, WINDOW_ROWS, BYTE_PAIR_BITS, MOST_FLOAT32_TERMS
         ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN
         LISTED, GRID, AFFINE, PROJECTIVE
 
@@ -23,6 +23,16 @@ cdef extern from "simd/kernels.h" nogil:
         const int16_t* weight
         int64_t origin, count
         int pairs, bits
+
+    enum WindowKind:
+        OF_REALS, OF_BYTE_PAIRS, OF_BYTES
+
+    ctypedef struct Windows:
+        WindowKind kind
+        const int32_t* begin
+        const int32_t* offset
+        const char* terms
+        int64_t origin, n
 
     ctypedef struct Rows:
         const char* source
@@ -61,6 +71,7 @@ cdef extern from "simd/kernels.h" nogil:
         double origin[4]
         double step[4]
         double shift[4]
+        double window[3]
 
     ctypedef struct Frame:
         int rank, rounding
@@ -93,7 +104,7 @@ cdef extern from "simd/kernels.h" nogil:
     ctypedef struct Plane:
         const char* image
         int format, channels, pixel_bytes
-        Boundary boundary
+        Boundary boundary[2]
         char fill[16]
         int64_t values_pitch, ahead
 
@@ -102,8 +113,8 @@ cdef extern from "simd/kernels.h" nogil:
         uint32_t readable
         int64_t (*load)(int, const char*, int64_t, void*) noexcept nogil
         int64_t (*store)(int, const void*, int64_t, char*) noexcept nogil
-        void (*transpose)(char**, int, int, int64_t, void*, Ahead*) noexcept nogil
-        void (*untranspose)(const void*, char**, int, int64_t, Ahead*) noexcept nogil
+        void (*transpose)(char**, int, int, int64_t, void*, int64_t, Ahead*) noexcept nogil
+        void (*untranspose)(const void*, int64_t, char**, int, int64_t, Ahead*) noexcept nogil
         int64_t (*add_products)(const void*, const void*, int64_t, int64_t, double*) noexcept nogil
         void (*filter)(const Sparse*, const Rows*, Ahead*) noexcept nogil
         void (*filter_centred)(
@@ -111,6 +122,9 @@ cdef extern from "simd/kernels.h" nogil:
         ) noexcept nogil
         void (*filter_bytes)(const FixedTaps*, const Rows*) noexcept nogil
         void (*filter_pixels)(const FixedTaps*, const Rows*, int, int) noexcept nogil
+        void (*filter_along)(const Windows*, int, const char**, char**, Ahead*) noexcept nogil
+        void (*pick_along)(const Windows*, const char*, char*) noexcept nogil
+        void (*halve)(const Rows*, int64_t, int) noexcept nogil
         void (*spread)(
             const Sparse*, const char*, int64_t, char*, int64_t, int64_t
         ) noexcept nogil

@@ -93,16 +93,19 @@ cdef void walk_channels(
 ) noexcept nogil:
     """Walk the outer channels of `part`: source in the image, target at the block's values."""
     cdef const Program* program = job.program
-    cdef int64_t first = 0, count = program.outer[0][0]
+    cdef int64_t first = 0, count = program.outer[0].length
     cdef int d
     if job.parts > 1:
         first = count * part // job.parts
         count = count * (part + 1) // job.parts - first
     start(walk)
     for d in range(program.outer_ndim):
-        add_dim(walk, program.outer[d][0] if d else count, program.outer[d][1], program.outer[d][2])
-    walk.source = block.item * program.item_image_stride + first * program.outer[0][1]
-    walk.target = block.item * program.item_values_stride + first * program.outer[0][2]
+        add_dim(
+            walk, program.outer[d].length if d else count, program.outer[d].image,
+            program.outer[d].values,
+        )
+    walk.source = block.item * program.item_image_stride + first * program.outer[0].image
+    walk.target = block.item * program.item_values_stride + first * program.outer[0].values
     for d in range(program.geometry.ndim):
         walk.target += block.index[d] * program.geometry.values_stride[d]
 

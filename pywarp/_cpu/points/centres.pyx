@@ -35,7 +35,7 @@ cdef void add_heaviest(
             tap[i] -= axis.length if tap[i] >= axis.window else 0
     for i in range(n):
         block.centre[i] += tap[i] * axis.stride
-    if geometry.boundary == CONSTANT and not block.notes_fill:
+    if axis.boundary == CONSTANT and not block.notes_fill:
         # The weight on the fill is not known, and a fill of 0 is no part of a background.
         for i in range(n):
             block.has_centre[i] &= (0 <= block.found.start[a][i]) & (block.found.start[a][i] <= last)

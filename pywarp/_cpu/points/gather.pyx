@@ -8,7 +8,7 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 from libc.string cimport memcpy, memset
 
 from ..common.formats cimport get_real, element_size, real, set_real, write_element
-from ..common.machine cimport round_up
+from ..common.machine cimport DIRECT, STAGED, note_route, round_up
 from ..common.odometer cimport Odometer, advance
 from .access cimport (
     aim_prefetch, describe_stencil, is_dense, is_one_run, largest_span, list_taps, move_values,
@@ -262,7 +262,8 @@ cdef bint describe_plane(Job* job) noexcept nogil:
     cdef Plane* plane = &job.plane
     cdef int size = element_size(program.image_format), c
     plane.format, plane.channels = program.image_format, program.inner
-    plane.pixel_bytes, plane.boundary = size * plane.channels, program.geometry.boundary
+    plane.pixel_bytes = size * plane.channels
+    plane.boundary = program.geometry.axes[0].boundary, program.geometry.axes[1].boundary
     plane.values_pitch, plane.ahead = program.geometry.row_stride, program.image_ahead
     for c in range(plane.channels):
         if job.picks != NULL:
@@ -323,6 +324,7 @@ cdef bint sample_directly(const Job* job, Scratch* scratch, int64_t part) noexce
             plane.image = stage(job, scratch, plane.image, pitch)
         if not geometry.kernels.direct(&frame, &block.patch, &plane, job.values + walk.target):
             return False
+        note_route(STAGED if pitch else DIRECT)
         for row in range(block.rows if plane.format == BOOL else 0):
             retype_row(
                 Row(job.values + walk.target + row * plane.values_pitch, 1, BOOL),

@@ -5,8 +5,9 @@ from libc.string cimport memset
 
 from ..common.formats cimport real
 from ..common.machine cimport double_kernels
+from ..common.positions cimport matrix_sum
 from .gather cimport interpolate
-from .locate cimport begin_task, locate, matrix_sum, place, weigh
+from .locate cimport begin_task, locate, place, weigh
 from .types cimport INVALID, Block, Geometry, Job, Program, Scratch
 from ..common.rows cimport Row, move_row
 from ..common.vector cimport F32, GRID, PROJECTIVE, Patch
@@ -103,9 +104,9 @@ cdef void add_to_matrix(const Geometry* geometry, Scratch* scratch, double* matr
                 total += slopes[i]
                 moment += slopes[i] * i
             if rank == 3:
-                matrix[4 * a] += total * block.index[0]
-            matrix[4 * a + rank - 2] += total * (block.index[rank - 2] + row)
-            matrix[4 * a + rank - 1] += moment + total * block.index[rank - 1]
+                matrix[4 * a] += total * (block.index[0] + geometry.axes[0].first_output)
+            matrix[4 * a + rank - 2] += total * (block.patch.top + row)
+            matrix[4 * a + rank - 1] += moment + total * block.patch.left
             matrix[4 * a + rank] += total
 
 

@@ -1,7 +1,6 @@
 from libc.stdint cimport int64_t
 
 from .types cimport Block, Geometry, Positions
-from ..common.vector cimport Patch
 
 
 cdef void begin_task(Block* block, bint notes_fill) noexcept nogil
@@ -12,8 +11,3 @@ cdef void locate(const Geometry* geometry, Block* block) noexcept nogil
 cdef void bound_starts(const Geometry* geometry, Block* block) noexcept nogil
 cdef bint is_lost(const Geometry* geometry, const Block* block) noexcept nogil
 cdef void weigh(const Geometry* geometry, Block* block) noexcept nogil
-
-
-cdef inline double matrix_sum(const Patch* patch, int a, int row, int column) noexcept nogil:
-    cdef double origin = patch.down[a] * (patch.top + row) + patch.origin[a]
-    return (origin + patch.step[a] * (patch.left + column)) + patch.shift[a]

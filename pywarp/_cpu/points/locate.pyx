@@ -4,13 +4,15 @@ from libc.math cimport INFINITY, copysign, fabs, fmod
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t
 from libc.string cimport memset
 
+from ..common.boundaries cimport period_of
 from ..common.formats cimport read_element, round_even, set_real
 from ..common.machine cimport double_kernels, round_up
-from .types cimport Block, Geometry, Positions, SpatialAxis, nowhere, period_of
+from ..common.positions cimport matrix_position, matrix_sum, round_down
+from .types cimport Block, Geometry, Positions, SpatialAxis, nowhere
 from .weights cimport weigh_and_fold
 from ..common.rows cimport Row, load_row
 from ..common.vector cimport (
-    AFFINE, CONSTANT, EDGE, F32, F64, GRID, LISTED, MAX_LANES, NEARBY, PITCH, PROJECTIVE, REFLECT,
+    AFFINE, CONSTANT, EDGE, F32, F64, GRID, LISTED, MAX_LANES, NEARBY, PITCH, PROJECTIVE,
     SYMMETRIC, TIES_AWAY, TIES_EVEN, Kernels, Patch, Located,
 )
 
@@ -37,11 +39,15 @@ cdef void describe_matrix(
     cdef const char* row = positions.matrices + block.item * positions.matrix_strides[0]
     cdef double[4] entries
     patch.rows, patch.columns = block.rows, block.columns
-    patch.top, patch.left = block.index[rank - 2], block.index[rank - 1]
+    patch.top = block.index[rank - 2] + geometry.axes[rank - 2].first_output
+    patch.left = block.index[rank - 1] + geometry.axes[rank - 1].first_output
+    cdef double plane = block.index[0] + geometry.axes[0].first_output
+    for a in range(rank):
+        patch.window[a] = geometry.axes[a].first_input
     for a in range(rows):
         for k in range(rank + 1):
             entries[k] = read_element(positions.matrix_format, row + k * positions.matrix_strides[2])
-        patch.origin[a] = entries[0] * block.index[0] if rank == 3 else 0
+        patch.origin[a] = entries[0] * plane if rank == 3 else 0
         patch.down[a], patch.step[a] = entries[rank - 2], entries[rank - 1]
         patch.shift[a] = entries[rank]
         row += positions.matrix_strides[1]
@@ -114,7 +120,7 @@ cdef bint place(
 
 
 cdef inline double position_at(const Patch* patch, int rank, int a, int i) noexcept nogil:
-    cdef double value, divisor, half
+    cdef double value
     if patch.kind == LISTED or patch.kind == GRID:
         if patch.is_float:
             value = read_element(F32, patch.values[a] + 4 * i)
@@ -123,37 +129,26 @@ cdef inline double position_at(const Patch* patch, int rank, int a, int i) noexc
         if patch.kind == LISTED or fabs(value) == INFINITY:  # which a step of 0 must not make NaN
             return value
         return (value + 1) * patch.step[a] + patch.shift[a]
-    value = matrix_sum(patch, a, i // patch.columns, i % patch.columns)
-    if patch.kind == PROJECTIVE:
-        divisor = matrix_sum(patch, rank, i // patch.columns, i % patch.columns)
-        value = value / divisor if divisor != 0 else INFINITY
-    half = round_even(2 * value) / 2
-    return half if fabs(value - half) <= patch.snap else value
-
-
-cdef inline double round_down(double value) noexcept nogil:
-    cdef double whole = round_even(value)
-    return whole - 1 if whole > value else whole
+    return matrix_position(patch, rank, a, i // patch.columns, i % patch.columns)
 
 
 cdef inline int64_t pixel_of(
-    const Geometry* geometry, int64_t length, double position
+    const Geometry* geometry, const SpatialAxis* axis, double position
 ) noexcept nogil:
     """The pixel that a position is in, or an equivalent one that is not absurdly far."""
     cdef double pixel, period, centre
-    cdef bint mirrors = geometry.boundary == SYMMETRIC or geometry.boundary == REFLECT
     if not fabs(position) < FAR:
-        if geometry.boundary <= EDGE and position == position:
+        if axis.boundary <= EDGE and position == position:
             return <int64_t>copysign(FAR, position)
         if not fabs(position) < INFINITY:
             return nowhere()
-        position = fmod(position, 2 * period_of(geometry.boundary, length))
+        position = fmod(position, 2 * period_of(axis.boundary, axis.length))
     if geometry.taps > 1:
         return <int64_t>round_down(position + geometry.snap)
     if geometry.frame.rounding == TIES_EVEN:
-        if mirrors:
-            centre = -0.5 if geometry.boundary == SYMMETRIC else 0
-            period = period_of(geometry.boundary, length)
+        if axis.mirrors_position:
+            centre = -0.5 if axis.boundary == SYMMETRIC else 0
+            period = period_of(axis.boundary, axis.length)
             pixel = fmod(fabs(position - centre), period)
             position = min(pixel, period - pixel) + centre
         return <int64_t>round_even(position)
@@ -168,7 +163,7 @@ cdef inline int64_t locate_point(
 ) noexcept nogil:
     """Store a point's fraction, and return where its window starts."""
     cdef double position = position_at(patch, geometry.rank, a, point), fraction
-    cdef int64_t pixel = pixel_of(geometry, geometry.axes[a].length, position)
+    cdef int64_t pixel = pixel_of(geometry, &geometry.axes[a], position)
     if geometry.taps > 1:
         fraction = position - round_down(position + patch.snap)
         fraction = fraction if fraction > patch.snap else 0
@@ -201,20 +196,21 @@ cdef void locate_generic(const Geometry* geometry, Block* block) noexcept nogil:
 cdef void list_outside(const Geometry* geometry, Block* block, int a) noexcept nogil:
     """List the points on an axis that the vector kernels cannot fold."""
     cdef Located* found = &block.found
+    cdef const SpatialAxis* axis = &geometry.axes[a]
     cdef int64_t start, nearby = NEARBY
     cdef int32_t low = 0, high = geometry.frame.last[a]
     cdef int i
     block.outsides[a], block.folds_by_vectors[a] = 0, False
     if low <= found.lowest[a] and found.highest[a] <= high:
         return
-    if 0 <= high < NEARBY and not geometry.is_spline and (
-        geometry.boundary == EDGE or geometry.boundary == CONSTANT and not block.notes_fill
+    if 0 <= high < NEARBY and not geometry.pole and (
+        axis.boundary == EDGE or axis.boundary == CONSTANT and not block.notes_fill
     ):
         block.folds_by_vectors[a], low, high = True, 1 - NEARBY, NEARBY - 1
         if low <= found.lowest[a] and found.highest[a] <= high:
             return
-    if geometry.frame.rounding == TIES_EVEN and geometry.boundary > EDGE:
-        nearby = 0  # such a position is mirrored before it is rounded
+    if geometry.frame.rounding == TIES_EVEN and axis.mirrors_position:
+        nearby = 0
     block.outsides[a] = geometry.kernels.list_outside(
         found.start[a], block.count, low, high, block.outside[a]
     )
@@ -245,11 +241,12 @@ cdef void bound_starts(const Geometry* geometry, Block* block) noexcept nogil:
         low, high = INFINITY, -INFINITY
         for k in range(4):
             corner = matrix_sum(patch, a, k // 2 * (block.rows - 1), k % 2 * (block.columns - 1))
+            corner -= patch.window[a]
             low, high = min(low, corner), max(high, corner)
         # Below this, rounding moves no position by as much as a pixel.
         size = fabs(patch.down[a]) * (patch.top + block.rows) + fabs(patch.origin[a])
         size += fabs(patch.step[a]) * (patch.left + block.columns) + fabs(patch.shift[a])
-        if not size < 2.0**30:
+        if not size + fabs(patch.window[a]) < 2.0**30:
             locate(geometry, block)
             return
         block.found.lowest[a] = <int32_t>low - 2 - geometry.frame.before
@@ -260,10 +257,8 @@ cdef bint is_lost(const Geometry* geometry, const Block* block) noexcept nogil:
     """Whether every window of a located block lies in the fill, beyond one end of an axis."""
     cdef const Located* found = &block.found
     cdef int a
-    if geometry.boundary != CONSTANT or geometry.is_spline:
-        return False
-    for a in range(geometry.rank):
-        if -NEARBY < found.lowest[a] and found.highest[a] < NEARBY and (
+    for a in range(0 if geometry.pole else geometry.rank):
+        if geometry.axes[a].boundary == CONSTANT and -NEARBY < found.lowest[a] and found.highest[a] < NEARBY and (
             found.highest[a] <= -geometry.taps or found.lowest[a] >= geometry.axes[a].length
         ):
             return True

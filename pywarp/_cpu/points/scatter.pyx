@@ -13,7 +13,7 @@ from .types cimport (
     BUFFER, INVALID, WRAPS, Block, Geometry, Job, Piles, Program, Scratch, Span, SpatialAxis, band_axis,
 )
 from ..common.rows cimport spread_rows
-from ..common.vector cimport AFFINE, CONSTANT, EDGE, MAX_LANES, NEARBY, PITCH, WRAP, Kernels, Stencil
+from ..common.vector cimport AFFINE, CONSTANT, EDGE, MAX_LANES, NEARBY, PITCH, Kernels, Stencil
 
 
 cdef enum:
@@ -33,7 +33,7 @@ cdef (int64_t, int64_t) rows_touched(const Geometry* geometry, Block* block) noe
         return INT32_MAX, 0
     cdef int64_t low = block.found.lowest[a], high = block.found.highest[a]
     cdef int64_t last = geometry.frame.last[a]
-    if 0 <= low and high <= last or geometry.boundary <= EDGE and -NEARBY < low and high < NEARBY:
+    if 0 <= low and high <= last or axis.boundary <= EDGE and -NEARBY < low and high < NEARBY:
         return max(min(low, last), 0), max(min(high, last), 0) + axis.window
     if geometry.kind == AFFINE:
         locate(geometry, block)
@@ -76,7 +76,7 @@ cdef void scatter_by_vectors(
     cdef int size = kernels.real_size, k, point, c
     describe_stencil(geometry, block, -1, &stencil)
     aim_prefetch(program, image, values, &stencil)
-    if geometry.boundary != WRAP and is_one_run(program, block):
+    if not block.specials and is_one_run(program, block):
         kernels.scatter(&stencil, 1, values, image, band_start, band_stop)
         return
     cdef char* planes = <char*>scratch.gy
@@ -145,9 +145,11 @@ cdef inline uint64_t scrambled(uint64_t number) noexcept nogil:
 
 
 cdef inline bint reaches_image(const Geometry* geometry, const Block* block, int i) noexcept nogil:
-    cdef int a, margin = SPLINE_MARGIN if geometry.is_spline else 0
-    for a in range(geometry.rank if geometry.boundary == CONSTANT else 0):
-        if not -geometry.taps - margin < block.found.start[a][i] < geometry.axes[a].length + margin:
+    cdef int a, margin = SPLINE_MARGIN if geometry.pole else 0
+    for a in range(geometry.rank):
+        if geometry.axes[a].boundary == CONSTANT and not (
+            -geometry.taps - margin < block.found.start[a][i] < geometry.axes[a].length + margin
+        ):
             return False
     return not block.state[i] & INVALID
 

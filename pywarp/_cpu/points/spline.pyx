@@ -3,7 +3,8 @@
 from libc.stdint cimport int64_t
 
 from ..common.formats cimport real
-from ..common.machine cimport ceil_div, kernels_for, pointer, round_up, run
+from ..common.machine cimport ceil_div, kernels_for, pointer, round_up
+from ..common.threads cimport run, threads_for
 from ..common.rows cimport MAX_ROWS, Row, ahead_of, move_columns
 from ..common.vector cimport Ahead, Kernels, Region, real_format
 
@@ -94,20 +95,20 @@ cdef void solve_rows(const void* context, int64_t task, char* scratch) noexcept 
     cdef Ahead ahead = ahead_of(Region(job.data + (task + 1) * size, size, 0, 1))
     for r in range(count):
         rows[r] = job.data + (task * MAX_ROWS + r) * n * kernels.real_size
-    move_columns(kernels, rows, count, like, n, scratch, width, False, &ahead)
+    move_columns(kernels, rows, count, like, n, scratch, width, width, False, &ahead)
     solve_any(job, scratch, job.inner * width, job.inner * width, width)
-    move_columns(kernels, rows, count, like, n, scratch, width, True, &ahead)
+    move_columns(kernels, rows, count, like, n, scratch, width, width, True, &ahead)
 
 
-def prefilter(plan, array, threads_for) -> int:
+def prefilter(plan, array) -> int:
     cdef Job job
-    job.kernels, job.data = kernels_for(plan.dtype), pointer(array)
+    job.kernels, job.data = kernels_for(plan.dtype.itemsize), pointer(array)
     job.outer, job.length, job.inner = plan.outer, plan.length, plan.inner
     job.rows, job.factors = len(plan.factors), <double*>pointer(plan.factors)
     job.bias, job.cyclic = plan.bias, plan.cyclic
     cdef int64_t line = job.length * job.inner, scratch = line * MAX_ROWS * job.kernels.real_size
     if job.inner < SHORT_RUN and job.outer >= 4 and line <= MOST_TRANSPOSED:
-        threads = threads_for(job.outer * line / 2, scratch)
+        threads = threads_for(job.outer * line / 2, scratch, 0)
         return run(solve_rows, &job, ceil_div(job.outer, MAX_ROWS), threads, scratch)
-    threads = threads_for(job.outer * line / 2)
+    threads = threads_for(job.outer * line / 2, 0, 0)
     return run(solve_columns, &job, job.outer * ceil_div(job.inner, COLUMNS), threads, 0)

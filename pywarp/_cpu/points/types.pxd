@@ -5,7 +5,7 @@ from libcpp.atomic cimport atomic
 
 from ..common.odometer cimport MAX_DIMS
 from ..common.vector cimport (
-    MAX_LANES, MAX_TAPS, PITCH, SYMMETRIC, WRAP, Boundary, Frame, Kernels, Located, Patch, Plane,
+    MAX_LANES, MAX_TAPS, PITCH, Boundary, Frame, Kernels, Located, Patch, Plane,
     Sparse,
 )
 
@@ -31,20 +31,22 @@ cdef struct Weighting:
 
 cdef struct SpatialAxis:
     int64_t length, stride
+    Boundary boundary
+    bint mirrors_position
     int window  # the taps, or the length if that is less
     Weighting weightings[2]  # of the values, and of their slopes
     int coords_format
     int64_t coords_item_stride
     int64_t coords_stride[MAX_DIMS]
-    double scale, offset
+    double scale, offset  # of a grid
+    double first_output, first_input  # under a matrix, where the arrays at hand begin
 
 
 cdef struct Geometry:
     const Kernels* kernels
     int rank, taps, kind
     int weightings  # how many are needed
-    Boundary boundary
-    bint is_spline
+    double pole  # of a spline, or 0
     Frame frame
     double snap
     SpatialAxis axes[3]
@@ -87,7 +89,7 @@ cdef struct Block:
     uint8_t state[PITCH]
     uint8_t wrap_shift[3][PITCH]  # the window really starts this much further on
     double lost[2][3][PITCH]
-    int64_t centre[PITCH]  # offsets; see points_centres.pyx
+    int64_t centre[PITCH]  # offsets; see centres.pyx
     uint8_t has_centre[PITCH]
 
 
@@ -102,6 +104,10 @@ cdef enum:
     BUFFER = 8192  # reals
 
 
+cdef struct Channels:
+    int64_t length, image, values  # the last two are strides
+
+
 cdef struct Program:
     Geometry geometry
     int image_format, values_format
@@ -109,11 +115,13 @@ cdef struct Program:
     int64_t items, item_image_stride, item_values_stride
     int64_t inner, inner_values_stride  # channels that are adjacent in the image
     int outer_ndim  # the other channels, at least one dimension
-    int64_t outer[MAX_DIMS][3]  # length, image stride, values stride
+    Channels outer[MAX_DIMS]
     int64_t window_taps
     int64_t image_ahead, values_ahead  # bytes from what is read or written to what soon will be
     int64_t reach  # the largest offset from which the vector kernels may read any channel
-    int64_t blocks_per_task, tasks_per_item
+    int64_t last_start  # the largest offset of a window within an item
+    int64_t item_points, blocks_per_task, tasks_per_item
+    double work
 
 
 cdef struct Piles:
@@ -164,12 +172,6 @@ cdef struct Span:
 cdef inline int64_t nowhere() noexcept nogil:
     """The pixel of a position that is not a number."""
     return INT64_MIN
-
-
-cdef inline int64_t period_of(Boundary boundary, int64_t length) noexcept nogil:
-    return length if boundary == WRAP else 2 * length if boundary == SYMMETRIC else max(
-        2 * length - 2, 1
-    )
 
 
 cdef inline int band_axis(const Geometry* geometry) noexcept nogil:

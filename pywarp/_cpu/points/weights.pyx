@@ -7,19 +7,13 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memset
 
+from ..common.boundaries cimport SPLINE_REACH, period_of
 from ..common.formats cimport real
 from ..common.machine cimport round_up
 from .types cimport (
-    INVALID, READS_FILL, NOTED, WRAPS, Block, Geometry, SpatialAxis, Weighting, nowhere, period_of,
+    INVALID, READS_FILL, NOTED, WRAPS, Block, Geometry, SpatialAxis, Weighting, nowhere,
 )
 from ..common.vector cimport CONSTANT, EDGE, MAX_LANES, MAX_TAPS, PITCH, SYMMETRIC, WRAP, Boundary, Located
-
-
-cdef enum:
-    SPLINE_REACH = 32  # pixels outside, beyond which an edge's coefficient counts under 1e-18
-
-cdef double POLE = 3.0**0.5 - 2
-cdef double[SPLINE_REACH + 1] pole_powers = [POLE**k for k in range(SPLINE_REACH)] + [0.0]
 
 
 cdef void weigh_generic(
@@ -56,7 +50,7 @@ cdef struct Folding:
     # What folding needs of an axis, held by value so that the compiler can keep it in registers.
     int a, taps, window, weightings
     Boundary boundary
-    bint is_spline
+    double pole
     int64_t length, period
     char* weight[2]
     double total[2]
@@ -82,6 +76,13 @@ cdef inline int64_t fold_onto_one(
     return start
 
 
+cdef inline double power(double base, int64_t exponent) noexcept nogil:
+    cdef double product = 1
+    while exponent:
+        product, base, exponent = product * base if exponent & 1 else product, base * base, exponent >> 1
+    return product
+
+
 cdef inline int64_t fold_edge(
     Folding axis, Block* block, int point, int64_t first, real like
 ) noexcept nogil:
@@ -99,15 +100,15 @@ cdef inline int64_t fold_edge(
             pixel = first + k
             edge, share = min(max(pixel, 0), last), weight[k * PITCH]
             kept = pixel == edge
-            if axis.is_spline:
-                kept = pole_powers[min(llabs(pixel - edge), SPLINE_REACH)]
+            if axis.pole and 0 < llabs(pixel - edge) < SPLINE_REACH:
+                kept = power(axis.pole, llabs(pixel - edge))
             if axis.boundary == CONSTANT:
                 folded[edge - start] += share * kept
                 lost += share * (1 - kept)
                 continue
             folded[edge - start] += share
-            if axis.is_spline and pixel != edge and last > 0:
-                share *= POLE * (kept - 1) / (1 - POLE)
+            if axis.pole and pixel != edge and last > 0:
+                share *= axis.pole * (kept - 1) / (1 - axis.pole)
                 folded[edge - start] -= share
                 folded[edge - start + (1 if pixel < 0 else -1)] += share
         for k in range(axis.taps):
@@ -166,8 +167,8 @@ cdef inline void fold(
     cdef int64_t first, start, offset, last = axis.length - 1, largest = block.largest_offset
     cdef bint reads_fill = axis.boundary == CONSTANT
     # How far out a window must lie before all its taps read the same.
-    cdef int margin = reads_fill if not axis.is_spline else SPLINE_REACH, i, point
-    cdef bint ends_flat = reads_fill or not axis.is_spline
+    cdef int margin = reads_fill if not axis.pole else SPLINE_REACH, i, point
+    cdef bint ends_flat = reads_fill or not axis.pole
     axis.taps, axis.weightings = taps, weightings
     for i in range(block.outsides[axis.a]):
         point, first = block.outside[axis.a][i], block.outside_start[axis.a][i]
@@ -216,14 +217,14 @@ cdef void weigh_and_fold_reals(
             weigh_generic(weighting, taps, rest, block.count, weights)
         if block.folds_by_vectors[a]:
             geometry.kernels.fold(
-                block.found.start[a], block.count, geometry.frame.last[a], taps, geometry.boundary,
+                block.found.start[a], block.count, geometry.frame.last[a], taps, axis.boundary,
                 weighting.total, weights,
             )
     if not block.outsides[a]:
         return
     folding.a, folding.length, folding.window = a, axis.length, axis.window
-    folding.boundary, folding.is_spline = geometry.boundary, geometry.is_spline
-    folding.period = period_of(geometry.boundary, axis.length)
+    folding.boundary, folding.pole = axis.boundary, geometry.pole
+    folding.period = period_of(axis.boundary, axis.length)
     if weightings == 0:
         fold(folding, block, axis.stride, 1, 0, like)
     elif weightings == 1 and taps == 2:

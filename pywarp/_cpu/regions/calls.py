@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core import dtypes
-from ..._core.backend import MOST_FLOAT32_TERMS, PILED, Array, Regions
+from ..._core.backend import MOST_FLOAT32_TERMS, PILED, Array
 from ..._core.check import Shape
+from ..._core.specs import Pooling
 from .. import blocks
 from ..common import machine, threads
-from ..common.panels import PANEL_BUDGET, even_parts, panel_lines
-from .passes import RegionPass
+from .passes import RegionPass, lines_in_tile
 from .tables import most_taps_in_a_bin, most_terms_on_a_pixel
 
 _GATHER, _SCATTER, _DIFFERENTIATE = range(3)
@@ -41,7 +41,7 @@ class Cut(NamedTuple):
     room: int  # entries in a table
 
 
-def _boxes(rule: Regions, rois: Array, batch: int) -> Boxes:
+def _boxes(rule: Pooling, rois: Array, batch: int) -> Boxes:
     dtype = np.float32 if rois.dtype.char == "f" and not rule.averages else np.float64
     with np.errstate(all="ignore"):
         corners = np.array(
@@ -60,16 +60,17 @@ def _boxes(rule: Regions, rois: Array, batch: int) -> Boxes:
     return Boxes(corners, order, image[first[:-1]], first.astype(np.int64, copy=False))
 
 
-def _chunks(rule: Regions, rois: Array, batch: int, size: int) -> Iterator[tuple[slice, Boxes]]:
+def _chunks(rule: Pooling, rois: Array, batch: int, size: int) -> Iterator[tuple[slice, Boxes]]:
     for start in range(0, len(rois), size):
         some = slice(start, start + size)
         yield some, _boxes(rule, rois[some], batch)
 
 
-def _cut(rule: Regions, arithmetic: dtypes.DType, shape: Shape, values: Array, boxes: Boxes) -> Cut:
+def _cut(rule: Pooling, arithmetic: dtypes.DType, shape: Shape, values: Array, boxes: Boxes) -> Cut:
     """This must not depend on the threads, since it decides the order of the sums."""
     channels, plane = shape[1], shape[2] * shape[3]
-    height, columns = values.shape[2], even_parts(values.shape[3], _LONGEST_TILE)
+    height, tiles_across = values.shape[2], -(-values.shape[3] // _LONGEST_TILE)
+    columns = -(-values.shape[3] // tiles_across)
     lanes = max(machine.lanes(arithmetic), 4)
     width = min(-(-channels // lanes) * lanes, _WIDEST)
     while width > lanes and plane * width * arithmetic.itemsize > _PANEL_BYTES:
@@ -81,8 +82,7 @@ def _cut(rule: Regions, arithmetic: dtypes.DType, shape: Shape, values: Array, b
         or samples * min(channels, width) * 16 < len(boxes.images) * plane * width
     ):
         width = 1
-    lines = panel_lines(width, (1, 1), (height, columns), (1, 1), PANEL_BUDGET // 8)
-    lines = min(lines, _LONGEST_TILE)
+    lines = min(lines_in_tile(height, width * columns), _LONGEST_TILE)
     outputs, window = max(lines, columns), max(shape[2:])
     room = (2 * (rule.sampling_ratio or window) if rule.averages else 2) * outputs
     if room > _WINDOW + 4 * outputs:
@@ -100,7 +100,7 @@ def _run(job: RegionPass, image: Array, values: Array, sums: Array | None = None
 
 
 def _reading(
-    kind: int, rule: Regions, image: Array, boxes: Boxes, values: Array, in_float64: bool
+    kind: int, rule: Pooling, image: Array, boxes: Boxes, values: Array, in_float64: bool
 ) -> RegionPass:
     arithmetic = dtypes.arithmetic(image.dtype, values.dtype)
     taps = most_taps_in_a_bin(rule, boxes, image.shape[2:], values.shape[2:])
@@ -112,7 +112,7 @@ def _reading(
 
 
 def gather_regions(
-    rule: Regions, image: Array, rois: Array, values: Array, in_float64: bool
+    rule: Pooling, image: Array, rois: Array, values: Array, in_float64: bool
 ) -> int:
     flags = 0
     for some, boxes in _chunks(rule, rois, len(image), _BOXES_AT_ONCE):
@@ -122,7 +122,7 @@ def gather_regions(
 
 
 def scatter_regions(
-    rule: Regions, image: Array, height: int, rows: range, rois: Array, values: Array
+    rule: Pooling, image: Array, height: int, rows: range, rois: Array, values: Array
 ) -> int:
     shape, flags = (*image.shape[:2], height, image.shape[3]), 0
     adds = len(rois) > _BOXES_AT_ONCE
@@ -134,7 +134,7 @@ def scatter_regions(
             return PILED
         cut = _cut(rule, image.dtype, shape, values[some], boxes)
         if not some.start and (adds or cut.width == 1 or len(boxes.images) < len(image)):
-            blocks.zero(image, threads.for_work(image.nbytes / 16))  # else panels overwrite it all
+            blocks.zero(image)  # else panels overwrite it all
         job = RegionPass(
             _SCATTER, rule, image.dtype, image, height, rows, values[some], boxes, cut, adds
         )
@@ -143,7 +143,7 @@ def scatter_regions(
 
 
 def differentiate_regions(
-    rule: Regions, image: Array, rois: Array, values: Array, gradient: Array, in_float64: bool
+    rule: Pooling, image: Array, rois: Array, values: Array, gradient: Array, in_float64: bool
 ) -> int:
     # A box has a sum for each tile and group of channels, which covers hundreds of values.
     size, flags = max(_BOXES_AT_ONCE // (1 + values[0].size // 256), 1), 0

@@ -9,7 +9,9 @@ from libc.string cimport memset
 
 from ..common.batch cimport Batch, batch_of
 from ..common.formats cimport read_element, real
-from ..common.machine cimport ceil_div, kernels_for, pointer, round_up, run
+from ..common.machine cimport PANELS, ceil_div, kernels_for, note_route, pointer, round_up
+from ..common.panels cimport PANEL_BUDGET, panel_lines
+from ..common.threads cimport run
 from .tables cimport (
     DIFFERENTIATE, GATHER, SCATTER, Job, Pass, Scratch, Slot, Table, Weights, make_table, windows_of,
 )
@@ -73,7 +75,7 @@ cdef void move_planes(
             following = ahead_of(Region(like.data + size, size, batch.stride[1], slot.channels))
             move_columns(
                 job.kernels, rows, slot.channels, like, part, pixels + (y * n + x) * pixel,
-                job.width, stores, ahead if most == n else &following,
+                job.width, job.width, stores, ahead if most == n else &following,
             )
             x += part
 
@@ -213,7 +215,7 @@ cdef void differentiate(
 
 
 cdef void run_tile(
-    const Job* job, Scratch* scratch, Slot slot, int64_t wraps, double* sums
+    const Job* job, Scratch* scratch, Slot slot, int64_t turns, double* sums
 ) noexcept nogil:
     """Without a panel, each channel takes a turn."""
     cdef int64_t first_down, downs, first_across, acrosses, turn, w
@@ -294,7 +296,7 @@ cdef class RegionPass:
     ) -> None:
         cdef Job* job = &self.job
         cdef Scratch scratch
-        job.kernels, job.kind, job.adds = kernels_for(arithmetic), <Pass>kind, adds
+        job.kernels, job.kind, job.adds = kernels_for(arithmetic.itemsize), <Pass>kind, adds
         job.image, job.values = batch_of(image), batch_of(values)
         job.image.shape[2], job.top, job.bottom = height, rows.start, rows.stop
         job.image.data -= job.top * job.image.stride[2]
@@ -303,7 +305,8 @@ cdef class RegionPass:
         job.sampling_ratio = rule.sampling_ratio
         job.corners, job.boxes = <double*>pointer(boxes.corners), <int64_t*>pointer(boxes.order)
         job.images, job.first_box = <int64_t*>pointer(boxes.images), <int64_t*>pointer(boxes.first)
-        job.width, job.group, job.tile[0], job.tile[1], job.window, job.room = cut
+        job.width, job.group, job.window, job.room = cut.width, cut.group, cut.window, cut.room
+        job.tile = cut.lines, cut.columns
         job.groups = ceil_div(job.image.shape[1], job.group)
         job.tiles_across = ceil_div(job.values.shape[3], job.tile[1])
         job.tiles = ceil_div(job.values.shape[2], job.tile[0]) * job.tiles_across
@@ -313,6 +316,13 @@ cdef class RegionPass:
 
     def __call__(self, int64_t splits, int threads, sums=None) -> int:
         self.job.splits = splits
+        if self.width > 1:
+            note_route(PANELS)
         if sums is not None:
             self.job.sums = <double*>pointer(sums)
         return run(region_task, &self.job, self.tasks * splits, threads, self.scratch)
+
+
+def lines_in_tile(int64_t height, int64_t line) -> int:
+    """An eighth of the budget, since the image's panel shares the cache."""
+    return panel_lines(height, line, PANEL_BUDGET // 8)

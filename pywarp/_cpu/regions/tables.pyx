@@ -8,7 +8,8 @@ from ..common.formats cimport round_even, set_real
 from ..common.machine cimport pointer
 from ..common.vector cimport Sparse
 
-from ..._core.backend import MOST_FLOAT32_TERMS, SNAP
+from ..._core.backend import MOST_FLOAT32_TERMS
+from ..._core.specs import SNAP
 
 
 cdef enum:

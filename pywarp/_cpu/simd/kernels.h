@@ -19,6 +19,9 @@ enum {
   PIXEL_ROWS = 16,            // four vectors of the widest kind, with a row in each 128-bit lane
   MOST_PIXEL_TAPS = 64,       // whose rounded weights then err by a quarter of a level at worst
   PIXEL_ROW_BYTES = 8192 + 64 * 5,  // an odd number of cache lines
+  WINDOW_ROWS = 4,  // that share one reading of a term, and leave registers for their addresses
+  BYTE_PAIR_BITS = 14,  // of a weight's fraction in 16 bits, which leaves room for its overshoot
+  MOST_FLOAT32_TERMS = 432,  // as in _core/backend.py
 };
 
 // Output i sums weight[p] times element index[p] - origin, for p from begin[i] to begin[i + 1].
@@ -37,6 +40,19 @@ struct FixedTaps {
   const int16_t* weight;
   int64_t origin, count;
   int pairs, bits;
+};
+
+// Taps along a row. Vector v of the outputs sums terms begin[v] to begin[v + 1].
+//  - OF_REALS: a term reads a vector at offset[t], and holds the order of its words, then weights.
+//  - OF_BYTE_PAIRS: it reads 16 bytes for each 128-bit lane, at offset[t * lanes + lane], and holds
+//    an order that pairs them as 16-bit integers, then their weights.
+//  - OF_BYTES: it reads likewise, and holds only the order in which to copy them.
+enum WindowKind { OF_REALS, OF_BYTE_PAIRS, OF_BYTES };
+struct Windows {
+  WindowKind kind;
+  const int32_t *begin, *offset;  // offsets are in elements, and the rows at hand begin at `origin`
+  const char* terms;
+  int64_t origin, n;  // it writes `n` elements
 };
 
 // The rows that a filter reads and writes, of `n` adjacent elements each.
@@ -85,6 +101,7 @@ struct Patch {
   const char* next_values;  // of a grid, to prefetch; it need not be valid
   double top, left;
   double down[4], origin[4], step[4], shift[4];
+  double window[3];  // under a matrix, where the image at hand begins; it is taken off last
   double snap;
 };
 
@@ -125,7 +142,7 @@ enum Boundary { CONSTANT, EDGE, SYMMETRIC, REFLECT, WRAP };
 struct Plane {
   const char* image;
   int format, channels, pixel_bytes;
-  Boundary boundary;
+  Boundary boundary[2];
   char fill[16];  // a pixel
   int64_t values_pitch;
   int64_t ahead;  // bytes from a window to one that will be wanted soon
@@ -141,12 +158,12 @@ struct Kernels {
   int64_t (*store)(int format, const void* reals, int64_t n, char* target);
   int64_t (*add_products)(const void* gy, const void* y, int64_t n, int64_t width, double* sums);
 
-  // These need rows of 16 bytes or more.
-  void (*transpose)(char* const* rows, int format, int count, int64_t n, void* columns, Ahead* ahead);
-  void (*untranspose)(const void* columns, char* const* rows, int count, int64_t n, Ahead* ahead);
+  // These need rows of 16 bytes or more. Each column is `count` reals, `pitch` from the next.
+  void (*transpose)(char* const* rows, int format, int count, int64_t n, void* columns, int64_t pitch, Ahead* ahead);
+  void (*untranspose)(const void* columns, int64_t pitch, char* const* rows, int count, int64_t n, Ahead* ahead);
 
-  // `filter` needs rows of a vector or more. It writes reals; or, from eight vectors of floats or
-  // more, U8 or U16. `filter_bytes` needs as many bytes, and writes floats, or I16 with
+  // `filter` needs rows of a vector or more. It writes reals; or, from four vectors of floats or
+  // more, U8, U16, I16 or F16. `filter_bytes` needs two vectors of bytes, and writes floats, or I16 with
   // FRACTION_BITS. `filter_pixels` goes along `count` rows of the latter, in a scratch of
   // PIXEL_ROWS, to `n` pixels of 3 or 4 bytes; its windows start at even pixels.
   // `spread` does the whole vectors of its rows.
@@ -156,6 +173,11 @@ struct Kernels {
                          const Rows* rows);
   void (*filter_bytes)(const FixedTaps* taps, const Rows* rows);
   void (*filter_pixels)(const FixedTaps* taps, const Rows* rows, int count, int channels);
+  // Writes reals to WINDOW_ROWS rows. These two read only within the whole of each source row.
+  void (*filter_along)(const Windows* windows, int format, const char* const* sources, char* const* targets, Ahead* ahead);
+  void (*pick_along)(const Windows* windows, const char* source, char* target);
+  // The means of 2 by 2 pixels of 1, 2 or 4 bytes, in `count` rows of a vector or more.
+  void (*halve)(const Rows* rows, int64_t count, int channels);
   void (*spread)(const Sparse* taps, const char* source, int64_t source_stride, char* target,
                  int64_t target_stride, int64_t n);
 
@@ -184,6 +206,6 @@ struct Kernels {
 };
 
 // Each fills kernels[0] for floats and kernels[1] for doubles.
-void pywarp_avx2(Kernels* kernels);
-void pywarp_avx512(Kernels* kernels);
-void pywarp_neon(Kernels* kernels);
+void pywarp_avx2_fill_rows(Kernels* kernels), pywarp_avx2_fill_points(Kernels* kernels);
+void pywarp_avx512_fill_rows(Kernels* kernels), pywarp_avx512_fill_points(Kernels* kernels);
+void pywarp_neon_fill_rows(Kernels* kernels), pywarp_neon_fill_points(Kernels* kernels);

@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 
 from ..._core.backend import Array
-from ..._core.cache import bounded
 from ..._core.check import Shape
-from ..._engines.arrays import Layout, layout
-from ..common import layout as _layout
+from ..common import layout
+from ..common.cache import bounded
 from ..common.device import Device
 from ..common.kernels import Kernel, Record, constant, record
-from ..common.layout import ANY, divisor
+from ..common.layout import ANY, Layout, divisor, layout_of
 
 _FILE = "blocks/blocks.cu"
 MOVE = Kernel(_FILE, "move", ("u16", "u32", "u64", ANY))
@@ -23,7 +22,7 @@ def _plan(
 ) -> tuple[Record, int]:
     """The kernel's argument, and its blocks."""
     items, channels, height, width = target[0]
-    tiles = _layout.copying_tiles(items * channels * height, width)
+    tiles = layout.copying_tiles(items * channels * height, width)
     packed = record(
         _FILE,
         "BlockPlan",
@@ -39,25 +38,27 @@ def _plan(
         tile=[divisor(max(n // k, 1)) for n, k in zip((height, width), ksize, strict=True)],
         dilate=dilate,
         mode=constant(_FILE, mode),
-        source_format=_layout.format_of(source[2]),
-        target_format=_layout.format_of(target[2]),
+        source_format=layout.format_of(source[2]),
+        target_format=layout.format_of(target[2]),
     )
     return packed, tiles.blocks
 
 
 def _move(device: Device, plan: tuple[Record, int], source: Array, target: Array) -> None:
     addresses = device.address(source), device.address(target)
-    alignment = _layout.alignment_of(*addresses, *source.strides, *target.strides)
+    alignment = layout.alignment_of(*addresses, *source.strides, *target.strides)
     packed, blocks = plan
-    bits = _layout.bits_type(source.dtype, target.dtype, alignment)
+    bits = layout.bits_type(source.dtype, target.dtype, alignment)
     device.launch(MOVE, bits, blocks, packed, *addresses)
 
 
 def shift(device: Device, source: Array, target: Array, ksize: Shape, dilate: Shape) -> None:
-    _move(device, _plan("kShift", layout(source), layout(target), ksize, dilate), source, target)
+    _move(
+        device, _plan("kShift", layout_of(source), layout_of(target), ksize, dilate), source, target
+    )
 
 
 def assemble(device: Device, source: Array, target: Array, ksize: int, adjoint: bool) -> None:
     mode = "kDisassemble" if adjoint else "kAssemble"
-    plan = _plan(mode, layout(source), layout(target), (ksize, ksize), (0, 0))
+    plan = _plan(mode, layout_of(source), layout_of(target), (ksize, ksize), (0, 0))
     _move(device, plan, source, target)

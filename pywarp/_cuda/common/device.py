@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.backend import Array, Axis
-from ..._core.cache import bounded
-from ..._core.check import Shape, Unmet
+from ..._core.backend import Array
+from ..._core.check import Shape
 from ..._core.dtypes import FLOAT64, DType
-from ..._engines.arrays import Layout, layout
-from . import layout as _layout
-from . import runtime
+from ..._core.errors import Unmet
+from . import layout, runtime
+from .cache import bounded
 from .kernels import THREADS, WARP, Kernel, Record, constant, record, struct
-from .layout import ceil_div
+from .layout import Axis, Layout, ceil_div, layout_of
 
 _FILE = "common/support.cu"
 UNPACK = Kernel(_FILE, "unpack")
@@ -109,7 +108,7 @@ class Device:
 
     def zero(self, target: Array) -> None:
         address = self.address(target)
-        plan, count, size = _pieces(layout(target), _layout.alignment_of(address))
+        plan, count, size = _pieces(layout_of(target), layout.alignment_of(address))
         self.launch(CLEAR, "", ceil_div(count, THREADS), plan, address, count, size)
 
     def partial_sums(self, items: int, parts: int, width: int) -> Array:
@@ -117,7 +116,7 @@ class Device:
 
     def sum_parts(self, partial: Array, target: Array) -> None:
         items, parts, width = partial.shape
-        sums, form = items * width, _layout.format_of(target.dtype)
+        sums, form = items * width, layout.format_of(target.dtype)
         blocks = ceil_div(sums * WARP, THREADS)
         self.launch(SUM_PARTS, "", blocks, partial, target, form, sums, parts, width)
 
@@ -128,10 +127,10 @@ def _pieces(target: Layout, alignment: int) -> tuple[Record, int, int]:
     shape, strides, dtype = target
     outward = sorted(zip(shape, strides, strict=True), key=lambda dim: -abs(dim[1]))
     axes = (Axis(n, n, 0, stride, None) for n, stride in (*outward, (dtype.itemsize, 1)))
-    *outer, run = _layout.merged(axes)
-    size = _layout.alignment_of(alignment, run.target_length, *(a.target_stride for a in outer))
+    *outer, run = layout.merged(axes)
+    size = layout.alignment_of(alignment, run.target_length, *(a.target_stride for a in outer))
     size = size if run.target_stride == 1 else 1
     pieces = [(axis.target_length, 0, axis.target_stride) for axis in outer]
     pieces.append((run.target_length // size, 0, run.target_stride * size))
     count = math.prod(shape) * dtype.itemsize // size
-    return record(_FILE, "Dims", **_layout.dims(pieces)), count, size
+    return record(_FILE, "Dims", **layout.dims(pieces)), count, size

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..._core.backend import Axis
+from ..._core.backend import Array
 from ..._core.check import Shape
 from ..._core.dtypes import DType
 from .kernels import THREADS, constant
@@ -20,6 +20,23 @@ _ELEMENTS = {"e": "Half", "f": "float", "d": "double", "B": "u8", "H": "u16"}
 # About what the largest chips hold at once. It is fixed so that sums have one order on any GPU.
 BLOCKS_TO_FILL = 1024
 _COPIES_PER_THREAD = 16  # enough to hide the setting up of a block
+
+
+Layout = tuple[Shape, Shape, DType]  # shape, strides, dtype
+
+
+class Axis(NamedTuple):
+    """A dimension of a source and a target."""
+
+    source_length: int
+    target_length: int
+    source_stride: int
+    target_stride: int
+    taps: Any  # those of separable/taps.py, or None if it is carried through
+
+
+def layout_of(array: Array) -> Layout:
+    return array.shape, array.strides, array.dtype
 
 
 def ceil_div(a: int, b: int) -> int:

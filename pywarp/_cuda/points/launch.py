@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from ..._core import dtypes
-from ..._core.backend import Array, Coordinates, Matrices, Points, Positions
-from ..._core.cache import bounded
+from ..._core.backend import Array, Arrays
 from ..._core.dtypes import DType
-from ..._core.methods import NEAREST
+from ..._core.specs import AFFINE, Points
 from ..common import layout
+from ..common.cache import bounded
 from ..common.device import Device, expect_one_grid
 from ..common.kernels import Kernel, Record, record
 from ..common.layout import ANY, BITS
+from .dims import Plan, plan_for
 from .plans import FILE, Prepared, prepare
 
 # Pixel, Real, Rank, Taps. The first two read everything from the plan, and serve any other case.
@@ -82,21 +83,22 @@ def _set_matrix(device: Device, call: Record, matrix: Array) -> Array:
 def _run(
     device: Device,
     kernel: Kernel,
-    plan: Points,
+    spec: Points,
+    plan: Plan,
     prepared: Prepared,
     arrays: tuple[Array, Array],
-    positions: Positions,
-    fill: complex,
+    geometry: Arrays,
     *results: Array,
 ) -> None:
     written = plan.values_dtype if kernel in (PICK, GATHER) else None
+    fill = 0 if kernel is SCATTER else spec.fill
     # -0.0 equals 0.0, but is another fill.
-    fields = getattr(positions, "grid", None), written, fill if fill == fill else math.nan
+    fields = spec.positions.grid, written, fill if fill == fill else math.nan
     call = _call(*fields, repr(fill)).copy()
-    if isinstance(positions, Matrices):
-        _held_until_launched = _set_matrix(device, call, positions.array)
+    if spec.positions.kind >= AFFINE:
+        _held_until_launched = _set_matrix(device, call, geometry[0])
     else:
-        coords = [device.address(array) for array in positions.arrays]
+        coords = [device.address(array) for array in geometry]
         call["coords"][0, : len(coords)] = coords
         if prepared.coords_alignment:
             call["has_float_coords"] = layout.alignment_of(prepared.coords_alignment, *coords) >= 4
@@ -122,40 +124,46 @@ def _run(
 
 
 def gather(
-    device: Device, plan: Points, image: Array, positions: Positions, values: Array, fill: complex
+    device: Device, spec: Points, image: Array, geometry: Arrays, values: Array, in_float64: bool
 ) -> int:
-    picks = plan.sampling.method is NEAREST and not any(plan.sampling.derivative)
-    kernel = PICK if picks else GATHER
-    _run(device, kernel, plan, prepare(plan, "values"), (image, values), positions, fill)
+    plan = plan_for(spec, image, geometry, values, in_float64)
+    kernel = (
+        PICK if plan.sampling.method.taps == 1 and not any(plan.sampling.derivative) else GATHER
+    )
+    _run(device, kernel, spec, plan, prepare(plan, "values"), (image, values), geometry)
     return 0
 
 
 def scatter(
-    device: Device, plan: Points, image: Array, rows: range, positions: Positions, values: Array
+    device: Device, spec: Points, image: Array, rows: range, geometry: Arrays, values: Array
 ) -> int:
+    plan = plan_for(spec, image, geometry, values, False)
     prepared = prepare(plan, "adjoint")
     expect_one_grid(prepared.blocks)
     device.zero(image)
-    _run(device, SCATTER, plan, prepared, (image, values), positions, 0)
+    _run(device, SCATTER, spec, plan, prepared, (image, values), geometry)
     return 0
 
 
 def differentiate(
     device: Device,
-    plan: Points,
+    spec: Points,
     image: Array,
-    positions: Positions,
+    geometry: Arrays,
     values: Array,
-    fill: complex,
     gradient: Array,
+    in_float64: bool,
 ) -> int:
-    arguments = (image, values), positions, fill
-    if isinstance(positions, Coordinates):
+    plan, arguments = (
+        plan_for(spec, image, geometry, values, in_float64),
+        ((image, values), geometry),
+    )
+    if spec.positions.kind < AFFINE:
         prepared, size = prepare(plan, "by coordinates"), gradient.dtype.itemsize
-        _run(device, DIFFERENTIATE_COORDS, plan, prepared, *arguments, gradient, size)
+        _run(device, DIFFERENTIATE_COORDS, spec, plan, prepared, *arguments, gradient, size)
         return 0
     items, prepared = plan.items.length, prepare(plan, "by matrix")
     partial = device.partial_sums(items, prepared.blocks // items, gradient.size // items)
-    _run(device, DIFFERENTIATE_MATRIX, plan, prepared, *arguments, partial)
+    _run(device, DIFFERENTIATE_MATRIX, spec, plan, prepared, *arguments, partial)
     device.sum_parts(partial, gradient)
     return 0

@@ -1,6 +1,6 @@
 // From a position to the pixel and fraction at which it lies, under any boundary.
 
-// In the order of BOUNDARIES and TIES in _backend.py.
+// As in _core/boundaries.py and _core/specs.py.
 enum Boundary { kConstant, kEdge, kSymmetric, kReflect, kWrap };
 enum Ties { kUp, kAway, kEven };
 
@@ -15,9 +15,11 @@ struct ImageAxis {
   i64 period;  // of the boundaries that repeat
   u64 starts;  // how many windows of taps fit inside
   int order;   // of the derivative
+  int boundary;
+  int mirrors_position;
 };
 
-// Where the columns of _methods.polynomials lie in their table.
+// Where the columns of _core.methods.polynomials lie in their table.
 struct Polynomials {
   int start;
   int terms;
@@ -26,9 +28,9 @@ struct Polynomials {
 struct Sampling {
   ImageAxis axis[3];
   Polynomials of_order[3];
+  double pole;  // of a spline
   int rank;
   int taps;
-  int boundary;
   int ties;
   int is_spline;
   int is_derivative;
@@ -53,33 +55,33 @@ struct Variant {
   static INLINE int taps(const Sampling& rule, int a) { return a < rank(rule) ? taps(rule) : 1; }
 };
 
-INLINE bool is_defined(const Sampling& rule, double position) {
-  return rule.boundary <= kEdge ? position == position : is_finite(position);
+INLINE bool is_defined(const ImageAxis& axis, double position) {
+  return axis.boundary <= kEdge ? position == position : is_finite(position);
 }
 
 // An equivalent position within one period of the image. fmod is exact.
-INLINE double brought_near(const Sampling& rule, const ImageAxis& axis, double position) {
-  if (rule.boundary <= kEdge) return clamped<double>(position, -kFar, axis.length + kFar);
+INLINE double brought_near(const ImageAxis& axis, double position) {
+  if (axis.boundary <= kEdge) return clamped<double>(position, -kFar, axis.length + kFar);
   const double period = double(axis.period);
   return fabs(position) < period ? position : fmod(position, period);
 }
 
 // The pixel that an index near the image stands for. Under "constant" that is only safe to read.
 template <class Index>
-INLINE Index folded(const Sampling& rule, const ImageAxis& axis, Index index) {
+INLINE Index folded(const ImageAxis& axis, Index index) {
   const Index length = Index(axis.length), period = Index(axis.period);
-  if (rule.boundary <= kEdge) return clamped<Index>(index, 0, length - 1);
+  if (axis.boundary <= kEdge) return clamped<Index>(index, 0, length - 1);
 #pragma unroll 1
   while (index < 0) index += period;
 #pragma unroll 1
   while (index >= period) index -= period;
-  return index < length ? index : period - index - (rule.boundary == kSymmetric);
+  return index < length ? index : period - index - (axis.boundary == kSymmetric);
 }
 
 INLINE double nearest_pixel(const Sampling& rule, const ImageAxis& axis, double position) {
   if (rule.ties == kAway) return round(position);
   if (rule.ties == kUp) return floor(position) + (position >= floor(position) + 0.5);
-  if (rule.boundary == kSymmetric) {  // the only mirror that changes which pixels are even
+  if (axis.mirrors_position && axis.boundary == kSymmetric) {  // the only mirror that changes which pixels are even
     if (position < -0.5) position = -1 - position;
     if (position > double(axis.length) - 0.5) position = double(axis.period - 1) - position;
     if (position < -0.5) position = -1 - position;
@@ -133,9 +135,9 @@ struct Places {
     if (are_interior) return;
 #pragma unroll
     for (int a = 0; a < V::rank(rule); ++a) {
-      are_defined &= is_defined(rule, position[a]);
+      are_defined &= is_defined(rule.axis[a], position[a]);
       if (on[a].is_interior || !are_defined) continue;
-      double near = brought_near(rule, rule.axis[a], position[a]);
+      double near = brought_near(rule.axis[a], position[a]);
       if (V::taps(rule) == 1) near = nearest_pixel(rule, rule.axis[a], near);
       on[a] = place_of<V>(rule, rule.axis[a], near, snap);
     }

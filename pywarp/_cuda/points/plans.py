@@ -8,16 +8,16 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..._core.backend import BOUNDARIES, TIES, Dim, Points
 from ..._core.dtypes import DType, arithmetic
-from ..._core.methods import LINEAR, SPLINE3, Method, polynomials
+from ..._core.methods import LINEAR, Method, polynomials
 from ..common import layout
 from ..common.device import Table
 from ..common.kernels import THREADS, WARP, Record, constant, record
 from ..common.layout import BLOCKS_TO_FILL, Tiles, ceil_div, ceil_log2, divisor
+from .dims import Dim, Plan
 
 FILE = "points/points.cu"
-Job = Literal["values", "adjoint", "by coordinates", "by matrix"]
+Purpose = Literal["values", "adjoint", "by coordinates", "by matrix"]
 
 _CHANNELS_PER_THREAD = 4  # at least, so that working out a point's taps pays
 _MOST_ROUNDS = 8  # enough to hide the setting up of a block
@@ -42,7 +42,7 @@ def _count(dims: tuple[Dim, ...]) -> int:
     return math.prod(dim.length for dim in dims)
 
 
-def _in_lines(plan: Points) -> tuple[Dim, ...]:
+def _in_lines(plan: Plan) -> tuple[Dim, ...]:
     """The dimensions of the points, of which the last is the columns. There are at least two."""
     *outer, last = plan.points
     row = plan.row if 2 * _LEAST_PATCH_COLUMNS <= plan.row < last.length else last.length
@@ -54,9 +54,9 @@ def _in_lines(plan: Points) -> tuple[Dim, ...]:
     return (*outer, lines, last._replace(length=row))
 
 
-def _lane_bits(plan: Points, job: Job) -> int:
+def _lane_bits(plan: Plan, purpose: Purpose) -> int:
     points, run, lanes = plan.items.length * _count(plan.points), plan.channels[-1], 1
-    if points < THREADS or job == "by coordinates":
+    if points < THREADS or purpose == "by coordinates":
         lanes = min(run.length // _CHANNELS_PER_THREAD, BLOCKS_TO_FILL * WARP // points)
     if abs(run.image) == plan.image_dtype.itemsize:  # neighbouring threads read neighbours
         lanes = max(lanes, run.length // _CHANNELS_PER_THREAD)
@@ -70,25 +70,25 @@ def _column_bits(lines: int, columns: int, lane_bits: int) -> int:
     return ceil_log2(min(max(width, size >> ceil_log2(lines), 1), columns))
 
 
-def _sharing(plan: Points, points: tuple[Dim, ...], job: Job) -> tuple[dict[str, Any], int]:
+def _sharing(plan: Plan, points: tuple[Dim, ...], purpose: Purpose) -> tuple[dict[str, Any], int]:
     """The fields that share out the work, and the number of blocks."""
     lines, columns, run = _count(points[:-1]), points[-1].length, plan.channels[-1]
-    lane_bits = _lane_bits(plan, job)
+    lane_bits = _lane_bits(plan, purpose)
     column_bits = _column_bits(lines, columns, lane_bits)
     height, width = THREADS >> lane_bits >> column_bits, 1 << column_bits
     down, across = ceil_div(lines, height), ceil_div(columns, width)
 
     # A coordinate's gradient sums over all channels, so those stay in one warp.
     runs = _count(plan.channels[:-1])
-    shares = 1 if job == "by coordinates" else runs
+    shares = 1 if purpose == "by coordinates" else runs
     planes = plan.items.length * shares
-    groups = 1 if job == "by coordinates" else ceil_div(BLOCKS_TO_FILL, planes * down * across)
+    groups = 1 if purpose == "by coordinates" else ceil_div(BLOCKS_TO_FILL, planes * down * across)
     group_channels = max(ceil_div(run.length, groups), _CHANNELS_PER_THREAD << lane_bits)
     group_channels += group_channels % 2
     groups = ceil_div(run.length, group_channels)
 
     rounds = planes * groups * down * across // BLOCKS_TO_FILL
-    if job != "by matrix":  # which takes few blocks, since each ends in a long reduction
+    if purpose != "by matrix":  # which takes few blocks, since each ends in a long reduction
         turns = ceil_div(min(group_channels, run.length), _CHANNELS_PER_THREAD << lane_bits)
         rounds = min(rounds // 4, _MOST_ROUNDS // turns)
     goes_down = down >= min(rounds, across)
@@ -128,25 +128,29 @@ def _polynomial_table(method: Method, highest: int, dtype: DType) -> tuple[Table
     return Table(np.concatenate(parts, axis=None).astype(dtype)), places
 
 
-def _sampling(plan: Points, places: list[Any], highest: int) -> dict[str, Any]:
+def _sampling(plan: Plan, places: list[Any], highest: int) -> dict[str, Any]:
     rule = plan.sampling
     axes = []
-    for dim, order in zip(plan.spatial, rule.derivative, strict=True):
-        n = dim.length
-        period = {"symmetric": 2 * n, "reflect": max(2 * n - 2, 1)}.get(rule.boundary, n)
-        stride = dim.image if n > 1 else 0
-        starts = max(n - rule.method.taps + 1, 0)
+    for dim, order, boundary in zip(plan.spatial, rule.derivative, rule.boundaries, strict=True):
         axes.append(
-            {"length": n, "stride": stride, "period": period, "starts": starts, "order": order}
+            {
+                "length": dim.length,
+                "stride": dim.image if dim.length > 1 else 0,
+                "period": boundary.period(dim.length),
+                "starts": max(dim.length - rule.method.taps + 1, 0),
+                "order": order,
+                "boundary": boundary.code,
+                "mirrors_position": boundary.mirrors_position,
+            }
         )
     return {
         "axis": axes,
         "of_order": places,
         "rank": len(axes),
         "taps": rule.method.taps,
-        "boundary": BOUNDARIES.index(rule.boundary),
-        "ties": TIES.index(rule.ties),
-        "is_spline": rule.method is SPLINE3,
+        "ties": rule.ties,
+        "is_spline": bool(rule.method.poles),
+        "pole": sum(rule.method.poles),
         "is_derivative": any(rule.derivative),
         "is_centred": highest > 0 and rule.method.normalised,
     }
@@ -156,7 +160,7 @@ def _point_dim(dim: Dim) -> dict[str, Any]:
     return {"length": divisor(dim.length), "values": dim.values, "coords": dim.coords}
 
 
-def _can_unroll(plan: Points, points: tuple[Dim, ...]) -> bool:
+def _can_unroll(plan: Plan, points: tuple[Dim, ...]) -> bool:
     """Whether the plan is as a Variant with a Rank and Taps assumes."""
     rule = plan.sampling
     span = sum(abs(dim.image) * (dim.length - 1) for dim in plan.spatial)
@@ -176,15 +180,19 @@ def _can_unroll(plan: Points, points: tuple[Dim, ...]) -> bool:
     )
 
 
-def prepare(plan: Points, job: Job) -> Prepared:
-    known: Prepared | None = plan.prepared.get((FILE, job))
+def prepare(plan: Plan, purpose: Purpose) -> Prepared:
+    known: Prepared | None = plan.prepared.get((FILE, purpose))
     if known:
         return known
-    highest = max(*plan.sampling.derivative, int(job.startswith("by")))
-    real = arithmetic(plan.values_dtype, plan.values_dtype) if job == "adjoint" else plan.arithmetic
+    highest = max(*plan.sampling.derivative, int(purpose.startswith("by")))
+    real = (
+        arithmetic(plan.values_dtype, plan.values_dtype)
+        if purpose == "adjoint"
+        else plan.arithmetic
+    )
     table, places = _polynomial_table(plan.sampling.method, highest, real)
     points = _in_lines(plan)
-    sharing, blocks = _sharing(plan, points, job)
+    sharing, blocks = _sharing(plan, points, purpose)
     packed = record(
         FILE,
         "PointPlan",
@@ -202,7 +210,7 @@ def prepare(plan: Points, job: Job) -> Prepared:
     every = (*plan.spatial, plan.items, *points, *plan.channels)
     unrolls = _can_unroll(plan, points)
     are_floats = all(dtype == np.float32 for dtype in plan.coords_dtypes)
-    prepared = plan.prepared[FILE, job] = Prepared(
+    prepared = plan.prepared[FILE, purpose] = Prepared(
         packed,
         blocks,
         table,

@@ -44,8 +44,8 @@ pick_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char* __rest
     for (int a = 0; a < V::rank(rule); ++a) {
       Index pixel = places.on[a].first;
       if (!places.are_interior) {
-        pixel = is_inside ? folded(rule, rule.axis[a], pixel) : 0;
-        is_inside &= pixel == places.on[a].first || rule.boundary != kConstant;
+        pixel = is_inside ? folded(rule.axis[a], pixel) : 0;
+        is_inside &= pixel == places.on[a].first || rule.axis[a].boundary != kConstant;
       }
       offset += pixel * Stencil<V, Bits>::stride(rule.axis[a]);
     }

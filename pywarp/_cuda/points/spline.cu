@@ -1,4 +1,4 @@
-// The cubic B-spline prefilter, in place. `Prefilter` in _backend.py states the recurrences.
+// The cubic B-spline prefilter, in place. `Prefilter` in _core/backend.py states the recurrences.
 
 #include "common/indexing.cuh"
 

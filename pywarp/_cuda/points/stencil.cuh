@@ -1,11 +1,10 @@
 // From a position to the offsets and weights of its taps, under any method and boundary.
 
-constexpr double kSplinePole = -0.2679491924311227;
 constexpr int kSplineHeadroom = 64;  // coefficients are this much smaller, lest they overflow
 constexpr int kTermPitch = 8;  // each term of the polynomials has a whole number of vectors of taps
 
-INLINE bool extends_spline(const Sampling& rule) {
-  return rule.is_spline && rule.boundary <= kEdge;
+INLINE bool extends_spline(const Sampling& rule, const ImageAxis& axis) {
+  return rule.is_spline && axis.boundary <= kEdge;
 }
 
 // Coefficients outside are mixtures of the last two, so the spline's taps slide inside instead.
@@ -26,7 +25,7 @@ template <class V, class Index>
 INLINE void extend_spline(const Sampling& rule, const ImageAxis& axis, Index first,
                           Weights<V>& weights) {
   using Real = typename V::Real;
-  const Real z = Real(kSplinePole);
+  const Real z = Real(rule.pole);
   const Index start = spline_start(axis, first), last = Index(axis.length) - 1;
   Real slid[4] = {};
 #pragma unroll
@@ -37,9 +36,9 @@ INLINE void extend_spline(const Sampling& rule, const ImageAxis& axis, Index fir
 #pragma unroll 1
     for (int n = int(index < 0 ? -index : index - edge); n > 0; --n) decay *= z;
     const Real weight = weights.tap[k];
-    const Real lent = rule.boundary == kEdge ? weight * z * (decay - 1) / (1 - z) : 0;
-    const Real kept = rule.boundary == kEdge ? weight - lent : weight * decay;
-    if (rule.boundary == kConstant) weights.beyond += weight - kept;
+    const Real lent = axis.boundary == kEdge ? weight * z * (decay - 1) / (1 - z) : 0;
+    const Real kept = axis.boundary == kEdge ? weight - lent : weight * decay;
+    if (axis.boundary == kConstant) weights.beyond += weight - kept;
 #pragma unroll
     for (int slot = 0; slot < 4; ++slot) {
       slid[slot] += (start + slot == edge ? kept : 0) + (start + slot == neighbour ? lent : 0);
@@ -47,7 +46,7 @@ INLINE void extend_spline(const Sampling& rule, const ImageAxis& axis, Index fir
   }
 #pragma unroll
   for (int k = 0; k < 4; ++k) weights.tap[k] = slid[k];
-  weights.reaches_fill = rule.boundary == kConstant;
+  weights.reaches_fill = axis.boundary == kConstant;
 }
 
 template <class V, class Index>
@@ -59,7 +58,7 @@ INLINE void apply_border(const Sampling& rule, const ImageAxis& axis, Index firs
     if (rule.is_spline) {
       const bool is_far = first < -kFar || first >= length + kFar - 1;
       // Far out the spline is flat, and the code below makes that exact.
-      if (!is_far || (rule.boundary == kEdge && order == 0)) {
+      if (!is_far || (axis.boundary == kEdge && order == 0)) {
         return extend_spline(rule, axis, first, weights);
       }
     }
@@ -67,7 +66,7 @@ INLINE void apply_border(const Sampling& rule, const ImageAxis& axis, Index firs
   const bool on_one_pixel = first + taps <= 1 || first >= length - 1;
 #pragma unroll
   for (int k = 0; k < taps; ++k) {
-    if (rule.boundary == kEdge) {
+    if (axis.boundary == kEdge) {
       if (on_one_pixel) weights.tap[k] = k == 0 && order == 0;
     } else if (first + k < 0 || first + k >= length) {
       weights.reaches_fill |= weights.tap[k] != 0;
@@ -157,11 +156,11 @@ struct Stencil {
       if (places[a].is_interior) continue;
       const ImageAxis& axis = rule.axis[a];
       Index first = places[a].first;
-      if (rule.boundary <= kEdge) apply_border(rule, axis, first, order[a], weights[a]);
-      if (V::kSlots >= 4 && extends_spline(rule)) first = spline_start(axis, first);
+      if (axis.boundary <= kEdge) apply_border(rule, axis, first, order[a], weights[a]);
+      if (V::kSlots >= 4 && extends_spline(rule, axis)) first = spline_start(axis, first);
 #pragma unroll
       for (int k = 0; k < V::taps(rule); ++k) {
-        offset[a][k] = folded<Index>(rule, axis, first + k) * stride(axis);
+        offset[a][k] = folded<Index>(axis, first + k) * stride(axis);
       }
     }
     weigh_fill(rule, fill);

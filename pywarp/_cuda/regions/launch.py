@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core import dtypes
-from ..._core.backend import Array, Regions
-from ..._core.cache import bounded
-from ..._engines.arrays import Layout, layout
-from ..common import layout as _layout
+from ..._core.backend import Array
+from ..._core.specs import Pooling
+from ..common import layout
+from ..common.cache import bounded
 from ..common.device import Device, expect_one_grid
 from ..common.kernels import THREADS, Kernel, Record, constant, record
-from ..common.layout import ANY, BLOCKS_TO_FILL, ceil_div, divisor
+from ..common.layout import ANY, BLOCKS_TO_FILL, Layout, ceil_div, divisor, layout_of
 
 _FILE = "regions/regions.cu"
 _VARIANTS = ("float, float", "Half, float", "double, double", "Any, float", "Any, double")
@@ -30,7 +30,7 @@ class _Plan(NamedTuple):
 
 
 @bounded
-def _plan(rule: Regions, image: Layout, values: Layout, rois: Layout, is_float32: bool) -> _Plan:
+def _plan(rule: Pooling, image: Layout, values: Layout, rois: Layout, is_float32: bool) -> _Plan:
     boxes, channels, height, width = values[0]
     tasks = ceil_div(channels, constant(_FILE, "kChannelsAtOnce")) * height * width
     parts = min(ceil_div(tasks, THREADS), ceil_div(BLOCKS_TO_FILL, boxes))
@@ -57,36 +57,36 @@ def _plan(rule: Regions, image: Layout, values: Layout, rois: Layout, is_float32
         aligned=rule.aligned,
         round_corners=rule.round_corners,
         scales_in_float32=in_float32,
-        image_format=_layout.format_of(image[2]),
-        values_format=_layout.format_of(values[2]),
-        rois_format=_layout.format_of(rois[2]),
+        image_format=layout.format_of(image[2]),
+        values_format=layout.format_of(values[2]),
+        rois_format=layout.format_of(rois[2]),
     )
     return _Plan(packed, ceil_div(boxes * tasks, THREADS), parts)
 
 
 def _prepare(
-    device: Device, rule: Regions, image: Array, rois: Array, values: Array
+    device: Device, rule: Pooling, image: Array, rois: Array, values: Array
 ) -> tuple[_Plan, Array]:
     """The plan, and the boxes on the device."""
-    is_float32, boxes = rois.dtype.char == "f", layout(rois)
+    is_float32, boxes = rois.dtype.char == "f", layout_of(rois)
     if isinstance(rois, np.ndarray):
         itemsize = rois.dtype.itemsize
         boxes = rois.shape, (_COLUMNS * itemsize, itemsize), rois.dtype
         rois = device.upload(rois)
-    return _plan(rule, layout(image), layout(values), boxes, is_float32), rois
+    return _plan(rule, layout_of(image), layout_of(values), boxes, is_float32), rois
 
 
 def _variant(device: Device, *arrays: Array) -> str:
     pixels = {
-        _layout.element_type(a.dtype, _layout.alignment_of(device.address(a), *a.strides))
+        layout.element_type(a.dtype, layout.alignment_of(device.address(a), *a.strides))
         for a in arrays
     }
-    real = _layout.real_type(dtypes.arithmetic(arrays[0].dtype, arrays[-1].dtype))
+    real = layout.real_type(dtypes.arithmetic(arrays[0].dtype, arrays[-1].dtype))
     return f"{pixels.pop() if len(pixels) == 1 else ANY}, {real}"
 
 
 def gather(
-    device: Device, rule: Regions, image: Array, rois: Array, values: Array, in_float64: bool
+    device: Device, rule: Pooling, image: Array, rois: Array, values: Array, in_float64: bool
 ) -> int:
     plan, rois = _prepare(device, rule, image, rois, values)
     variant = _variant(device, image, values)
@@ -96,7 +96,7 @@ def gather(
 
 def scatter(
     device: Device,
-    rule: Regions,
+    rule: Pooling,
     image: Array,
     height: int,
     rows: range,
@@ -112,7 +112,7 @@ def scatter(
 
 def differentiate(
     device: Device,
-    rule: Regions,
+    rule: Pooling,
     image: Array,
     rois: Array,
     values: Array,

@@ -8,15 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.backend import Array, Axis, Separable
+from ..._core.backend import Array, Parts
 from ..._core.check import Shape
 from ..._core.dtypes import DType
-from ..._cpu.separable.taps import Integers, Taps
+from ..._core.methods import Integers
+from ..._core.specs import Scaling
 from ..common import layout
 from ..common.device import Device, Table
 from ..common.kernels import THREADS, WARP, Kernel, Record, constant, record
-from ..common.layout import ANY, BLOCKS_TO_FILL, REALS, Tiles, ceil_div, ceil_log2, divisor
+from ..common.layout import ANY, BLOCKS_TO_FILL, REALS, Axis, Tiles, ceil_div, ceil_log2, divisor
 from . import picks
+from .plans import Plan, plans
+from .taps import Taps
 
 _FILE = "separable/separable.cu"
 # Source, Target, Real. Those from or to float alone are the ends of a volume's passes.
@@ -206,7 +209,7 @@ def _lines_pass(axes: Sequence[Axis], dtypes: _Dtypes) -> _Pass | None:
     return _Pass(FILTER_LINES, packed, blocks, (*tables, tiling.windows), axes, dtypes, alignment)
 
 
-def _step(plan: Separable, axes: Sequence[Axis], group: Shape, is_last: bool) -> list[Axis]:
+def _step(plan: Plan, axes: Sequence[Axis], group: Shape, is_last: bool) -> list[Axis]:
     """`axes` with only `group` resampled, into the target or else a C-ordered intermediate."""
     shape = [
         axis.target_length if a in group else axis.source_length for a, axis in enumerate(axes)
@@ -222,7 +225,7 @@ def _step(plan: Separable, axes: Sequence[Axis], group: Shape, is_last: bool) ->
     ]
 
 
-def _filter_passes(plan: Separable, axes: list[Axis], groups: list[Shape]) -> list[_Pass] | None:
+def _filter_passes(plan: Plan, axes: list[Axis], groups: list[Shape]) -> list[_Pass] | None:
     """None if a group of axes cannot be fused."""
 
     def growth(group: Shape) -> float:
@@ -247,8 +250,8 @@ def _filter_passes(plan: Separable, axes: list[Axis], groups: list[Shape]) -> li
     return passes
 
 
-def _passes(plan: Separable) -> list[_Pass]:
-    axes = layout.merged(plan.axes)
+def _passes(plan: Plan) -> list[_Pass]:
+    axes = plan.axes
     tapped = tuple(a for a, axis in enumerate(axes) if axis.taps)
     for fused in range(min(len(tapped), 3), 0, -1):
         groups: list[Shape] = [(a,) for a in tapped[:-fused]]
@@ -275,10 +278,7 @@ def _run(device: Device, step: _Pass, source: Array, target: Array) -> None:
     device.launch(step.kernel, variant, step.blocks, step.packed, source, target, *arguments)
 
 
-def resample(device: Device, plan: Separable, source: Array, target: Array) -> int:
-    if plan.picks:
-        picks.pick(device, plan, source, target)
-        return 0
+def _filter(device: Device, plan: Plan, source: Array, target: Array) -> None:
     passes = plan.prepared.get(_FILE)
     if passes is None:
         passes = plan.prepared[_FILE] = _passes(plan)
@@ -287,4 +287,17 @@ def resample(device: Device, plan: Separable, source: Array, target: Array) -> i
         _run(device, step, source, intermediate)
         source = intermediate
     _run(device, passes[-1], source, target)
+
+
+def resample(
+    device: Device,
+    scaling: Scaling,
+    adjoint: bool,
+    source: Array,
+    target: Array,
+    parts: Parts | None,
+    in_float64: bool,
+) -> int:
+    for plan, reads, writes in plans(scaling, adjoint, source, target, parts, in_float64):
+        (picks.pick if plan.picks else _filter)(device, plan, reads, writes)
     return 0

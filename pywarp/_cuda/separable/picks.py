@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.backend import Array, Separable
-from ..._cpu.separable.taps import Integers
+from ..._core.backend import Array
+from ..._core.methods import Integers
 from ..common import layout
 from ..common.device import Device, Table
 from ..common.kernels import THREADS, WARP, Kernel, Record, record
 from ..common.layout import ANY, BITS, BLOCKS_TO_FILL, Tiles, ceil_log2
+from .plans import Plan
 
 _FILE = "separable/picks.cu"
 PICK = Kernel(_FILE, "pick", (*BITS.values(), ANY))
@@ -26,8 +27,8 @@ class _Prepared(NamedTuple):
     alignment: int
 
 
-def _prepare(plan: Separable) -> _Prepared:
-    axes = layout.merged(plan.axes)
+def _prepare(plan: Plan) -> _Prepared:
+    axes = plan.axes
     inward = list(reversed(axes))
     inner, columns = 0, 1
     while inner < len(axes) and columns < WARP:
@@ -57,7 +58,7 @@ def _prepare(plan: Separable) -> _Prepared:
     return _Prepared(packed, tiles.blocks, table, alignment)
 
 
-def pick(device: Device, plan: Separable, source: Array, target: Array) -> None:
+def pick(device: Device, plan: Plan, source: Array, target: Array) -> None:
     prepared = plan.prepared.get(_FILE)
     if prepared is None:
         prepared = plan.prepared[_FILE] = _prepare(plan)

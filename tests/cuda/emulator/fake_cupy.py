@@ -139,6 +139,9 @@ class ndarray:
         data = self.data + (view.ctypes.data - self._view.ctypes.data)
         return ndarray(view.shape, view.dtype, data, view.strides)
 
+    def transpose(self, order):
+        return self._like(self._view.transpose(order))
+
     def __len__(self):
         return len(self._view)
 

@@ -3,7 +3,7 @@
 
 #include "x86.h"
 
-#define FILL_KERNELS pywarp_avx2
+#define FOR_THIS_ISA(name) pywarp_avx2_##name
 
 namespace {
 
@@ -74,6 +74,10 @@ INLINE Words shift_right(Words a, int n) { return {_mm256_srli_epi32(a.v, n)}; }
 INLINE Words shift_right_signed(Words a, int n) { return {_mm256_srai_epi32(a.v, n)}; }
 INLINE Words shuffle_bytes(Words a, __m128i order) {
   return {_mm256_shuffle_epi8(a.v, join(order, order))};
+}
+INLINE Words shuffle_bytes_by(Words a, Words order) { return {_mm256_shuffle_epi8(a.v, order.v)}; }
+INLINE Words permute_words(Words a, Words order) {
+  return {_mm256_permutevar8x32_epi32(a.v, order.v)};
 }
 INLINE Words swap_bytes(Words a, int size) { return shuffle_bytes(a, reversed_bytes(size)); }
 INLINE Words zip_low_bytes(Words a, Words b) { return {_mm256_unpacklo_epi8(a.v, b.v)}; }

@@ -45,19 +45,21 @@ static bool has_avx512() {
 }
 #endif
 
+#define FILL(isa) pywarp_##isa##_fill_rows(kernels), pywarp_##isa##_fill_points(kernels)
+
 // Returns false, with the generic tables, if the instruction set cannot run here.
 static bool fill_kernels(const char* name, Kernels* kernels) {
   memset(kernels, 0, 2 * sizeof(Kernels));
   kernels[0].real_size = sizeof(float);
   kernels[1].real_size = sizeof(double);
 #ifdef PYWARP_HAS_AVX2
-  if (!strcmp(name, "avx2") && has_avx2()) return pywarp_avx2(kernels), true;
+  if (!strcmp(name, "avx2") && has_avx2()) return FILL(avx2), true;
 #endif
 #ifdef PYWARP_HAS_AVX512
-  if (!strcmp(name, "avx512") && has_avx512()) return pywarp_avx512(kernels), true;
+  if (!strcmp(name, "avx512") && has_avx512()) return FILL(avx512), true;
 #endif
 #ifdef PYWARP_HAS_NEON
-  if (!strcmp(name, "neon")) return pywarp_neon(kernels), true;
+  if (!strcmp(name, "neon")) return FILL(neon), true;
 #endif
   return !strcmp(name, "generic");
 }

@@ -3,7 +3,7 @@
 
 #include <arm_neon.h>
 
-#define FILL_KERNELS pywarp_neon
+#define FOR_THIS_ISA(name) pywarp_neon_##name
 
 namespace {
 
@@ -94,6 +94,12 @@ INLINE Words shift_right_signed(Words a, int n) { return shift_left(a, -n); }
 
 INLINE uint8x16_t bytes(Words a) { return vreinterpretq_u8_s32(a.v); }
 INLINE Words from_bytes(uint8x16_t a) { return {vreinterpretq_s32_u8(a)}; }
+INLINE Words shuffle_bytes_by(Words a, Words order) {
+  return from_bytes(vqtbl1q_u8(bytes(a), bytes(order)));
+}
+INLINE Words permute_words(Words a, Words order) {
+  return shuffle_bytes_by(a, order * splat(0x04040404) + splat(0x03020100));
+}
 INLINE Words swap_bytes(Words a, int size) {
   return from_bytes(size == 2   ? vrev16q_u8(bytes(a))
                     : size == 4 ? vrev32q_u8(bytes(a))

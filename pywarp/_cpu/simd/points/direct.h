@@ -86,20 +86,20 @@ NOINLINE bool sample_patch(Source source, const Frame& frame, const Patch& patch
   char fills[kStep * kPixel];
   UNROLL for (int k = 0; k < kStep; ++k) memcpy(fills + k * kPixel, plane.fill, kPixel);
   auto redo = [&](int i, char* target) ALWAYS_INLINE {
-    Windows<T> windows;
+    StepWindows<T> windows;
     char spare[kStep * kPixel + 16];
     UNROLL for (int a = 0; a < 2; ++a) {
       Words start = source(a, i, windows.weight[a][0], windows.weight[a][1]) - splat(Source::kBias);
       store_words((char*)windows.start[a], start);
     }
     auto is_lost = [&](int a) {
-      return are_lost(frame, Method::kTaps, a, load_words((const char*)windows.start[a]));
+      return plane.boundary[a] == CONSTANT && are_lost(frame, Method::kTaps, a, load_words((const char*)windows.start[a]));
     };
     // A position that is not a number is never near, and must not pass for the fill.
     auto is_near = [&](int a) {
       return are_within(load_words((const char*)windows.start[a]), -NEARBY, NEARBY);
     };
-    if (plane.boundary == CONSTANT && ((is_lost(0) && is_near(1)) || (is_lost(1) && is_near(0)))) {
+    if ((is_lost(0) && is_near(1)) || (is_lost(1) && is_near(0))) {
       return copy_step<kPixel>(target, fills, patch.columns - i), true;
     }
     if (!Method::anywhere(frame, plane, windows, spare)) return false;

@@ -7,7 +7,7 @@
 namespace {
 
 template <class T>
-struct Windows {
+struct StepWindows {
   alignas(kVectorBytes) T weight[2][2][kStep];  // [axis][tap]
   alignas(kVectorBytes) int32_t start[2][kStep];
 };
@@ -65,11 +65,11 @@ struct Nearest {
   }
 
   template <class T>
-  static NOINLINE bool anywhere(const Frame& frame, const Plane& plane, Windows<T>& windows,
+  static NOINLINE bool anywhere(const Frame& frame, const Plane& plane, StepWindows<T>& windows,
                                 char* values) {
     int32_t offset[2][kStep];
     UNROLL for (int a = 0; a < 2; ++a) {
-      if (!fold_taps(frame, plane.boundary, 1, a, 0, windows.start[a], offset[a])) return false;
+      if (!fold_taps(frame, plane.boundary[a], 1, a, 0, windows.start[a], offset[a])) return false;
     }
     UNROLL for (int k = 0; k < kStep; ++k) {
       memcpy(values + k * Bytes, pixel_at(plane, offset[0][k] + offset[1][k]), Bytes);
@@ -132,12 +132,12 @@ struct Linear {
                         values);
   }
 
-  static NOINLINE bool anywhere(const Frame& frame, const Plane& plane, Windows<T>& windows,
+  static NOINLINE bool anywhere(const Frame& frame, const Plane& plane, StepWindows<T>& windows,
                                 char* values) {
     int32_t offset[2][2][kStep];
     UNROLL for (int a = 0; a < 2; ++a) {
       UNROLL for (int tap = 0; tap < 2; ++tap) {
-        if (!fold_taps(frame, plane.boundary, 2, a, tap, windows.start[a], offset[a][tap])) {
+        if (!fold_taps(frame, plane.boundary[a], 2, a, tap, windows.start[a], offset[a][tap])) {
           return false;
         }
       }

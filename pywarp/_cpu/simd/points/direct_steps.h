@@ -44,7 +44,7 @@ INLINE bool step_through(const Frame& frame, const Patch& patch, int last_row, S
   const int across = (patch.columns + kStep - 1) / kStep;
   Words row_offset = splat(int32_t(0)), stride[2], low[2], offset_by[2] = {row_offset, row_offset};
   for (int a = 0; a < 2; ++a) {
-    const double first = first_position(patch, a, 0);
+    const double first = first_position(patch, a, 0) - patch.window[a];
     const double by[] = {patch.step[a] * kStep, patch.rows > 1 ? patch.down[a] : 0};
     const double wide = patch.step[a] * (across * kStep - 1), high = by[1] * (patch.rows - 1);
     const double centre = first + (wide + high) / 2, reach = (fabs(wide) + fabs(high)) / 2 + 1e-6;

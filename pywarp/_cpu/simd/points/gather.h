@@ -24,7 +24,7 @@ struct Gather {
       constexpr int kBytes = Run * Channels * kSize<Format>;
       char copies[kLanes<T> * kBytes + OVERREAD] = {};
       for (int k = 0; k < kLanes<T>; ++k) memcpy(copies + k * kBytes, row + offset[k], kBytes);
-      read_columns<T, Format, Run * Channels>([&](int k) { return copies + k * kBytes; }, elements);
+      read_columns<T, Format, Run * Channels>([&](int k) { return opaque(copies) + k * kBytes; }, elements);
     } else {
       read_columns<T, Format, Run * Channels>([=](int k) { return row + offset[k]; }, elements);
     }

@@ -1,4 +1,4 @@
-// From positions to pixels, weights and offsets. points_locate.pyx does the same point by point.
+// From positions to pixels, weights and offsets. points/locate.pyx does the same point by point.
 #pragma once
 
 #include "positions.h"
@@ -75,7 +75,7 @@ void locate(const Frame* frame, const Patch* patch, Located* found) {
   if (!frame->is_small) make_large_offsets(frame, patch->rows * patch->columns, found);
 }
 
-// The polynomials are laid out as in pywarp._methods.polynomials.
+// The polynomials are laid out as in _core.methods.polynomials.
 template <class T, int Taps>
 INLINE void weigh_taps(const T* rest, int n, const double* polynomials, int terms, T* weights) {
   T table[32][Taps];

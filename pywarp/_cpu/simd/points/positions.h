@@ -113,15 +113,16 @@ struct FixedPoint {
 
   INLINE void seek(int row) {
     UNROLL for (int a = 0; a < Rank + Divides; ++a) {
-      double first = first_position(patch, a, row);
-      origin[a] = splat(Divides ? first : first + kFixedPoint), step[a] = splat(patch.step[a]);
+      const double first = first_position(patch, a, row);
+      origin[a] = splat(Divides ? first : (first - patch.window[a]) + kFixedPoint);
+      step[a] = splat(patch.step[a]);
     }
   }
 
   INLINE Floats words(int axis, int64_t i) const {
     Doubles column = load<double>(kColumns.paired + i), p = fma(step[axis], column, origin[axis]);
     if constexpr (Divides) {
-      p = fma(p, splat(1.0) / fma(step[Rank], column, origin[Rank]), splat(kFixedPoint));
+      p = fma(p, splat(1.0) / fma(step[Rank], column, origin[Rank]), splat(kFixedPoint - patch.window[axis]));
     }
     return as_floats(as_words(p));
   }
@@ -152,7 +153,7 @@ struct MatrixPositions {
     Doubles column = left + load<double>(kColumns.plain + i);
     Doubles p = (origin[axis] + step[axis] * column) + shift[axis];
     if constexpr (Divides) p = p / ((origin[Rank] + step[Rank] * column) + shift[Rank]);
-    return p;
+    return p - splat(patch.window[axis]);
   }
 };
 

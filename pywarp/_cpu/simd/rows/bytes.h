@@ -150,4 +150,31 @@ void filter_pixels(const FixedTaps* taps, const Rows* rows, int count, int chann
   run(*taps, *rows, count);
 }
 
+// Sums lie in 16 bits each, where additions of whole words cannot carry from one to the next.
+void halve(const Rows* shared, int64_t count, int channels) {
+  const Rows rows = *shared;
+  char neighbours[kVectorBytes];  // puts the same channel of two pixels side by side
+  for (int k = 0; k < kVectorBytes; ++k) {
+    neighbours[k] = char(k % 16 / (2 * channels) * 2 * channels + k / 2 % channels + k % 2 * channels);
+  }
+  const Words order = load_words(neighbours), low = splat(0x00ff00ff), one = splat(0x00010001);
+  auto pairs = [&](const char* p) {
+    prefetch(p + 4 * rows.source_stride);
+    const Words bytes = shuffle_bytes_by(load_words(p), order);
+    return (bytes & low) + (shift_right(bytes, 8) & low);
+  };
+  auto means = [&](const char* p) {
+    const Words sums = pairs(p) + pairs(p + rows.source_stride);
+    return shift_right(sums + one + (shift_right(sums, 2) & one), 2) & low;  // ties go to even
+  };
+  for (int64_t y = 0; y < count; ++y) {
+    const char* source = rows.source + 2 * y * rows.source_stride;
+    for (int64_t next = 0; next < rows.n; next += kVectorBytes) {
+      const int64_t x = next + kVectorBytes > rows.n ? rows.n - kVectorBytes : next;
+      const Words bytes = pack_to_bytes(means(source + 2 * x), means(source + 2 * x + kVectorBytes));
+      store_words(rows.target + y * rows.target_stride + x, unpair(bytes));
+    }
+  }
+}
+
 }  // namespace

@@ -136,8 +136,12 @@ void filter(const Sparse* taps, const Rows* rows, Ahead* ahead) {
   // Eight sums hide the latency of two multiply-adds a cycle.
   const int64_t vectors = rows->n / kLanes<T>;
   if constexpr (sizeof(T) == 4) {
-    if (rows->target_format == U8) return filter_rows<T, F32, U8, 8>(taps, rows, ahead);
-    if (rows->target_format == U16) return filter_rows<T, F32, U16, 8>(taps, rows, ahead);
+    if (with_one_of<U8, U16, I16, F16>(rows->target_format, [&](auto tag) {
+          constexpr int kResult = decltype(tag)::value;
+          (vectors >= 8 ? filter_rows<T, F32, kResult, 8> : filter_rows<T, F32, kResult, 4>)(taps, rows, ahead);
+        })) {
+      return;
+    }
   }
   with_readable<T>(rows->source_format, [&](auto tag) {
     constexpr int kFormat = decltype(tag)::value;

@@ -1,14 +1,10 @@
 // Compiled once per instruction set, with PYWARP_AVX2, PYWARP_AVX512 or PYWARP_NEON defined.
-#include "rows/boxes.h"
-#include "rows/bytes.h"
-#include "points/direct.h"
-#include "points/fold.h"
-#include "points/gather.h"
-#include "points/locate.h"
-#include "rows/products.h"
-#include "rows/rows.h"
-#include "points/scatter.h"
-#include "rows/transpose.h"
+#include "boxes.h"
+#include "bytes.h"
+#include "products.h"
+#include "rows.h"
+#include "transpose.h"
+#include "windows.h"
 
 namespace {
 
@@ -27,21 +23,16 @@ void fill(Kernels& kernels) {
   kernels.filter_centred = filter_centred<T>;
   kernels.filter_bytes = filter_bytes;
   kernels.filter_pixels = filter_pixels;
+  kernels.filter_along = filter_along<T>;
+  kernels.pick_along = pick_along;
+  kernels.halve = halve;
   kernels.spread = spread<T>;
   kernels.resample_box = resample_box<T>;
-  kernels.locate = locate<T>;
-  kernels.weigh = weigh<T>;
-  kernels.list_outside = list_outside;
-  kernels.fold = fold<T>;
-  kernels.direct = direct<T>;
-  kernels.gather = gather<T>;
-  kernels.gather_slopes = gather_slopes<T>;
-  kernels.scatter = scatter<T>;
 }
 
 }  // namespace
 
-void FILL_KERNELS(Kernels* kernels) {
+void FOR_THIS_ISA(fill_rows)(Kernels* kernels) {
   fill<float>(kernels[0]);
   fill<double>(kernels[1]);
 }

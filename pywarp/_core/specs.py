@@ -1,0 +1,141 @@
+"""A call as a record: all that is known of it from shapes, dtypes and options, without an array.
+
+Each engine has one kind of spec. The same spec serves a call, its adjoint and its gradient.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+from .boundaries import Boundary
+from .check import Shape
+from .dtypes import DType
+from .methods import Method
+
+SNAP = 1e-9  # a position this close to an integer is that integer; under a matrix, a half too
+
+# These follow the enums of the back ends.
+CENTRES, CORNERS, FLOOR = range(3)
+LISTED, GRID, AFFINE, PROJECTIVE = range(4)
+TIES_UP, TIES_AWAY, TIES_EVEN = range(3)
+
+
+class Shaped(Protocol):
+    """An array, or what stands for one."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+    @property
+    def dtype(self) -> DType: ...
+
+
+class Abstract(NamedTuple):
+    """An array that is not at hand."""
+
+    shape: Shape
+    dtype: DType
+
+
+class Scaling(NamedTuple):
+    """How an axis goes from `n` to `m` pixels.
+
+    Output `i` lies at ``(i + 0.5) * n / m - 0.5`` with CENTRES, at ``i * (n - 1) / (m - 1)`` with
+    CORNERS, and in pixel ``i * n // m`` with FLOOR.
+    """
+
+    method: Method
+    antialias: bool
+    alignment: int
+
+
+class Resizing(NamedTuple):
+    """The separable engine's spec. It scales every axis on which the shapes differ."""
+
+    input_shape: Shape
+    shape: Shape
+    dtype: DType
+    scaling: Scaling
+
+
+class Sampling(NamedTuple):
+    """The interpolant.
+
+    If the method has a pole `z`, the back end's image holds coefficients. Those `k` pixels beyond
+    `c0` (the edge) and `c1` are ``fill + (c0 - fill) * z**k`` under "constant", and
+    ``c0 + (c1 - c0) * z * (z**k - 1) / (1 - z)`` under "edge".
+    """
+
+    method: Method
+    boundaries: tuple[Boundary, ...]  # one for each spatial axis
+    derivative: Shape  # likewise, an order
+    ties: int = TIES_UP  # for one tap
+
+
+class Positions(NamedTuple):
+    """Where positions come from. Their arrays are the call's geometry, and travel beside it.
+
+    LISTED
+        An array for each spatial axis, broadcast together; or one ``(axes, *points)`` array.
+    GRID
+        One ``(items, *points, reversed axes)`` array. The position on axis `a` is
+        ``(value + 1) * grid[a][0] + grid[a][1]``.
+    AFFINE, PROJECTIVE
+        One ``([items,] d or d + 1, d + 1)`` array, on the host or the device. A row gives
+        ``((m0 * i0 + m1 * i1) + m2 * i2) + m3``, and the last row of a square one divides.
+
+    The arithmetic is float64 and unfused, and the position is then snapped.
+    """
+
+    kind: int
+    per_item: bool = False  # axis 0 of the image and the values has positions of its own
+    is_stacked: bool = False  # listed, in one array
+    grid: tuple[tuple[float, float], ...] = ()
+    # Under a matrix, on the CPU: for each axis, where the values begin in the whole output and
+    # where the image begins in the whole input.
+    origins: tuple[tuple[int, int], ...] = ()
+
+
+class Points(NamedTuple):
+    """The points engine's spec. It pairs an image with its values at some points."""
+
+    input_shape: Shape
+    shape: Shape
+    dtype: DType
+    axes: Shape  # the image's one to three spatial axes
+    point_axes: Shape  # where the axes of the points stand in the values
+    positions: Positions
+    sampling: Sampling
+    fill: complex = 0  # exact, as a Python int, for integer values
+
+
+class Pooling(NamedTuple):
+    """How boxes are sampled: as roi_align if `averages`, else as roi_warping."""
+
+    averages: bool
+    spatial_scale: float
+    round_corners: bool = False
+    sampling_ratio: int = 0  # 0 adapts to the box
+    aligned: bool = False
+
+
+class Regions(NamedTuple):
+    """The regions engine's spec."""
+
+    input_shape: Shape
+    shape: Shape
+    dtype: DType
+    pooling: Pooling
+
+
+class Blocks(NamedTuple):
+    """The blocks engine's spec: shift, or without `dilate` assemble_2d."""
+
+    input_shape: Shape
+    shape: Shape
+    dtype: DType
+    ksize: Shape
+    dilate: Shape | None = None  # no more than the axis's length
+
+
+Spec = Resizing | Points | Regions | Blocks

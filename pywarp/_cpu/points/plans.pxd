@@ -1,0 +1,20 @@
+from libc.stdint cimport int64_t
+
+from ..common.strided cimport Strided
+from .types cimport Job, Program
+
+
+cdef enum Purpose:
+    GATHERING, SCATTERING, DIFFERENTIATING
+
+
+cdef struct Operands:
+    Strided image, values
+    Strided geometry[3]  # the matrices, or the coordinates on each axis
+    int kind
+
+
+cdef int describe_operands(spec, image, geometry, values, Operands* operands) except -1
+cdef int plan_points(
+    spec, const Operands* operands, Purpose purpose, bint in_float64, Program* program, Job* job
+) except -1

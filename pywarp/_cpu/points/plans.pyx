@@ -1,0 +1,317 @@
+"""From a spec and its arrays to blocks and panels of points. Nothing here depends on the threads."""
+
+from libc.math cimport ceil, fabs
+from libc.stdint cimport INT32_MAX, INT64_MAX, int64_t
+from libc.stdlib cimport llabs
+from libc.string cimport memset
+
+from ..common.formats cimport copies_raw, element_size, read_element, real_size_for
+from ..common.machine cimport ceil_div, kernels_for
+from ..common.panels cimport PANEL_BUDGET, even_parts, panel_lines
+from ..common.strided cimport Strided, describe
+from ..common.vector cimport (
+    AFFINE, BLOCK, F16, GRID, OVERREAD, ROUND_DOWN, STREAM_AHEAD, SWAPPED, TIES_UP,
+    Boundary,
+)
+from .types cimport Channels, Geometry, Job, Program, SpatialAxis, Weighting
+
+from ..._core.dtypes import FLOAT32, FLOAT64
+from ..._core.methods import polynomials
+from ..._core.specs import SNAP
+
+
+cdef enum:
+    WORK_PER_TASK = 20_000
+    MOST_SUMS = 4096  # about so many tasks at most share an item's gradient, each with its own sum
+    TILE_COLUMNS = 256  # narrower tiles gain under a steep turn, and lose more under none
+    SCATTER_COLUMNS = 128  # longer blocks straddle more bands, each of which must locate them
+    ALIASING_PITCH = 2048  # bytes; such rows share two sets of L1, which hold 16 to 24 of them
+    STAGED_COLUMNS = 32  # a square block copies the least
+    ROWS_AHEAD = 3  # the best of a broad optimum
+    MOST_DIRECT_CHANNELS = 4  # with more planes, it pays to locate each point only once
+
+cdef double STEEP = 0.45  # rows of the image to a column of the output
+cdef double snap = SNAP
+
+
+cdef int describe_operands(spec, image, geometry, values, Operands* operands) except -1:
+    cdef int a
+    describe(image, &operands.image)
+    describe(values, &operands.values)
+    for a in range(len(geometry)):
+        describe(geometry[a], &operands.geometry[a])
+    operands.kind = spec.positions.kind
+    return 0
+
+
+cdef int describe_weighting(method, int order, int real_size, Weighting* weighting) except -1:
+    rows = polynomials(method, order, FLOAT32 if real_size == 4 else FLOAT64)
+    cdef Strided table
+    describe(rows, &table)
+    cdef const double* p = <const double*>table.data
+    weighting.polynomials, weighting.terms, weighting.total = p, table.shape[1], order == 0
+    weighting.is_linear = table.shape[0] == table.shape[1] == 2 and (
+        p[0] == p[3] == 1 and p[1] == p[2] == 0
+    )
+    return 0
+
+
+cdef int describe_axes(spec, const Operands* operands, Program* program) except -1:
+    cdef Geometry* geometry = &program.geometry
+    cdef SpatialAxis* axis
+    cdef int size = geometry.kernels.real_size, a, d, order, previous = -1
+    sampling, positions = spec.sampling, spec.positions
+    method, grid, origins = sampling.method, positions.grid, positions.origins
+    geometry.pole = method.poles[0] if method.poles else 0
+    geometry.frame.rounding = ROUND_DOWN if geometry.taps > 1 else TIES_UP + <int>sampling.ties
+    for a in range(geometry.rank):
+        axis, d, order = &geometry.axes[a], spec.axes[a], sampling.derivative[a]
+        axis.length = spec.input_shape[d]
+        axis.stride = operands.image.stride[d] if axis.length > 1 else 0
+        axis.window = min(axis.length, geometry.taps)
+        boundary = sampling.boundaries[a]
+        axis.boundary, axis.mirrors_position = <Boundary><int>boundary.code, boundary.mirrors_position
+        axis.scale, axis.offset = grid[a] if grid else (1, 0)
+        axis.first_output, axis.first_input = origins[a] if origins else (0, 0)
+        geometry.frame.last[a], geometry.frame.stride[a] = axis.length - geometry.taps, axis.stride
+        if order == previous:
+            axis.weightings = geometry.axes[a - 1].weightings
+            continue
+        previous = order
+        for d in range(geometry.weightings):
+            describe_weighting(method, 1 if d else order, size, &axis.weightings[d])
+    return 0
+
+
+cdef inline int64_t stride_from_end(const Strided* array, int back) noexcept nogil:
+    """As NumPy broadcasts."""
+    cdef int d = array.ndim - back
+    return array.stride[d] if d >= 0 and array.shape[d] > 1 else 0
+
+
+cdef void add_points(Geometry* geometry, int64_t length, int64_t values, const int64_t* coords) noexcept nogil:
+    """Listed points merge where they are regular in every array."""
+    cdef int d = geometry.ndim, a
+    cdef bint is_listed = geometry.kind <= GRID
+    cdef bint merges = is_listed and d and geometry.values_stride[d - 1] == values * length
+    if is_listed and length == 1:
+        return
+    for a in range(geometry.rank if merges else 0):
+        merges &= geometry.axes[a].coords_stride[d - 1] == coords[a] * length
+    d -= merges
+    geometry.length[d] = length * geometry.length[d] if merges else length
+    geometry.values_stride[d], geometry.ndim = values, d + 1
+    for a in range(geometry.rank):
+        geometry.axes[a].coords_stride[d] = coords[a]
+
+
+cdef int describe_points(spec, const Operands* operands, Program* program) except -1:
+    cdef Geometry* geometry = &program.geometry
+    cdef tuple point_axes = spec.point_axes
+    cdef int count = len(point_axes), listed = geometry.rank * (geometry.kind <= GRID), a, d, k
+    cdef bint per_item = spec.positions.per_item
+    cdef int64_t[3] coords = [0, 0, 0]
+    program.items = operands.values.shape[0] if per_item else 1
+    program.item_image_stride = operands.image.stride[0] * per_item
+    program.item_values_stride = operands.values.stride[0] * per_item
+    for a in range(listed):
+        geometry.axes[a].coords_format = operands.geometry[a].format
+        geometry.axes[a].coords_item_stride = stride_from_end(&operands.geometry[a], count + 1)
+    geometry.ndim = 0
+    for k in range(count):
+        d = point_axes[k]
+        for a in range(listed):
+            coords[a] = stride_from_end(&operands.geometry[a], count - k)
+        add_points(geometry, operands.values.shape[d], operands.values.stride[d], coords)
+    while geometry.ndim < 2:  # a block has rows and columns
+        for d in range(geometry.ndim, -1, -1):
+            geometry.length[d] = geometry.length[d - 1] if d else 1
+            geometry.values_stride[d] = geometry.values_stride[d - 1] if d else 0
+            for a in range(listed):
+                geometry.axes[a].coords_stride[d] = geometry.axes[a].coords_stride[d - 1] if d else 0
+        geometry.ndim += 1
+    geometry.row_stride = geometry.values_stride[geometry.ndim - 2]
+    geometry.column_stride = geometry.values_stride[geometry.ndim - 1]
+    return 0
+
+
+cdef int describe_channels(spec, const Operands* operands, Program* program) except -1:
+    """Outermost in the image first. Those that are adjacent there are the inner ones."""
+    cdef const Strided* image = &operands.image
+    cdef Channels* outer = program.outer
+    cdef Channels dim
+    cdef int size = element_size(image.format), first = spec.positions.per_item, count = 0, d, k
+    cdef int in_values = first
+    cdef int64_t spatial = 0, points = 0
+    for d in spec.axes:
+        spatial |= <int64_t>1 << d
+    for d in spec.point_axes:
+        points |= <int64_t>1 << d
+    for d in range(first, image.ndim):
+        if spatial >> d & 1:
+            continue
+        while points >> in_values & 1:
+            in_values += 1
+        dim = Channels(image.shape[d], image.stride[d], operands.values.stride[in_values])
+        in_values, k = in_values + 1, count
+        if dim.length > 1:
+            while k and llabs(outer[k - 1].image) < llabs(dim.image):
+                outer[k], k = outer[k - 1], k - 1
+            outer[k], count = dim, count + 1
+    if image.is_complex:
+        outer[count], count = Channels(2, size, element_size(operands.values.format)), count + 1
+    k = 0
+    for d in range(count):
+        dim = outer[d]
+        if k and outer[k - 1].image == dim.image * dim.length and (
+            outer[k - 1].values == dim.values * dim.length
+        ):
+            k -= 1
+            dim.length *= outer[k].length
+        outer[k], k = dim, k + 1
+    program.inner, program.inner_values_stride = 1, 0
+    if k and outer[k - 1].image == size:
+        k -= 1
+        program.inner, program.inner_values_stride = outer[k].length, outer[k].values
+    if not k:
+        outer[0], k = Channels(1, 0, 0), 1
+    program.outer_ndim = k
+    return 0
+
+
+cdef void order_axes(Program* program) noexcept nogil:
+    """A stencil's last slot is the axis of least stride, and the reach depends on what it reads."""
+    cdef Geometry* geometry = &program.geometry
+    cdef const SpatialAxis* axes = geometry.axes
+    cdef int* slots = geometry.slots
+    cdef int size = element_size(program.image_format), a, k
+    cdef int64_t span = 0
+    slots[0] = slots[1] = slots[2] = -1
+    program.window_taps, program.last_start, program.reach = 1, 0, INT64_MAX
+    for a in range(geometry.rank):
+        k = 3 - geometry.rank + a
+        while k > 3 - geometry.rank and 0 < llabs(axes[slots[k - 1]].stride) < (
+            llabs(axes[a].stride) or INT64_MAX
+        ):
+            slots[k], k = slots[k - 1], k - 1
+        slots[k] = a
+        program.window_taps *= axes[a].window
+        program.last_start += max(axes[a].stride * (axes[a].length - axes[a].window), 0)
+        span += llabs(axes[a].stride) * axes[a].length
+    geometry.frame.is_small = span <= INT32_MAX
+    # The vector kernels read even runs of floats whole, and so nothing beyond them.
+    cdef bint reads_runs = axes[slots[2]].stride == size and axes[slots[2]].window % 2 == 0
+    if program.image_format % SWAPPED <= F16 or program.inner > 1 or not reads_runs:
+        program.reach = max(program.item_image_stride * (program.items - 1), 0)
+        program.reach += program.last_start - OVERREAD
+
+
+cdef bint can_be_direct(const Program* program, int64_t channels) noexcept nogil:
+    """Whether the arrays are laid out as the fused kernels need."""
+    cdef const Geometry* geometry = &program.geometry
+    cdef const SpatialAxis* down = &geometry.axes[0]
+    cdef const SpatialAxis* across = &geometry.axes[1]
+    cdef int64_t size = element_size(program.image_format), pixel = program.inner * size
+    if geometry.rank != 2 or not geometry.kernels.lanes:
+        return False
+    # A grid is costly to locate for each plane, and its ties may be rounded after the mirroring.
+    if geometry.kind == GRID and (channels > 1 or not geometry.weightings and (
+        down.mirrors_position or across.mirrors_position
+    )):
+        return False
+    return (
+        (not geometry.weightings or down.weightings[0].is_linear and across.weightings[0].is_linear)
+        and program.image_format == program.values_format
+        and channels <= MOST_DIRECT_CHANNELS
+        and across.stride == geometry.column_stride == pixel <= 16
+        and (program.inner == 1 or program.inner_values_stride == size)
+        and (geometry.kind > GRID or geometry.length[geometry.ndim - 2] == 1)
+        and min(down.length, across.length, geometry.length[geometry.ndim - 1]) >= 16
+        and across.length * pixel <= down.stride < 2**30 // down.length
+    )
+
+
+cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept nogil:
+    cdef Geometry* geometry = &program.geometry
+    cdef const SpatialAxis* last = &geometry.axes[geometry.rank - 1]
+    cdef int64_t height = geometry.length[geometry.ndim - 2], width = geometry.length[geometry.ndim - 1]
+    cdef int64_t channels = program.inner, most_columns = BLOCK, others = 1, steepest = 0
+    cdef int d
+    for d in range(program.outer_ndim):
+        channels *= program.outer[d].length
+    for d in range(geometry.ndim - 2):
+        others *= geometry.length[d]
+    program.is_direct = purpose == GATHERING and can_be_direct(program, channels)
+    cdef bint is_tiled = program.is_direct and geometry.kind > GRID
+    program.is_staged = is_tiled and is_steep and geometry.axes[0].stride % ALIASING_PITCH == 0
+    if is_tiled:
+        most_columns = STAGED_COLUMNS if program.is_staged else TILE_COLUMNS
+    elif purpose == SCATTERING and geometry.kind > GRID:
+        most_columns = SCATTER_COLUMNS
+    geometry.block_columns = even_parts(width, most_columns, 16)
+    geometry.block_rows = min(BLOCK // geometry.block_columns, height)
+    cdef double plane = last.length * (last[-1].length if geometry.rank > 1 else 1)
+    cdef double line = channels * (plane / height + <double>geometry.taps * geometry.taps * width)
+    geometry.depth = 1 if is_tiled else max(panel_lines(height, line, PANEL_BUDGET) // geometry.block_rows, 1)
+    geometry.across = ceil_div(width, geometry.block_columns)
+    geometry.panels = ceil_div(height, geometry.block_rows * geometry.depth)
+    geometry.blocks = geometry.depth * geometry.across * geometry.panels * others
+    for d in range(geometry.rank):
+        if llabs(geometry.axes[d].stride) > llabs(steepest):
+            steepest = geometry.axes[d].stride
+    program.image_ahead, program.values_ahead = ROWS_AHEAD * steepest, STREAM_AHEAD
+    d = program.outer_ndim - 1
+    if program.outer[d].length > 1:
+        program.image_ahead, program.values_ahead = program.outer[d].image, program.outer[d].values
+    cdef double each = geometry.rank + channels * (0.3 + 0.2 * program.window_taps)
+    cdef double least_task = WORK_PER_TASK
+    program.item_points = others * height * width
+    if purpose == DIFFERENTIATING:
+        each *= 3
+        least_task = max(least_task, each * program.item_points / MOST_SUMS)
+    program.blocks_per_task = <int64_t>ceil(
+        least_task / (each * geometry.block_rows * geometry.block_columns)
+    )
+    program.tasks_per_item = ceil_div(geometry.blocks, program.blocks_per_task)
+    program.work = each * program.items * program.item_points
+
+
+cdef int plan_points(
+    spec, const Operands* operands, Purpose purpose, bint in_float64, Program* program, Job* job
+) except -1:
+    cdef Geometry* geometry = &program.geometry
+    cdef const Strided* matrices = &operands.geometry[0]
+    cdef int image = operands.image.format, values = operands.values.format, a
+    sampling = spec.sampling
+    cdef bint has_derivative = any(sampling.derivative), is_steep = False
+    geometry.kernels = kernels_for(8 if in_float64 else real_size_for(image, values))
+    geometry.rank, geometry.taps, geometry.kind = len(spec.axes), sampling.method.taps, operands.kind
+    geometry.frame.rank, geometry.frame.before = geometry.rank, (geometry.taps - 1) // 2
+    geometry.snap, geometry.weightings = snap, 1 + (purpose == DIFFERENTIATING)
+    if purpose == GATHERING and geometry.taps == 1 and not has_derivative:
+        geometry.weightings = not copies_raw(image, values)
+    program.image_format, program.values_format = image, values
+    program.is_complex = operands.image.is_complex
+    program.is_centred = (purpose == DIFFERENTIATING or has_derivative) and sampling.method.normalised
+    describe_axes(spec, operands, program)
+    describe_points(spec, operands, program)
+    describe_channels(spec, operands, program)
+    order_axes(program)
+
+    memset(job, 0, sizeof(Job))
+    job.program, job.image, job.values, job.parts = program, operands.image.data, operands.values.data, 1
+    fill = spec.fill
+    if purpose != SCATTERING:
+        job.fill = fill.real, fill.imag
+    for a in range(geometry.rank if geometry.kind <= GRID else 0):
+        job.positions.coords[a] = operands.geometry[a].data
+    if geometry.kind > GRID:
+        job.positions.matrices, job.positions.matrix_format = matrices.data, matrices.format
+        for a in range(3):
+            job.positions.matrix_strides[a] = stride_from_end(matrices, 3 - a)
+        # Each item may have its own matrix, but the first must speak for them all.
+        is_steep = geometry.kind == AFFINE and STEEP < fabs(
+            read_element(matrices.format, matrices.data + job.positions.matrix_strides[2])
+        )
+    cut_blocks(program, purpose, is_steep)
+    return 0

@@ -1,0 +1,6 @@
+from ..common.strided cimport Strided
+
+cdef int warp_aligned(
+    spec, const Strided* image, const Strided* matrices, const Strided* values, bint adjoint,
+    bint in_float64,
+) except -1

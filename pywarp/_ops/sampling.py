@@ -1,0 +1,69 @@
+"""What the specs of sample, warp, grid_sample and the image samplers share."""
+
+from __future__ import annotations
+
+import cmath
+from typing import Any
+
+import numpy as np
+
+from .._core import check, dtypes
+from .._core.boundaries import BOUNDARIES
+from .._core.check import Shape
+from .._core.dtypes import DType
+from .._core.errors import Unmet
+from .._core.methods import SAMPLING_METHODS
+from .._core.specs import Sampling, Shaped
+
+_PLAIN = {
+    (name, boundary.name, rank): Sampling(method, (boundary,) * rank, (0,) * rank)
+    for name, method in SAMPLING_METHODS.items()
+    for boundary in BOUNDARIES.values()
+    for rank in (1, 2, 3)
+}
+
+
+def blends(method: object) -> bool:
+    return not (isinstance(method, str) and method == "nearest")
+
+
+def rule(
+    method: Any, boundary: Any, rank: int, dtype: DType, derivative: object = None
+) -> Sampling:
+    """For an image of `dtype`."""
+    try:
+        plain = _PLAIN[method, boundary, rank]
+    except (KeyError, TypeError):
+        check.choice("method", method, SAMPLING_METHODS)
+        check.choice("boundary", boundary, BOUNDARIES)
+        raise
+    if dtype.kind == "b":
+        dtypes.expect_interpolable(dtype, method)
+    if derivative is None:
+        return plain
+    orders = check.integers("derivative", derivative)
+    if len(orders) != rank or min(orders) < 0 or max(orders) > 2:
+        raise Unmet(f"derivative has an order from 0 to 2 for each of {rank} axes", orders)
+    return plain._replace(derivative=orders)
+
+
+def checked_fill(value: object, dtype: DType, sampling: Sampling) -> complex:
+    fill = check.fill_for(value, dtype)
+    if sampling.method.poles and not cmath.isfinite(fill):
+        expected = f"a finite fill for {sampling.method.name!r}"
+        raise Unmet(expected, fill, "the prefilter would spread it everywhere")
+    return fill
+
+
+def with_points(input_shape: Shape, axes: Shape, points: Shape) -> tuple[Shape, Shape]:
+    """The shape of the values, and where the axes of the points stand in it."""
+    if len(points) == len(axes):
+        return check.with_lengths(input_shape, axes, points), axes
+    start = axes[0]
+    rest = [length for a, length in enumerate(input_shape) if a > start and a not in axes]
+    return (*input_shape[:start], *points, *rest), tuple(range(start, start + len(points)))
+
+
+def widest(x: Shaped, gy: Shaped) -> DType:
+    """The dtype in which a gradient by position sees the forward result."""
+    return np.result_type(dtypes.arithmetic(x.dtype, gy.dtype), x.dtype, gy.dtype)
