@@ -14,7 +14,7 @@ from .._core import check, dtypes
 from .._core.backend import Array, Arrays
 from .._core.check import Shape
 from .._core.dtypes import DType
-from .._core.errors import Unmet, public
+from .._core.errors import unmet, public
 from .._core.specs import Abstract, Spec
 from .._engines.arrays import HOST
 from .._ops import sample
@@ -28,7 +28,7 @@ def _operator_of(f: Callable[..., Array]) -> Operator:
     for operator in OPERATORS.values():
         if f is operator.function:
             return operator
-    raise Unmet(
+    raise unmet(
         "f is one of pywarp's forward functions",
         getattr(f, "__qualname__", repr(f)),
         "pass pywarp.warp, for example; the operator's .H is the adjoint",
@@ -40,14 +40,14 @@ def _linear_arguments(f: Callable[..., Array], args: Any, kwargs: Any) -> dict[s
     try:
         bound = inspect.signature(f).bind(None, *args, **kwargs)
     except TypeError as error:
-        raise Unmet(f"the arguments that {f.__name__} takes after the image", error) from None
+        raise unmet(f"the arguments that {f.__name__} takes after the image", error) from None
     bound.apply_defaults()
     _, *named = bound.arguments.items()
     arguments = dict(named)
     if arguments.pop("out", None) is not None:
-        raise Unmet("no out", "out is given", "solvers keep the vectors that they get back")
+        raise unmet("no out", "out is given", "solvers keep the vectors that they get back")
     if check.number("fill", arguments.get("fill", 0)) != 0:
-        raise Unmet(
+        raise unmet(
             "fill == 0",
             f"{arguments['fill']!r} != 0",
             "any other fill is not linear; subtract f(zeros, fill=fill) from the data",
@@ -85,7 +85,7 @@ def _product(
     """Apply `function` to each flat vector, promoting as a matrix of `dtype` would."""
     vectors = np.asarray(vectors, np.promote_types(vectors.dtype, dtype))
     if vectors.dtype.type not in dtypes.INEXACT[0]:
-        raise Unmet(f"vectors of {dtypes.INEXACT[1]}", vectors.dtype).within("linear_operator")
+        raise unmet(f"vectors of {dtypes.INEXACT[1]}", vectors.dtype, within="linear_operator")
 
     def one(vector: Array) -> Array:
         array = vector.reshape(shape)

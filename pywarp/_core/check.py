@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from .errors import Unmet
+from .errors import unmet
 
 Shape = tuple[int, ...]
 
 MAX_LENGTH = 2**31 - 1
+MAX_NDIM = 32  # NumPy 1's limit, and the engines'
 _COMPARISONS = {
     "==": (operator.eq, "!="),
     "<=": (operator.le, ">"),
@@ -27,21 +28,21 @@ _COMPARISONS = {
 def expect(name: str, value: Any, relation: str, bound: Any, bound_name: str = "") -> None:
     holds, opposite = _COMPARISONS[relation]
     if not holds(value, bound):
-        raise Unmet(
+        raise unmet(
             f"{name} {relation} {bound_name or repr(bound)}", f"{value!r} {opposite} {bound!r}"
         )
 
 
 def choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
-        raise Unmet(f"{name} in {tuple(choices)}", repr(value))
+        raise unmet(f"{name} in {tuple(choices)}", repr(value))
     return value
 
 
 def flag(name: str, value: object) -> bool:
     if value is True or value is False or isinstance(value, np.bool_):
         return bool(value)
-    raise Unmet(f"{name} is True or False", repr(value))
+    raise unmet(f"{name} is True or False", repr(value))
 
 
 def alignment(value: object) -> bool:
@@ -65,21 +66,21 @@ def integer(name: str, value: object) -> int:
         return value
     plain = _scalar(value)
     if isinstance(plain, bool) or not isinstance(plain, int):
-        raise Unmet(f"{name} is an integer", repr(value))
+        raise unmet(f"{name} is an integer", repr(value))
     return int(plain)
 
 
 def number(name: str, value: object) -> complex:
     plain = _scalar(value)
     if not isinstance(plain, int | float | complex):
-        raise Unmet(f"{name} is a number", repr(value))
+        raise unmet(f"{name} is a number", repr(value))
     return plain
 
 
 def positive_real(name: str, value: object) -> float:
     plain = number(name, value)
     if isinstance(plain, bool | complex) or not 0 < plain < 2**1023:
-        raise Unmet(f"{name} is positive and finite", repr(value))
+        raise unmet(f"{name} is positive and finite", repr(value))
     return float(plain)
 
 
@@ -149,6 +150,11 @@ def batch(name: str, shape: Shape) -> None:
         spatial_lengths(name, shape, (2, 3))
 
 
+def expect_ndim(shape: Shape) -> None:
+    if len(shape) > MAX_NDIM:
+        raise unmet(f"a result of at most {MAX_NDIM} axes", len(shape))
+
+
 def ndim_name(shape_name: str) -> str:
     array, _, attribute = shape_name.partition(".")
     return f"{array}.ndim" if attribute else f"len({shape_name})"
@@ -160,10 +166,10 @@ def spatial_axes(value: object, ndim: int, count: int, counted: str, hint: str =
     `counted` names what `count` was taken from, and `hint` is for when that seems to be at fault.
     """
     if not 1 <= count <= ndim:
-        raise Unmet(f"{counted} is from 1 to x.ndim, which is {ndim}", count, hint)
+        raise unmet(f"{counted} is from 1 to x.ndim, which is {ndim}", count, hint)
     if value is None:
         if count != ndim:
-            raise Unmet(
+            raise unmet(
                 "axes is given, unless every axis is spatial",
                 f"{count} spatial axes of {ndim}",
                 f"use axes={tuple(range(count))} for channels last, "
@@ -172,17 +178,17 @@ def spatial_axes(value: object, ndim: int, count: int, counted: str, hint: str =
         return tuple(range(ndim))
     given = integers("axes", value)
     if len(given) != count:
-        raise Unmet(f"{counted} == len(axes)", f"{count} != {len(given)}", hint)
+        raise unmet(f"{counted} == len(axes)", f"{count} != {len(given)}", hint)
     return _ascending_axes(given, ndim)
 
 
 @functools.lru_cache(256)  # a program uses few, and this is a third of a small call's checks
 def _ascending_axes(given: Shape, ndim: int) -> Shape:
     if not all(-ndim <= axis < ndim for axis in given):
-        raise Unmet(f"axes are from {-ndim} to {ndim - 1}", given)
+        raise unmet(f"axes are from {-ndim} to {ndim - 1}", given)
     axes = tuple(axis % ndim for axis in given)
     if sorted(set(axes)) != list(axes):
-        raise Unmet("axes are distinct and ascending", given)
+        raise unmet("axes are distinct and ascending", given)
     return axes
 
 
@@ -217,7 +223,7 @@ def fill_for(value: object, dtype: np.dtype[Any]) -> complex:
         limits = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         fits = limits[0] <= fill.real <= limits[1] and fill.real % 1 == 0
     if not fits or (fill.imag != 0 and dtype.kind != "c"):
-        raise Unmet(f"fill is a value of {dtype.name}", repr(value))
+        raise unmet(f"fill is a value of {dtype.name}", repr(value))
     if dtype.kind == "c":
         return complex(fill)
     return float(fill.real) if dtype.kind == "f" else int(fill.real)

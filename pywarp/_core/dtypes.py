@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import Unmet
+from .errors import unmet
 
 DType = np.dtype[Any]
 
@@ -61,12 +61,12 @@ def gradient_by(*arguments: Any) -> DType:
 
 def expect_family(name: str, dtype: DType, family: Family) -> None:
     if dtype.type not in family[0]:
-        raise Unmet(f"{name} is {family[1]}", dtype)
+        raise unmet(f"{name} is {family[1]}", dtype)
 
 
 def expect_interpolable(dtype: DType, method: str) -> None:
     if dtype.kind == "b" and method != "nearest":
-        raise Unmet(
+        raise unmet(
             "method == 'nearest' for a bool image",
             f"{method!r} != 'nearest'",
             "convert the image to a floating type to interpolate it",
@@ -87,10 +87,10 @@ def result(source: DType, default: DType, wanted: Any) -> DType:
     try:
         dtype = np.dtype(wanted)
     except (TypeError, ValueError, SyntaxError):
-        raise Unmet("dtype is a NumPy dtype", repr(wanted)) from None
+        raise unmet("dtype is a NumPy dtype", repr(wanted)) from None
     expect_family("the result's dtype", dtype, NUMERIC)
     if source.kind == "c" and dtype.kind != "c":
-        raise Unmet("a complex result for a complex image", dtype)
+        raise unmet("a complex result for a complex image", dtype)
     if dtype.kind == "b" and source.kind != "b":
-        raise Unmet("a bool result only for a bool image", source)
+        raise unmet("a bool result only for a bool image", source)
     return native(dtype)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import functools
+import inspect
+import traceback
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import Any, TypeVar
 
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PUBLIC: set[tuple[str, str]] = set()  # the file and the name of each
 
 
 class InvalidType(TypeError, ValueError):
@@ -29,27 +31,19 @@ class InvalidType(TypeError, ValueError):
     __module__ = "pywarp"
 
 
-class Unmet(Exception):
-    """A failed expectation, on its way up to the public function that will name itself."""
-
-    def __init__(self, expected: str, actual: object, hint: str = "") -> None:
-        super().__init__(f"Expect: {expected}\nActual: {actual}" + (hint and f"\nHint: {hint}"))
-        self.actual = actual
-
-    def within(self, function: str) -> InvalidType:
-        return InvalidType(f"Invalid operation is performed in: {function}\n\n{self}")
-
-
-def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Report the unmet expectations of `function` as InvalidType."""
-
-    @functools.wraps(function)
-    def checked(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-        try:
-            return function(*args, **kwargs)
-        except Unmet as unmet:
-            raise unmet.within(function.__name__) from None
-
+def public(function: Function) -> Function:
+    """Mark a function that errors name. It is not wrapped, which would slow every call."""
+    _PUBLIC.add((function.__code__.co_filename, function.__name__))
     if function.__module__.startswith("pywarp._"):  # so that a pickle names only public things
-        checked.__module__ = "pywarp"
-    return checked
+        function.__module__ = "pywarp"
+    return function
+
+
+def unmet(expected: str, actual: object, hint: str = "", within: str = "pywarp") -> InvalidType:
+    """The error for a failed expectation. `within` is named if no public function is running."""
+    codes = (frame.f_code for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    name = next((c.co_name for c in codes if (c.co_filename, c.co_name) in _PUBLIC), within)
+    return InvalidType(
+        f"Invalid operation is performed in: {name}\n\nExpect: {expected}\nActual: {actual}"
+        + (hint and f"\nHint: {hint}")
+    )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import Unmet
+from .errors import unmet
 
 _PLAIN = {bool, int, float, complex, np.ndarray}
 _MOST_NESTING = 64  # NumPy refuses deeper lists, and a list may hold itself
@@ -15,23 +15,26 @@ _X_FIRST = ("skimage", "matplotlib", "affine")  # packages whose transforms conv
 _PALETTE_MODES = ("P", "PA")
 
 
-def expect_unmasked(name: str, value: Any) -> None:
+def hidden_values(value: Any) -> str:
+    """In words; empty if there is no mask, or it hides nothing."""
     mask = getattr(value, "mask", None)
-    if isinstance(mask, np.ndarray | np.bool_ | bool) and np.count_nonzero(mask):
-        raise Unmet(
-            f"{name} has no masked values",
-            f"a {type(value).__name__} that hides {np.count_nonzero(mask)}",
-            f"make them NaN: numpy.where({name}.mask, numpy.nan, numpy.asarray({name}))",
-        )
+    count = np.count_nonzero(mask) if isinstance(mask, np.ndarray | np.bool_ | bool) else 0
+    return f"a {type(value).__name__} that hides {count}" if count else ""
+
+
+def _expect_unmasked(name: str, value: Any) -> None:
+    if hidden := hidden_values(value):
+        hint = f"make them NaN: numpy.where({name}.mask, numpy.nan, numpy.asarray({name}))"
+        raise unmet(f"{name} has no masked values", hidden, hint)
 
 
 def _expect_in_memory(name: str, value: Any) -> None:
     if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())) and (
         value.ndim or not name.endswith("]")  # a list may hold tensors of one number
     ):
-        raise Unmet(f"{name} is a NumPy or CuPy array", "a PyTorch tensor", "use pywarp.torch")
+        raise unmet(f"{name} is a NumPy or CuPy array", "a PyTorch tensor", "use pywarp.torch")
     if hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None:
-        raise Unmet(
+        raise unmet(
             f"{name} is a NumPy or CuPy array",
             f"a lazy {type(value).__name__}, held by Dask",
             f"use pywarp.dask on the Dask array itself, or load it with {name}.compute()",
@@ -40,7 +43,7 @@ def _expect_in_memory(name: str, value: Any) -> None:
 
 def _expect_rows_first(name: str, value: Any) -> None:
     if any(kind.__module__.partition(".")[0] in _X_FIRST for kind in type(value).__mro__):
-        raise Unmet(
+        raise unmet(
             f"{name} is in array-axis order, rows first",
             f"a {type(value).__name__}, which counts x first",
             "swap the axes: with order = [1, 0, 2] in 2-D, "
@@ -70,13 +73,13 @@ def as_array(name: str, value: Any) -> np.ndarray[Any, Any]:
     for label, member in _members(name, value):
         _expect_in_memory(label, member)
         _expect_rows_first(label, member)
-        expect_unmasked(label, member)
+        _expect_unmasked(label, member)
     try:
         array = np.asanyarray(value)
     except (TypeError, ValueError, RuntimeError, OverflowError) as error:
-        raise Unmet(f"{name} is an array", f"{type(value).__name__} ({error})") from None
+        raise unmet(f"{name} is an array", f"{type(value).__name__} ({error})") from None
     if array is not value:  # a netCDF variable shows its mask only once it is read
-        expect_unmasked(f"{name}[...]", array)
+        _expect_unmasked(f"{name}[...]", array)
     return np.asarray(array)
 
 
@@ -84,7 +87,7 @@ def expect_no_palette(name: str, value: Any) -> None:
     picture = getattr(sys.modules.get("PIL.Image"), "Image", ())
     for label, member in _members(name, value):
         if isinstance(member, picture) and member.mode in _PALETTE_MODES:
-            raise Unmet(
+            raise unmet(
                 f"{label} holds values that can be blended",
                 f"indices into a palette (mode {member.mode!r})",
                 f"use {label}.convert('RGBA'), or the nearest method to keep the indices",

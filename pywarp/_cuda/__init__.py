@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from .._core.backend import Array, Backend
-from .._core.errors import Unmet
+from .._core.errors import unmet
 
 Allocator = Callable[[int], tuple[int, Any]]  # from bytes to an address and what keeps it alive
 
@@ -20,11 +20,11 @@ def adopt(value: Any) -> tuple[Backend, Array]:
     try:
         from .common import runtime
     except ImportError as error:
-        raise Unmet("CuPy is installed, for an array on a GPU", error, _INSTALL) from None
+        raise unmet("CuPy is installed, for an array on a GPU", error, _INSTALL) from None
     try:
         index, array = runtime.adopt(value)
     except (BufferError, TypeError, ValueError, RuntimeError) as error:
-        raise Unmet("an array that DLPack can share", f"{type(value).__name__} ({error})") from None
+        raise unmet("an array that DLPack can share", f"{type(value).__name__} ({error})") from None
     if index not in _backends:
         from .backend import CudaBackend
 

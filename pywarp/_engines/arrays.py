@@ -13,7 +13,7 @@ from .._core import dtypes, foreign, overlap
 from .._core.backend import Array, Backend
 from .._core.check import Shape, expect
 from .._core.dtypes import DType, Family
-from .._core.errors import Unmet
+from .._core.errors import unmet
 
 HOST: Backend = _cpu
 
@@ -31,13 +31,13 @@ def _adopt(name: str, value: Any) -> tuple[Backend, Array]:
     return HOST, foreign.as_array(name, value)
 
 
-def first(name: str, value: Any, family: Family, blends: bool = False) -> tuple[Backend, Array]:
-    """The array that decides where the call runs. With `blends`, its values will be mixed."""
+def first(name: str, value: Any, family: Family, method: object = "nearest") -> tuple[Backend, Array]:
+    """The array that decides where the call runs. `method` is what will mix its values."""
     if type(value) is np.ndarray:
         backend, array = HOST, value
     else:
         backend, array = _adopt(name, value)
-        if blends:
+        if not (isinstance(method, str) and method == "nearest"):
             foreign.expect_no_palette(name, value)
     if array.dtype.type not in family[0]:
         dtypes.expect_family(f"{name}.dtype", array.dtype, family)
@@ -51,14 +51,14 @@ def beside(
     family: Family,
     *,
     or_host: bool = False,
-    blends: bool = False,
+    method: object = "nearest",
 ) -> Array:
     """A further array, which must be on the device of the first."""
     if type(value) is np.ndarray and backend is HOST and value.dtype.type in _PLAIN_REALS:
         return value
-    own, array = first(name, value, family, blends)
+    own, array = first(name, value, family, method)
     if own is not backend and not (or_host and own is HOST):
-        raise Unmet(f"{name} is on {_place(backend)}", _place(own), "move it there first")
+        raise unmet(f"{name} is on {_place(backend)}", _place(own), "move it there first")
     if array.dtype.char == "g":  # positions are float64 at most
         with np.errstate(over="ignore"):
             return array.astype(np.float64)
@@ -72,12 +72,12 @@ def _place(backend: Backend) -> str:
 def checked_out(backend: Backend, out: Any, shape: Shape, dtype: DType) -> Array:
     array = beside(backend, "out", out, dtypes.NUMERIC)
     if backend is HOST and not isinstance(out, np.ndarray):
-        raise Unmet("out is an array", type(out).__name__)
+        raise unmet("out is an array", type(out).__name__)
     expect("out.shape", array.shape, "==", shape)
     if dtypes.native(out.dtype if backend is HOST else array.dtype) != dtype:
-        raise Unmet(f"out.dtype == {dtype}", f"{array.dtype} != {dtype}")
+        raise unmet(f"out.dtype == {dtype}", f"{array.dtype} != {dtype}")
     if not getattr(array.flags, "writeable", True):
-        raise Unmet("out is writable", "a read-only array")
+        raise unmet("out is writable", "a read-only array")
     if math.prod(shape) and overlap.overlaps_itself(array):
-        raise Unmet("out does not overlap itself", f"shape {shape} with strides {array.strides}")
+        raise unmet("out does not overlap itself", f"shape {shape} with strides {array.strides}")
     return array

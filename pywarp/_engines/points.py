@@ -10,7 +10,7 @@ from .. import _cpu
 from .._core import check, dtypes
 from .._core.backend import Array, Arrays, Backend
 from .._core.dtypes import DType
-from .._core.errors import Unmet
+from .._core.errors import unmet
 from .._core.methods import NEAREST
 from .._core.specs import AFFINE, GRID, Points
 from . import copies, overflow, separable, spline, sums
@@ -20,7 +20,7 @@ from .result import Result
 def expect_finite(matrices: Array) -> None:
     """Those on a GPU would have to be waited for, so its kernels give NaN instead."""
     if type(matrices) is np.ndarray and (wrong := _cpu.first_non_finite(matrices)) is not None:
-        raise Unmet("matrix is finite", wrong)
+        raise unmet("matrix is finite", wrong)
 
 
 def _by_axis(spec: Points, geometry: Arrays) -> Arrays:
@@ -118,15 +118,18 @@ def _gather_with_room(
 
 
 def apply(backend: Backend, spec: Points, x: Array, geometry: Arrays, out: Any) -> Array:
-    arrays = _by_axis(spec, geometry)
-    result = Result(backend, spec.shape, spec.dtype, out, x, geometry)
+    arrays, result = _by_axis(spec, geometry), None
+    if out is None and len(spec.shape) <= check.MAX_NDIM:  # a small call would feel a Result
+        values = backend.empty(spec.shape, spec.dtype)
+    else:
+        result = Result(backend, spec.shape, spec.dtype, out, x, geometry)
+        values = result.target
     if len(spec.axes) == 3:
         spec, arrays = _without_idle_axis(spec, arrays)
-    values = result.target
     has_overflowed = values.size and _gather(backend, spec, x, arrays, values, False)
     if has_overflowed and spec.sampling.method.taps > 1:
         _gather_with_room(backend, spec, x, arrays, values)
-    return result.deliver()
+    return result.deliver() if result else values
 
 
 def adjoint(backend: Backend, spec: Points, gy: Array, geometry: Arrays, out: Any) -> Array:

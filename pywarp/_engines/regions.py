@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core import dtypes
 from .._core.backend import Array, Arrays, Backend
-from .._core.errors import Unmet
+from .._core.errors import unmet
 from .._core.specs import Regions
 from . import overflow, sums
 from .result import Result
@@ -25,11 +25,11 @@ def _checked_boxes(spec: Regions, geometry: Arrays) -> Array:
         largest = max(abs(float(corners.min())), abs(float(corners.max())))
         limit = float(np.finfo("f" if rois.dtype.char == "f" and not rule.averages else "d").max)
         if not largest * rule.spatial_scale < limit or rule.spatial_scale > limit:
-            raise Unmet("rois are finite, also times spatial_scale", f"a corner of size {largest}")
+            raise unmet("rois are finite, also times spatial_scale", f"a corner of size {largest}")
         wrong = ~((index >= 0) & (index < np.float64(batch)) & (index == np.floor(index)))
         if wrong.any():
             row = int(wrong.argmax())
-            raise Unmet(f"rois[{first + row}, 0] is an integer in range({batch})", index[row])
+            raise unmet(f"rois[{first + row}, 0] is an integer in range({batch})", index[row])
     return rois
 
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._core import dtypes, overlap
+from .._core import check, dtypes, overlap
 from .._core.backend import Array, Arrays, Backend
 from .._core.check import Shape
 from .._core.dtypes import DType
-from .._core.errors import Unmet
+from .._core.errors import unmet
 from . import arrays, copies
 
-_MAX_NDIM = 32  # NumPy 1's limit, and the engines'
 
 
 class Result:
@@ -33,8 +32,7 @@ class Result:
         other_inputs: Arrays,
         dense: bool = False,
     ) -> None:
-        if len(shape) > _MAX_NDIM:
-            raise Unmet(f"a result of at most {_MAX_NDIM} axes", len(shape))
+        check.expect_ndim(shape)
         if not dtype.isnative:
             dtype = dtypes.native(dtype)
         if out is None:

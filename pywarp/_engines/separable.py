@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -56,29 +57,31 @@ def _collapsed(
     return target
 
 
-def _resample(
+def _write(
     backend: Backend,
     scaling: Scaling,
     adjoint: bool,
     source: Array,
     target: Array,
-    in_float64: bool,
-) -> int:
-    if target.dtype.kind == "c":
-        target = copies.real_target(backend, source, target)
+    in_float64: bool = False,
+) -> None:
+    if not target.size:
+        return
+    reads = source
+    writes = copies.real_target(backend, source, target) if target.dtype.kind == "c" else target
     if source.size > TAPS_PER_TABLE and max(source.shape) > TAPS_PER_TABLE:
         for axis, part in changed_axes(source.shape, target.shape).items():
             if lines.most_taps(scaling, adjoint, part) > TAPS_PER_TABLE:
-                source = _collapsed(backend, scaling, adjoint, source, axis, part)
-    return backend.resample(scaling, adjoint, source, target, None, in_float64)
+                reads = _collapsed(backend, scaling, adjoint, reads, axis, part)
+    has_overflowed = backend.resample(scaling, adjoint, reads, writes, None, in_float64)
+    if has_overflowed and not in_float64 and (adjoint or scaling.method.taps > 1):
+        overflow.mend(source, target, 0, functools.partial(_again, backend, scaling, adjoint))
 
 
-def _write(backend: Backend, scaling: Scaling, adjoint: bool, source: Array, target: Array) -> None:
-    has_overflowed = target.size and _resample(backend, scaling, adjoint, source, target, False)
-    if has_overflowed and (adjoint or scaling.method.taps > 1):
-        overflow.mend(
-            source, target, 0, lambda x, y, _: _resample(backend, scaling, adjoint, x, y, True)
-        )
+def _again(
+    backend: Backend, scaling: Scaling, adjoint: bool, source: Array, target: Array, fill: complex
+) -> None:
+    _write(backend, scaling, adjoint, source, target, True)
 
 
 def add_up(backend: Backend, source: Array, target: Array) -> None:
@@ -87,6 +90,9 @@ def add_up(backend: Backend, source: Array, target: Array) -> None:
 
 
 def apply(backend: Backend, spec: Resizing, x: Array, geometry: Arrays, out: Any) -> Array:
+    if out is None and len(spec.shape) <= check.MAX_NDIM:  # a small call would feel a Result
+        _write(backend, spec.scaling, False, x, y := backend.empty(spec.shape, spec.dtype))
+        return y
     result = Result(backend, spec.shape, spec.dtype, out, x, geometry)
     _write(backend, spec.scaling, False, x, result.target)
     return result.deliver()

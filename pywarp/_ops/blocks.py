@@ -7,7 +7,7 @@ from typing import Any
 
 from .._core import check, dtypes
 from .._core.backend import Array
-from .._core.errors import Unmet, public
+from .._core.errors import unmet, public
 from .._core.specs import Abstract, Blocks, Shaped
 from .._engines import arrays, blocks
 
@@ -16,7 +16,7 @@ def shift_spec(x: Shaped, ksize: Any, dilate: Any, name: str = "x.shape") -> Blo
     check.batch(name, x.shape)
     kh, kw = check.pair("ksize", ksize)
     if kh < 1 or kw < 1 or kh * kw % 2 == 0:
-        raise Unmet("ksize is odd and positive", (kh, kw))
+        raise unmet("ksize is odd and positive", (kh, kw))
     check.expect(f"{name}[1]", x.shape[1], ">=", kh * kw, "kh * kw")
     # A step of a whole plane already moves everything out.
     steps = zip(check.pair("dilate", dilate), x.shape[2:], strict=True)

@@ -8,7 +8,7 @@ from typing import Any
 from .._core import check, dtypes
 from .._core.backend import Array
 from .._core.boundaries import CONSTANT, EDGE, REFLECT, SYMMETRIC
-from .._core.errors import Unmet, public
+from .._core.errors import unmet, public
 from .._core.methods import CUBIC_SHARP, LINEAR, NEAREST
 from .._core.specs import GRID, TIES_EVEN, Abstract, Points, Positions, Sampling, Shaped
 from .._engines import arrays, points
@@ -32,7 +32,7 @@ def spec(
     check.expect("grid.shape[0]", grid_shape[0], "==", input_shape[0], f"{name}[0]")
     if grid_shape[-1] != rank:
         hint = "move the components to the last axis, with x first" * (grid_shape[1] == rank)
-        raise Unmet(f"grid.shape[-1] == {rank}", f"{grid_shape[-1]} != {rank}", hint)
+        raise unmet(f"grid.shape[-1] == {rank}", f"{grid_shape[-1]} != {rank}", hint)
     method = _MODES[check.choice("mode", mode, _MODES)]
     boundaries = _PADDINGS[check.choice("padding_mode", padding_mode, _PADDINGS)]
     aligned = check.alignment(align_corners)

@@ -7,11 +7,11 @@ from typing import Any
 
 from .._core import check, dtypes
 from .._core.backend import Array
-from .._core.errors import Unmet, public
+from .._core.errors import unmet, public
 from .._core.methods import LINEAR, NEAREST, RESIZING_METHODS
 from .._core.specs import CENTRES, CORNERS, FLOOR, Resizing, Scaling, Shaped
+from .._cpu.common.recent import Recent
 from .._engines import arrays, separable
-from .sampling import blends
 
 _SCALINGS = {
     (name, antialias, aligned): Scaling(method, antialias, CORNERS if aligned else CENTRES)
@@ -30,7 +30,7 @@ def _scaling(method: object, antialias: object, align_corners: object) -> Scalin
     aligned = align_corners is not False and check.alignment(align_corners)
     scaling = _SCALINGS[name, check.flag("antialias", antialias), aligned]
     if aligned and not scaling.method.kernel:
-        raise Unmet(f"align_corners == False for {name!r}", "True != False")
+        raise unmet(f"align_corners == False for {name!r}", "True != False")
     return scaling
 
 
@@ -82,6 +82,9 @@ def images_spec(x: Shaped, output_shape: Any, mode: Any, align_corners: Any) -> 
     )
 
 
+_recent_spec, _recent_images_spec = Recent(spec), Recent(images_spec)
+
+
 @public
 def resize(
     x: Array,
@@ -129,9 +132,9 @@ def resize(
     >>> pywarp.resize(np.zeros((480, 640, 3), np.uint8), (120, 160), axes=(0, 1)).shape
     (120, 160, 3)
     """
-    backend, x = arrays.first("x", x, dtypes.NUMERIC, blends(method))
+    backend, x = arrays.first("x", x, dtypes.NUMERIC, method)
     dtype = dtype if out is None else dtypes.requested(dtype, out)
-    call = spec(x, shape, axes, method, antialias, align_corners, dtype)
+    call = _recent_spec(x, shape, axes, method, antialias, align_corners, dtype)
     return separable.apply(backend, call, x, (), out)
 
 
@@ -211,7 +214,8 @@ def resize_images(
     array([[[[0., 1., 2., 3., 4.]]]])
     """
     backend, x = arrays.first("x", x, dtypes.FLOATING)
-    return separable.apply(backend, images_spec(x, output_shape, mode, align_corners), x, (), out)
+    call = _recent_images_spec(x, output_shape, mode, align_corners)
+    return separable.apply(backend, call, x, (), out)
 
 
 @public

@@ -10,7 +10,7 @@ import numpy as np
 from .._core import check, dtypes
 from .._core.backend import Array, Arrays, Backend
 from .._core.check import Shape
-from .._core.errors import Unmet, public
+from .._core.errors import unmet, public
 from .._core.specs import LISTED, Abstract, Points, Positions, Shaped
 from .._engines import arrays, points
 from . import sampling
@@ -25,7 +25,7 @@ def _broadcast_shape(coords: tuple[Shaped, ...]) -> Shape:
     try:
         return np.broadcast_shapes(*shapes)
     except (ValueError, RuntimeError):
-        raise Unmet("coords broadcast together", shapes) from None
+        raise unmet("coords broadcast together", shapes) from None
 
 
 def _transposing_hint(coords: Any) -> str:
@@ -42,7 +42,7 @@ def _transposing_hint(coords: Any) -> str:
 
 def _expect_rank(rank: int, coords: Any) -> None:
     if not 1 <= rank <= 3:
-        raise Unmet("1 <= len(coords) <= 3", rank, _transposing_hint(coords))
+        raise unmet("1 <= len(coords) <= 3", rank, _transposing_hint(coords))
 
 
 def adopted(backend: Backend, coords: Any) -> tuple[Any, Arrays]:
@@ -83,7 +83,7 @@ def spec(
     rule = sampling.rule(method, boundary, rank, own, derivative)
     dtype = dtypes.result(own, own if derivative is None else dtypes.floating(own), dtype)
     if derivative is not None and dtype.kind not in "fc":
-        raise Unmet("a floating or complex result for a derivative", dtype)
+        raise unmet("a floating or complex result for a derivative", dtype)
     fill = sampling.checked_fill(fill, dtype, rule)
     return Points(input_shape, shape, dtype, spatial, point_axes, positions, rule, fill)
 
@@ -141,7 +141,7 @@ def sample(
     >>> pywarp.sample(x, ([0.5], [0.5]), derivative=(1, 0))
     array([2.])
     """
-    backend, x = arrays.first("x", x, dtypes.NUMERIC, sampling.blends(method))
+    backend, x = arrays.first("x", x, dtypes.NUMERIC, method)
     coords, geometry = adopted(backend, coords)
     dtype = dtype if out is None else dtypes.requested(dtype, out)
     call = spec(x, coords, axes, method, boundary, fill, derivative, dtype)
@@ -225,7 +225,7 @@ def sample_backward_coords(
     array([[1., 3.]])
     """
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
-    x = arrays.beside(backend, "x", x, dtypes.NUMERIC, blends=sampling.blends(method))
+    x = arrays.beside(backend, "x", x, dtypes.NUMERIC, method=method)
     coords, geometry = adopted(backend, coords)
     call = spec(x, coords, axes, method, boundary, fill, None, sampling.widest(x, gy))
     return points.gradient(backend, call, gy, x, geometry, out)

@@ -39,7 +39,7 @@ def _rows_first(backend: Backend, xs: Array, ys: Array) -> Arrays:
 
 
 def _gather(rule: Sampling, im: Array, xs: Array, ys: Array, out: Array | None) -> Array:
-    backend, im = arrays.first("im", im, dtypes.NUMERIC, rule is not _NEAREST)
+    backend, im = arrays.first("im", im, dtypes.NUMERIC, rule.method.name)
     ys, xs = _rows_first(backend, xs, ys)
     return points.apply(backend, _spec(rule, im, ys, xs), im, (ys, xs), out)
 
@@ -57,7 +57,7 @@ def _differentiate(
     rule: Sampling, gy: Array, im: Array, xs: Array, ys: Array
 ) -> tuple[Array, Array]:
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
-    im = arrays.beside(backend, "im", im, dtypes.NUMERIC, blends=True)
+    im = arrays.beside(backend, "im", im, dtypes.NUMERIC, method=rule.method.name)
     ys, xs = _rows_first(backend, xs, ys)
     gradient = points.gradient(backend, _spec(rule, im, ys, xs), gy, im, (ys, xs), None)
     return gradient[1, ...], gradient[0, ...]

@@ -11,7 +11,7 @@ from .._core import check, dtypes
 from .._core.boundaries import BOUNDARIES
 from .._core.check import Shape
 from .._core.dtypes import DType
-from .._core.errors import Unmet
+from .._core.errors import unmet
 from .._core.methods import SAMPLING_METHODS
 from .._core.specs import Sampling, Shaped
 
@@ -21,10 +21,6 @@ _PLAIN = {
     for boundary in BOUNDARIES.values()
     for rank in (1, 2, 3)
 }
-
-
-def blends(method: object) -> bool:
-    return not (isinstance(method, str) and method == "nearest")
 
 
 def rule(
@@ -43,7 +39,7 @@ def rule(
         return plain
     orders = check.integers("derivative", derivative)
     if len(orders) != rank or min(orders) < 0 or max(orders) > 2:
-        raise Unmet(f"derivative has an order from 0 to 2 for each of {rank} axes", orders)
+        raise unmet(f"derivative has an order from 0 to 2 for each of {rank} axes", orders)
     return plain._replace(derivative=orders)
 
 
@@ -51,7 +47,7 @@ def checked_fill(value: object, dtype: DType, sampling: Sampling) -> complex:
     fill = check.fill_for(value, dtype)
     if sampling.method.poles and not cmath.isfinite(fill):
         expected = f"a finite fill for {sampling.method.name!r}"
-        raise Unmet(expected, fill, "the prefilter would spread it everywhere")
+        raise unmet(expected, fill, "the prefilter would spread it everywhere")
     return fill
 
 

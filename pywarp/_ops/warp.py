@@ -8,8 +8,9 @@ from typing import Any
 from .._core import check, dtypes
 from .._core.backend import Array
 from .._core.check import Shape
-from .._core.errors import Unmet, public
+from .._core.errors import unmet, public
 from .._core.specs import AFFINE, PROJECTIVE, Abstract, Points, Positions, Shaped
+from .._cpu.common.recent import Recent
 from .._engines import arrays, points
 from . import sampling
 
@@ -26,11 +27,11 @@ def _spatial_axes(axes: object, ndim: int, rows: int, columns: int) -> Shape:
                 f"; or, if it is projective, use axes={tuple(range(rank))} for channels last, "
                 f"axes={tuple(range(-rank, 0))} for channels first"
             )
-        raise Unmet(
+        raise unmet(
             f"a matrix of {ndim + 1} columns for {ndim} spatial axes", (rows, columns), hint
         )
     if rank not in (2, 3) or rows not in (rank, columns):
-        raise Unmet("matrix is (d, d + 1) or (d + 1, d + 1), with d 2 or 3", (rows, columns))
+        raise unmet("matrix is (d, d + 1) or (d + 1, d + 1), with d 2 or 3", (rows, columns))
     return check.spatial_axes(axes, ndim, rank, "matrix.shape[-1] - 1")
 
 
@@ -54,7 +55,7 @@ def spec(
     check.spatial_lengths(name, input_shape, spatial)
     if is_stack:
         if spatial[0] == 0:
-            raise Unmet("axis 0 is not spatial, for a stack of matrices", f"axes == {spatial}")
+            raise unmet("axis 0 is not spatial, for a stack of matrices", f"axes == {spatial}")
         check.expect("matrix.shape[0]", matrix_shape[0], "==", input_shape[0], f"{name}[0]")
     if shape is None:
         shape = input_shape
@@ -65,6 +66,9 @@ def spec(
     positions = _POSITIONS[rows == columns][is_stack]
     fill = sampling.checked_fill(fill, dtype, rule)
     return Points(input_shape, shape, dtype, spatial, spatial, positions, rule, fill)
+
+
+_recent_spec = Recent(spec)
 
 
 def _onto(gy: Shaped, call: Points) -> Points:
@@ -118,10 +122,10 @@ def warp(
     >>> pywarp.warp(np.array([[2.0, 4.0, 8.0]]), [[1, 0, 0], [0, 1, 0.5]])
     array([[3., 6., 4.]])
     """
-    backend, x = arrays.first("x", x, dtypes.NUMERIC, sampling.blends(method))
+    backend, x = arrays.first("x", x, dtypes.NUMERIC, method)
     matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
     dtype = dtype if out is None else dtypes.requested(dtype, out)
-    call = spec(x, matrix, shape, axes, method, boundary, fill, dtype)
+    call = _recent_spec(x, matrix, shape, axes, method, boundary, fill, dtype)
     return points.apply(backend, call, x, (matrix,), out)
 
 
@@ -203,7 +207,7 @@ def warp_backward_matrix(
            [0., 0., 1.]])
     """
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
-    x = arrays.beside(backend, "x", x, dtypes.NUMERIC, blends=sampling.blends(method))
+    x = arrays.beside(backend, "x", x, dtypes.NUMERIC, method=method)
     matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
     call = spec(x, matrix, None, axes, method, boundary, fill, sampling.widest(x, gy))
     return points.gradient(backend, _onto(gy, call), gy, x, (matrix,), out)

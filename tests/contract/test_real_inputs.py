@@ -170,7 +170,9 @@ def test_a_box_that_changes_during_the_call(name):
     calls = call(name, x=x, rois=rois, output_shape=(2, 2)).family(noise((3000, 4, 2, 2), "f4"))
     meddler.start()
     try:
-        for one in calls * 12:
+        for one in calls * 500:
+            if returned == 12:
+                break
             try:
                 returned += one.run(pywarp).size > 0
             except InvalidType:

@@ -31,7 +31,7 @@ def small_tables(monkeypatch):
     [(200, 400), (600, 200), (300, 500), (420, 300), (201, 601), (401, 101), (211, 307), (1, 300)],
 )
 def test_pieces_make_the_whole(pw, old, new, method):
-    x, gy = noise((2, old)), noise((2, new), seed=1)
+    x, gy = noise((9, old)), noise((9, new), seed=1)
     for antialias in (False, True):
         for align_corners in (False, method != "area"):
             options = {"method": method, "antialias": antialias, "align_corners": align_corners}

@@ -13,7 +13,7 @@ from dask.highlevelgraph import HighLevelGraph
 from ..._core import dtypes, foreign
 from ..._core.check import Shape
 from ..._core.dtypes import DType, Family
-from ..._core.errors import Unmet
+from ..._core.errors import unmet
 from ..._core.methods import Integers
 
 Chunks = tuple[Shape, ...]
@@ -28,23 +28,19 @@ def expect_array(name: str, value: Any, family: Family) -> None:
         hint = "use pywarp itself, or dask.array.from_array"
         if isinstance(getattr(value, "data", None), Array):
             hint = f"pass {name}.data"
-        raise Unmet(f"{name} is a Dask array", type(value).__name__, hint)
+        raise unmet(f"{name} is a Dask array", type(value).__name__, hint)
     if not isinstance(value._meta, np.ndarray):
-        raise Unmet(f"the chunks of {name} are NumPy arrays", type(value._meta).__name__)
+        raise unmet(f"the chunks of {name} are NumPy arrays", type(value._meta).__name__)
     if any(math.isnan(length) for length in value.shape):
-        raise Unmet(f"{name}.shape is known", value.shape, f"call {name}.compute_chunk_sizes()")
+        raise unmet(f"{name}.shape is known", value.shape, f"call {name}.compute_chunk_sizes()")
     dtypes.expect_family(f"{name}.dtype", value.dtype, family)
 
 
 def unmasked(chunk: Any) -> np.ndarray[Any, Any]:
     """Only a task can tell whether a chunk hides values, whatever the array's metadata says."""
-    try:
-        foreign.expect_unmasked("chunk", chunk)
-    except Unmet as unmet:
+    if hidden := foreign.hidden_values(chunk):
         hint = "make them NaN: dask.array.ma.filled(x.astype(float), numpy.nan)"
-        raise Unmet("the chunks have no masked values", unmet.actual, hint).within(
-            "pywarp.dask"
-        ) from None
+        raise unmet("the chunks have no masked values", hidden, hint, "pywarp.dask")
     return np.asarray(chunk)
 
 

@@ -18,7 +18,7 @@ from dask.base import tokenize
 
 from ..._core import check
 from ..._core.check import Shape
-from ..._core.errors import Unmet
+from ..._core.errors import unmet
 from ..._core.methods import Floats, Integers, Method
 from ..._core.specs import Points
 from ..._engines import arrays, points
@@ -120,7 +120,7 @@ def _of_items(place: tiles.Place, items: slice) -> tiles.Place:
 def _result_chunks(x: da.Array, axes: Shape, shape: Shape, method: Method) -> chunks.Chunks:
     if method.poles:
         if any(x.numblocks[a] > 1 for a in axes):
-            raise Unmet(
+            raise unmet(
                 f"one chunk along each spatial axis, for {method.name!r}",
                 tuple(x.numblocks[a] for a in axes),
                 "its prefilter reads every pixel; use 'cubic' or 'lanczos3', "

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from ..._core.errors import Unmet
+from ..._core.errors import unmet
 from ..._core.specs import LISTED, Points
 from . import calls, chain, tensors, tracing
 from .calls import Call
@@ -174,7 +174,7 @@ def _apply(name: str, x: Any, geometry: Sequence[Any], options: dict[str, Any]) 
         and torch.is_grad_enabled()
         and any(tensor.requires_grad for tensor in inputs)
     ):
-        raise Unmet(
+        raise unmet(
             f"a floating result, for a gradient by {' and '.join(call.names)}",
             x.dtype,
             "pass dtype=torch.float32, or detach() what needs no gradient",

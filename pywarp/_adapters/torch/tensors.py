@@ -16,7 +16,7 @@ from ... import _cuda
 from ..._core import check, dtypes
 from ..._core.backend import Array
 from ..._core.dtypes import Family
-from ..._core.errors import Unmet
+from ..._core.errors import unmet
 from ..._core.specs import Abstract
 from ..._engines import arrays
 from . import tracing
@@ -32,18 +32,18 @@ def numpy_dtype(name: str, dtype: Any) -> Any:
     if not isinstance(dtype, torch.dtype):
         return dtype
     if dtype not in _NUMPY_DTYPES:
-        raise Unmet(f"{name} is {dtypes.NUMERIC[1]}", dtype, "use torch.float32")
+        raise unmet(f"{name} is {dtypes.NUMERIC[1]}", dtype, "use torch.float32")
     return _NUMPY_DTYPES[dtype]
 
 
 def checked(name: str, value: object) -> Tensor:
     if not isinstance(value, Tensor):
         tracing.refuse_stand_in(value)
-        raise Unmet(f"{name} is a PyTorch tensor", type(value).__name__, "pywarp takes arrays")
+        raise unmet(f"{name} is a PyTorch tensor", type(value).__name__, "pywarp takes arrays")
     if not (value.is_cpu or value.is_cuda):
-        raise Unmet(f"{name} is on the CPU or a CUDA device", value.device)
+        raise unmet(f"{name} is on the CPU or a CUDA device", value.device)
     if value.layout != torch.strided or value.is_nested:
-        raise Unmet(
+        raise unmet(
             f"{name} is a dense tensor", "a nested one" if value.is_nested else value.layout
         )
     numpy_dtype(f"{name}.dtype", value.dtype)
@@ -81,10 +81,10 @@ def boxes(value: Any, batch: int) -> Any:
     for index, item in enumerate(value):
         name = f"rois[{index}]"
         if checked(name, item).shape[1:] != (4,):
-            raise Unmet(f"{name}.shape == (k, 4)", tuple(item.shape), "rows are (x1, y1, x2, y2)")
+            raise unmet(f"{name}.shape == (k, 4)", tuple(item.shape), "rows are (x1, y1, x2, y2)")
         dtypes.expect_family(f"{name}.dtype", _NUMPY_DTYPES[item.dtype], dtypes.REAL)
         if item.device != value[0].device:
-            raise Unmet(f"{name} is on {value[0].device}", item.device, "move it there first")
+            raise unmet(f"{name} is on {value[0].device}", item.device, "move it there first")
     # The operators widen all but float32 anyway, and a narrow dtype could not hold the index.
     dtype = torch.float32 if all(item.dtype == torch.float32 for item in value) else torch.float64
     pad = torch.nn.functional.pad
@@ -101,7 +101,7 @@ def option(name: str, value: Any) -> Any:
     if not isinstance(value, Tensor) or value.ndim > 1 or value.is_meta:
         return value
     if _has_derivative(value):
-        raise Unmet(
+        raise unmet(
             f"{name} needs no gradient",
             "a tensor that autograd follows",
             f"pywarp does not differentiate by {name}; pass {name}.detach()",

@@ -1,4 +1,4 @@
-"""What every pass needs of the machine: its kernels, and the formats and addresses of arrays."""
+"""What every pass needs of the machine: its kernels, and methods and arrays in C's terms."""
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport uintptr_t
@@ -6,17 +6,23 @@ from libcpp.atomic cimport atomic
 
 from .vector cimport BOOL, F16, SWAPPED, Kernels
 
+from ..._core.dtypes import FLOAT32, FLOAT64
+from ..._core.methods import polynomials
+
 
 cdef extern from "simd/isa/dispatch.h":
     bint fill_kernels(const char* name, Kernels* kernels)
 
 ROUTES = (
     "windows", "byte pairs", "byte picks", "transposed", "short rows", "shared rows", "fixed rows",
-    "pixels", "halving", "crossed", "pieces", "aligned", "direct", "stepped", "staged", "panels",
+    "pixels", "halving", "crossed", "pieces", "signals", "long sums", "two steps", "aligned",
+    "direct", "stepped", "clamped", "staged", "panels", "box rows",
 )
 
 cdef atomic[int] routes
 cdef dict formats = {}
+cdef list last_methods = [None] * 12
+cdef Kernel[12] last_kernels
 cdef tuple isa_names = ("generic", "neon", "avx2", "avx512")
 cdef Kernels[4][2] tables
 cdef tuple runnable = tuple(
@@ -63,6 +69,23 @@ def address(array) -> int:
 
 cdef const Kernels* kernels_for(int real_size) noexcept nogil:
     return &tables[chosen][real_size == 8]
+
+
+cdef int describe_kernel(method, int order, int real_size, bint raw, Kernel* kernel) except -1:
+    """The polynomials live as long as the process. Asking for them takes a microsecond."""
+    cdef int slot = 4 * order + 2 * raw + (real_size == 8)
+    cdef const double* p
+    if method is last_methods[slot]:
+        kernel[0] = last_kernels[slot]
+        return 0
+    kernel[0] = Kernel(NULL, method.taps, 0, method.poles[0] if method.poles else 0, False)
+    if method.kernel is not None:
+        rows = polynomials(method, order, FLOAT32 if real_size == 4 else FLOAT64, raw)
+        kernel.polynomials = p = <const double*>pointer(rows)
+        kernel.terms = rows.shape[1]
+        kernel.is_linear = rows.shape == (2, 2) and p[0] == p[3] == 1 and p[1] == p[2] == 0
+    last_kernels[slot], last_methods[slot] = kernel[0], method
+    return 0
 
 
 cdef int format_of(dtype) except -1:

@@ -41,3 +41,17 @@ cdef inline int write_number(int format, char* target, number) except -1:
     else:
         write_element(format, target, number)
     return 0
+
+
+cdef inline bint has_any(tuple numbers) except -1:
+    for number in numbers:
+        if number:
+            return True
+    return False
+
+
+cdef inline (double, double) split(number) except *:
+    """Into its real and imaginary parts."""
+    if isinstance(number, complex):
+        return number.real, number.imag
+    return number, 0

@@ -10,6 +10,7 @@ cdef extern from "simd/kernels.h" nogil:
         MAX_LANES, MAX_TAPS, BLOCK, PITCH, NEARBY, OVERREAD, PIXEL_ROWS, PIXEL_ROW_BYTES
         MOST_PIXEL_TAPS, STREAM_AHEAD, WINDOW_ROWS, BYTE_PAIR_BITS, MOST_FLOAT32_TERMS
         ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN
+        BY_STEPPING, BY_CLAMPING
         LISTED, GRID, AFFINE, PROJECTIVE
 
     ctypedef struct Sparse:
@@ -33,6 +34,12 @@ cdef extern from "simd/kernels.h" nogil:
         const int32_t* offset
         const char* terms
         int64_t origin, n
+
+    ctypedef struct LineTaps:
+        double origin, step, unit, reach, inverse, most
+        const double* polynomials
+        int pieces, terms, width
+        int64_t n
 
     ctypedef struct Rows:
         const char* source
@@ -124,6 +131,7 @@ cdef extern from "simd/kernels.h" nogil:
         void (*filter_pixels)(const FixedTaps*, const Rows*, int, int) noexcept nogil
         void (*filter_along)(const Windows*, int, const char**, char**, Ahead*) noexcept nogil
         void (*pick_along)(const Windows*, const char*, char*) noexcept nogil
+        bool (*filter_line)(const LineTaps*, const void*, void*) noexcept nogil
         void (*halve)(const Rows*, int64_t, int) noexcept nogil
         void (*spread)(
             const Sparse*, const char*, int64_t, char*, int64_t, int64_t
@@ -133,7 +141,7 @@ cdef extern from "simd/kernels.h" nogil:
         void (*weigh)(const void*, int, const double*, int, int, void*) noexcept nogil
         int (*list_outside)(const int32_t*, int, int32_t, int32_t, int32_t*) noexcept nogil
         void (*fold)(const int32_t*, int, int32_t, int, Boundary, double, void*) noexcept nogil
-        bool (*direct)(const Frame*, const Patch*, const Plane*, char*) noexcept nogil
+        int (*direct)(const Frame*, const Patch*, const Plane*, char*) noexcept nogil
         void (*gather)(const Stencil*, int, int, const char*, char*) noexcept nogil
         bool (*gather_slopes)(
             const Stencil*, const Stencil*, int, const char*, void*

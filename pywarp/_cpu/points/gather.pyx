@@ -8,7 +8,7 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 from libc.string cimport memcpy, memset
 
 from ..common.formats cimport get_real, element_size, real, set_real, write_element
-from ..common.machine cimport DIRECT, STAGED, note_route, round_up
+from ..common.machine cimport CLAMPED, DIRECT, STAGED, STEPPED, note_route, round_up
 from ..common.odometer cimport Odometer, advance
 from .access cimport (
     aim_prefetch, describe_stencil, is_dense, is_one_run, largest_span, list_taps, move_values,
@@ -22,7 +22,8 @@ from .types cimport (
 from .weights cimport fill_weight
 from ..common.rows cimport Row, add_products, convert, filter_to_reals, pick_row, retype_row
 from ..common.vector cimport (
-    BOOL, MAX_LANES, PITCH, Frame, Kernels, Located, Patch, Plane, Stencil, is_readable,
+    BOOL, BY_CLAMPING, BY_STEPPING, MAX_LANES, PITCH, Frame, Kernels, Located, Patch, Plane, Stencil,
+    is_readable,
 )
 
 
@@ -273,7 +274,7 @@ cdef bint describe_plane(Job* job) noexcept nogil:
     cdef Patch patch
     memset(&patch, 0, sizeof(patch))
     patch.kind = program.geometry.kind
-    return program.geometry.kernels.direct(&program.geometry.frame, &patch, plane, NULL)
+    return program.geometry.kernels.direct(&program.geometry.frame, &patch, plane, NULL) != 0
 
 
 cdef int64_t staged_pitch(const Job* job, Block* block) noexcept nogil:
@@ -314,6 +315,7 @@ cdef bint sample_directly(const Job* job, Scratch* scratch, int64_t part) noexce
     cdef Block* block = &scratch.block
     cdef Plane plane = job.plane
     cdef Frame frame = geometry.frame
+    cdef int ways
     cdef Odometer walk
     cdef int64_t pitch = staged_pitch(job, block) if job.program.is_staged else 0, row
     walk_channels(job, block, part, &walk)
@@ -322,9 +324,12 @@ cdef bint sample_directly(const Job* job, Scratch* scratch, int64_t part) noexce
         if pitch:
             frame.stride[0], plane.ahead = pitch, 0
             plane.image = stage(job, scratch, plane.image, pitch)
-        if not geometry.kernels.direct(&frame, &block.patch, &plane, job.values + walk.target):
+        ways = geometry.kernels.direct(&frame, &block.patch, &plane, job.values + walk.target)
+        if not ways:
             return False
         note_route(STAGED if pitch else DIRECT)
+        if ways & (BY_STEPPING | BY_CLAMPING):
+            note_route(STEPPED if ways & BY_STEPPING else CLAMPED)
         for row in range(block.rows if plane.format == BOOL else 0):
             retype_row(
                 Row(job.values + walk.target + row * plane.values_pitch, 1, BOOL),

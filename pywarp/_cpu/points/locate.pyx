@@ -96,12 +96,14 @@ cdef bint place(
 ) noexcept nogil:
     """Make `block` that of `number`. Returns False if it lies below the last row."""
     cdef int d, last = geometry.ndim - 1
+    if geometry.planes_first:
+        block.index[0] = take_digit(&number, geometry.length[0])
     cdef int64_t row = take_digit(&number, geometry.depth)
     block.item = item
     block.index[last] = take_digit(&number, geometry.across) * geometry.block_columns
     row += take_digit(&number, geometry.panels) * geometry.depth
     block.index[last - 1] = row * geometry.block_rows
-    for d in range(last - 2, -1, -1):
+    for d in range(last - 2, geometry.planes_first - 1, -1):
         block.index[d] = take_digit(&number, geometry.length[d])
     block.columns = min(geometry.block_columns, geometry.length[last] - block.index[last])
     block.rows = min(geometry.block_rows, geometry.length[last - 1] - block.index[last - 1])

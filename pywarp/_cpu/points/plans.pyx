@@ -6,17 +6,15 @@ from libc.stdlib cimport llabs
 from libc.string cimport memset
 
 from ..common.formats cimport copies_raw, element_size, read_element, real_size_for
-from ..common.machine cimport ceil_div, kernels_for
+from ..common.machine cimport Kernel, ceil_div, describe_kernel, kernels_for
 from ..common.panels cimport PANEL_BUDGET, even_parts, panel_lines
-from ..common.strided cimport Strided, describe
+from ..common.strided cimport Strided, describe, has_any, split
 from ..common.vector cimport (
     AFFINE, BLOCK, F16, GRID, OVERREAD, ROUND_DOWN, STREAM_AHEAD, SWAPPED, TIES_UP,
     Boundary,
 )
 from .types cimport Channels, Geometry, Job, Program, SpatialAxis, Weighting
 
-from ..._core.dtypes import FLOAT32, FLOAT64
-from ..._core.methods import polynomials
 from ..._core.specs import SNAP
 
 
@@ -44,42 +42,37 @@ cdef int describe_operands(spec, image, geometry, values, Operands* operands) ex
     return 0
 
 
-cdef int describe_weighting(method, int order, int real_size, Weighting* weighting) except -1:
-    rows = polynomials(method, order, FLOAT32 if real_size == 4 else FLOAT64)
-    cdef Strided table
-    describe(rows, &table)
-    cdef const double* p = <const double*>table.data
-    weighting.polynomials, weighting.terms, weighting.total = p, table.shape[1], order == 0
-    weighting.is_linear = table.shape[0] == table.shape[1] == 2 and (
-        p[0] == p[3] == 1 and p[1] == p[2] == 0
-    )
-    return 0
-
-
-cdef int describe_axes(spec, const Operands* operands, Program* program) except -1:
+cdef int describe_axes(
+    tuple shape, tuple axes, tuple positions, tuple sampling, const Operands* operands,
+    Program* program,
+) except -1:
     cdef Geometry* geometry = &program.geometry
     cdef SpatialAxis* axis
-    cdef int size = geometry.kernels.real_size, a, d, order, previous = -1
-    sampling, positions = spec.sampling, spec.positions
-    method, grid, origins = sampling.method, positions.grid, positions.origins
-    geometry.pole = method.poles[0] if method.poles else 0
-    geometry.frame.rounding = ROUND_DOWN if geometry.taps > 1 else TIES_UP + <int>sampling.ties
+    cdef Kernel kernel
+    cdef int a, d, order
+    cdef tuple boundaries, orders, grid, origins
+    method, boundaries, orders, ties = sampling
+    _, _, _, grid, origins = positions
+    geometry.frame.rounding = ROUND_DOWN if geometry.taps > 1 else TIES_UP + <int>ties
+    geometry.pole = 0
     for a in range(geometry.rank):
-        axis, d, order = &geometry.axes[a], spec.axes[a], sampling.derivative[a]
-        axis.length = spec.input_shape[d]
+        axis, d = &geometry.axes[a], axes[a]
+        axis.length = shape[d]
         axis.stride = operands.image.stride[d] if axis.length > 1 else 0
         axis.window = min(axis.length, geometry.taps)
-        boundary = sampling.boundaries[a]
-        axis.boundary, axis.mirrors_position = <Boundary><int>boundary.code, boundary.mirrors_position
-        axis.scale, axis.offset = grid[a] if grid else (1, 0)
-        axis.first_output, axis.first_input = origins[a] if origins else (0, 0)
+        _, code, axis.mirrors_position = <tuple>boundaries[a]
+        axis.boundary = <Boundary><int>code
+        axis.scale, axis.offset, axis.first_output, axis.first_input = 1, 0, 0, 0
+        if grid:
+            axis.scale, axis.offset = grid[a]
+        if origins:
+            axis.first_output, axis.first_input = origins[a]
         geometry.frame.last[a], geometry.frame.stride[a] = axis.length - geometry.taps, axis.stride
-        if order == previous:
-            axis.weightings = geometry.axes[a - 1].weightings
-            continue
-        previous = order
         for d in range(geometry.weightings):
-            describe_weighting(method, 1 if d else order, size, &axis.weightings[d])
+            order = 1 if d else orders[a]
+            describe_kernel(method, order, geometry.kernels.real_size, False, &kernel)
+            axis.weightings[d] = Weighting(kernel.polynomials, kernel.terms, kernel.is_linear, order == 0)
+            geometry.pole = kernel.pole
     return 0
 
 
@@ -105,11 +98,11 @@ cdef void add_points(Geometry* geometry, int64_t length, int64_t values, const i
         geometry.axes[a].coords_stride[d] = coords[a]
 
 
-cdef int describe_points(spec, const Operands* operands, Program* program) except -1:
+cdef int describe_points(
+    tuple point_axes, bint per_item, const Operands* operands, Program* program
+) except -1:
     cdef Geometry* geometry = &program.geometry
-    cdef tuple point_axes = spec.point_axes
     cdef int count = len(point_axes), listed = geometry.rank * (geometry.kind <= GRID), a, d, k
-    cdef bint per_item = spec.positions.per_item
     cdef int64_t[3] coords = [0, 0, 0]
     program.items = operands.values.shape[0] if per_item else 1
     program.item_image_stride = operands.image.stride[0] * per_item
@@ -135,17 +128,19 @@ cdef int describe_points(spec, const Operands* operands, Program* program) excep
     return 0
 
 
-cdef int describe_channels(spec, const Operands* operands, Program* program) except -1:
+cdef int describe_channels(
+    tuple axes, tuple point_axes, int first, const Operands* operands, Program* program
+) except -1:
     """Outermost in the image first. Those that are adjacent there are the inner ones."""
     cdef const Strided* image = &operands.image
     cdef Channels* outer = program.outer
     cdef Channels dim
-    cdef int size = element_size(image.format), first = spec.positions.per_item, count = 0, d, k
+    cdef int size = element_size(image.format), count = 0, d, k
     cdef int in_values = first
     cdef int64_t spatial = 0, points = 0
-    for d in spec.axes:
+    for d in axes:
         spatial |= <int64_t>1 << d
-    for d in spec.point_axes:
+    for d in point_axes:
         points |= <int64_t>1 << d
     for d in range(first, image.ndim):
         if spatial >> d & 1:
@@ -253,6 +248,8 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
     cdef double plane = last.length * (last[-1].length if geometry.rank > 1 else 1)
     cdef double line = channels * (plane / height + <double>geometry.taps * geometry.taps * width)
     geometry.depth = 1 if is_tiled else max(panel_lines(height, line, PANEL_BUDGET) // geometry.block_rows, 1)
+    # Blocks of a volume follow one another along the axis that is adjacent in the image.
+    geometry.planes_first = geometry.kind > GRID and geometry.rank == 3 and geometry.slots[2] == 0
     geometry.across = ceil_div(width, geometry.block_columns)
     geometry.panels = ceil_div(height, geometry.block_rows * geometry.depth)
     geometry.blocks = geometry.depth * geometry.across * geometry.panels * others
@@ -282,10 +279,11 @@ cdef int plan_points(
     cdef Geometry* geometry = &program.geometry
     cdef const Strided* matrices = &operands.geometry[0]
     cdef int image = operands.image.format, values = operands.values.format, a
-    sampling = spec.sampling
-    cdef bint has_derivative = any(sampling.derivative), is_steep = False
+    input_shape, _, _, axes, point_axes, positions, sampling, fill = <tuple>spec
+    cdef bint per_item = positions.per_item
+    cdef bint has_derivative = has_any(sampling.derivative), is_steep = False
     geometry.kernels = kernels_for(8 if in_float64 else real_size_for(image, values))
-    geometry.rank, geometry.taps, geometry.kind = len(spec.axes), sampling.method.taps, operands.kind
+    geometry.rank, geometry.taps, geometry.kind = len(axes), sampling.method.taps, operands.kind
     geometry.frame.rank, geometry.frame.before = geometry.rank, (geometry.taps - 1) // 2
     geometry.snap, geometry.weightings = snap, 1 + (purpose == DIFFERENTIATING)
     if purpose == GATHERING and geometry.taps == 1 and not has_derivative:
@@ -293,16 +291,15 @@ cdef int plan_points(
     program.image_format, program.values_format = image, values
     program.is_complex = operands.image.is_complex
     program.is_centred = (purpose == DIFFERENTIATING or has_derivative) and sampling.method.normalised
-    describe_axes(spec, operands, program)
-    describe_points(spec, operands, program)
-    describe_channels(spec, operands, program)
+    describe_axes(input_shape, axes, <tuple>positions, <tuple>sampling, operands, program)
+    describe_points(point_axes, per_item, operands, program)
+    describe_channels(axes, point_axes, per_item, operands, program)
     order_axes(program)
 
     memset(job, 0, sizeof(Job))
     job.program, job.image, job.values, job.parts = program, operands.image.data, operands.values.data, 1
-    fill = spec.fill
     if purpose != SCATTERING:
-        job.fill = fill.real, fill.imag
+        job.fill[0], job.fill[1] = split(fill)
     for a in range(geometry.rank if geometry.kind <= GRID else 0):
         job.positions.coords[a] = operands.geometry[a].data
     if geometry.kind > GRID:

@@ -59,6 +59,7 @@ cdef struct Geometry:
     int64_t block_rows, block_columns
     int64_t depth  # blocks down a panel
     int64_t across, panels, blocks
+    bint planes_first  # the next block lies in the next plane, not below
 
 
 cdef struct Positions:

@@ -12,6 +12,7 @@ from ..common.formats cimport read_element, real
 from ..common.machine cimport PANELS, ceil_div, kernels_for, note_route, pointer, round_up
 from ..common.panels cimport PANEL_BUDGET, panel_lines
 from ..common.threads cimport run
+from .planes cimport resample_by_rows
 from .tables cimport (
     DIFFERENTIATE, GATHER, SCATTER, Job, Pass, Scratch, Slot, Table, Weights, make_table, windows_of,
 )
@@ -161,6 +162,8 @@ cdef void resample(
         box.panel = scratch.panel - slot.top * job.image.shape[3] * job.width * kernels.real_size
     if job.width > 1 and kernels.lanes:
         kernels.resample_box(&box, &scratch.ahead)
+    elif kind == BOX_VALUES and not adds and resample_by_rows(kernels, &box, &job.image):
+        pass
     elif kernels.real_size == 4:
         resample_reals(&box, job.image.format, <float>0)
     else:

@@ -7,10 +7,10 @@ from libcpp.atomic cimport atomic
 
 from ..common.formats cimport element_size, read_element, real_size_for
 from ..common.machine cimport ALIGNED, note_route
-from ..common.strided cimport Strided, write_number
+from ..common.strided cimport Strided, has_any, split, write_number
 from ..common.threads cimport DECLINED, checked, run_tasks, threads_for
 from ..common.vector cimport Boundary
-from .lines cimport describe_kernel
+from .lines cimport weigh_by
 from .plans cimport add_dim, run_plan, start_plan
 from .types cimport Line, Plan
 
@@ -22,6 +22,7 @@ cdef enum:
     LEAST_ITEM = 2048  # elements; planning for each of a stack of smaller ones would cost more
     LARGE_ITEM = 262144  # and from here on threads share each item, not the stack
 
+cdef double snap = SNAP
 cdef double FAR = 2.0**40  # the points engine takes positions that may overflow
 
 
@@ -29,7 +30,7 @@ cdef struct Job:
     const Strided* image
     const Strided* matrices
     const Strided* values
-    int rank
+    int rank, real_size
     int axes[3]
     Line lines[3]  # less what each matrix says
     bint is_adjoint, in_float64, has_channels, shares
@@ -91,6 +92,7 @@ cdef int warp_item(const Job* job, int64_t item) noexcept nogil:
         line.outputs, line.first_output = job.values.shape[other], job.lines[columns[a]].first_output
         line.scale = entry(job.matrices, item, a, columns[a])
         line.shift = entry(job.matrices, item, a, job.rank)
+        line.repeats = line.scale == 1 and line.taps > 1 and job.real_size == 4
         if (
             not fabs(line.scale) * (line.outputs + line.first_output) + fabs(line.shift) < FAR
             or max(line.outputs * line.taps, line.inputs * job.is_adjoint) > MOST_TAPS
@@ -128,7 +130,7 @@ cdef int warp_aligned(
     if not match_axes(matrices, 0, rank, columns) or items > 1 and size < LEAST_ITEM:
         return DECLINED
     sampling, origins, fill = spec.sampling, spec.positions.origins, spec.fill
-    if any(sampling.derivative):
+    if has_any(sampling.derivative):
         return DECLINED
     cdef Job job
     cdef char[16] raw_fill
@@ -137,20 +139,18 @@ cdef int warp_aligned(
     memset(&job, 0, sizeof(job))
     job.image, job.matrices, job.values, job.rank = image, matrices, values, rank
     job.is_adjoint, job.in_float64, job.flags = adjoint, in_float64, &shared_flags
-    describe_kernel(
-        &job.lines[0], sampling.method,
-        8 if in_float64 else real_size_for(image.format, values.format), False,
-    )
+    job.real_size = 8 if in_float64 else real_size_for(image.format, values.format)
+    weigh_by(&job.lines[0], sampling.method, job.real_size, False)
     for a in range(rank):
         line, job.axes[a] = &job.lines[a], spec.axes[a]
         line[0] = job.lines[0]
-        line.inputs, line.is_adjoint, line.snap = image.shape[job.axes[a]], adjoint, SNAP
+        line.inputs, line.is_adjoint, line.snap = image.shape[job.axes[a]], adjoint, snap
         line.boundary = <Boundary><int>sampling.boundaries[a].code
         if origins:
             line.first_output, line.first_input = origins[a]
         points *= values.shape[job.axes[a]]
     job.has_channels, job.shares = size > points, items == 1 or size >= LARGE_ITEM
-    job.fill = fill.real, fill.imag
+    job.fill[0], job.fill[1] = split(fill)
     if not adjoint and (job.fill[0] or job.fill[1] or signbit(job.fill[0]) or signbit(job.fill[1])):
         job.raw_fill = &raw_fill[0]
         write_number(values.format, raw_fill, fill.real)

@@ -8,9 +8,10 @@ from ..common.machine cimport PIECES, ceil_div, note_route
 from ..common.odometer cimport MAX_DIMS
 from ..common.panels cimport even_parts
 from ..common.strided cimport Strided, describe
-from ..common.threads cimport checked, run_tasks, threads_for
-from .lines cimport scale_line, sources_near, taps_per_target
-from .plans cimport add_dim, copy_plan, run_plan, start_plan
+from ..common.threads cimport DECLINED, checked, run_tasks, threads_for
+from .lines cimport scale_line, taps_per_target
+from .plans cimport add_dim, copy_plan, narrow_to, run_plan, start_plan
+from .signals cimport run_signals
 from .types cimport Dim, Line, Plan, Range
 
 from ..._core.backend import TAPS_PER_TABLE
@@ -34,25 +35,15 @@ cdef struct Job:
 cdef void run_piece(const void* context, int64_t index, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>context
     cdef Plan plan
-    cdef Dim* dim
-    cdef Range near
-    cdef int64_t pieces, first, stop
+    cdef int64_t pieces, first, length
     cdef int d
     copy_plan(job.whole, &plan)
     for d in range(plan.operands.ndim - 1, -1, -1):
-        dim = &plan.dims[d]
-        pieces = ceil_div(dim.target_length, job.piece[d])
-        if pieces == 1:
-            continue
-        first, index = index % pieces * job.piece[d], index // pieces
-        plan.operands.target += first * dim.target_stride
-        dim.target_start += first
-        dim.target_length = min(job.piece[d], dim.target_length - first)
-        near = sources_near(dim.line, Range(dim.target_start, dim.target_length))
-        first = min(max(near.first - dim.source_start, 0), dim.source_length - 1)
-        stop = min(near.first + near.count - dim.source_start, dim.source_length)
-        plan.operands.source += first * dim.source_stride
-        dim.source_start, dim.source_length = dim.source_start + first, max(stop - first, 1)
+        length = plan.dims[d].target_length
+        pieces = ceil_div(length, job.piece[d])
+        if pieces > 1:
+            first, index = index % pieces * job.piece[d], index // pieces
+            narrow_to(&plan, d, Range(first, min(job.piece[d], length - first)))
     job.flags.fetch_or(run_plan(&plan, job.shares))
 
 
@@ -107,7 +98,9 @@ def resample(scaling, bint adjoint, source, target, parts, bint in_float64) -> i
                 Range(dim.target_start, dim.target_length),
             ))
     with nogil:
-        flags = run_pieces(&plan)
+        flags = run_signals(&plan)
+        if flags == DECLINED:
+            flags = run_pieces(&plan)
     return checked(flags)
 
 

@@ -1,19 +1,94 @@
 """One pass over a tile: which kernel filters an axis, and on what rows."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t
+from libc.string cimport memcpy, memset
 
-from ..common.formats cimport element_size
+from ..common.formats cimport element_size, set_real
 from ..common.machine cimport (
-    BYTE_PAIRS, FIXED_ROWS, SHARED_ROWS, SHORT_ROWS, TRANSPOSED, WINDOWS, ceil_div, note_route,
-    round_up,
+    BYTE_PAIRS, FIXED_ROWS, LONG_SUMS, SHARED_ROWS, SHORT_ROWS, TRANSPOSED, WINDOWS, ceil_div,
+    note_route, round_up,
 )
 from ..common.odometer cimport Odometer, add_dim, advance, start
-from ..common.rows cimport MAX_ROWS, Row, filter_rows, move_columns
+from ..common.panels cimport even_parts
+from ..common.rows cimport MAX_ROWS, Row, filter_rows, move_columns, spread_rows
 from ..common.vector cimport (
     OF_REALS, WINDOW_ROWS, Ahead, FixedTaps, Kernels, Rows, Sparse, Windows, real_format,
 )
-from .forms cimport from_vector, some_of
-from .types cimport Dim, Plan, Range, View, sources_of
+from .fixed cimport some_of
+from .windows cimport from_vector
+from .types cimport LONG_SUM, SUM_BLOCK, Dim, Plan, Range, View, sources_of
+
+
+cdef enum:
+    SUMMED_OUTPUTS = 12  # that share the reading of a block, which is about all that overlap there
+    SUMMED_BYTES = 4096  # of each row at a time, so that a block stays in L2 and its sums in L1
+
+
+cdef void sum_blocks(
+    const Kernels* kernels, const Sparse* taps, const Rows* rows, Ahead* ahead
+) noexcept nogil:
+    """For up to SUMMED_OUTPUTS of SUMMED_BYTES, which it adds to."""
+    cdef double[SUMMED_OUTPUTS][SUMMED_BYTES >> 3] sums
+    cdef int64_t[SUMMED_OUTPUTS + 1] begin, following, outputs, counting
+    cdef int64_t[SUMMED_OUTPUTS * SUM_BLOCK] index
+    cdef double[SUMMED_OUTPUTS * SUM_BLOCK] weight
+    cdef double[SUMMED_OUTPUTS] ones
+    cdef Sparse block = Sparse(&begin[0], &index[0], &weight[0], taps.origin, 0)
+    cdef Sparse adding = Sparse(&counting[0], &outputs[0], &ones[0], 0, 0)
+    cdef Rows part = rows[0]
+    cdef int64_t size = kernels.real_size, first, i, p, n
+    part.target, part.target_stride = <char*>sums, SUMMED_BYTES
+    part.new_rows = SUM_BLOCK // 3 if rows.new_rows else 0
+    counting[0] = begin[0] = 0
+    for i in range(taps.count):
+        following[i], counting[i + 1] = taps.begin[i], i + 1
+        set_real(size, ones, i, 1)
+    while True:
+        first, block.count = INT64_MAX, 0
+        for i in range(taps.count):
+            first = min(first, taps.index[following[i]]) if following[i] < taps.begin[i + 1] else first
+        if first == INT64_MAX:
+            return
+        for i in range(taps.count):
+            p, n = following[i], begin[block.count]
+            first = first // SUM_BLOCK * SUM_BLOCK  # so that no cut of a tile changes a sum
+            while p < taps.begin[i + 1] and taps.index[p] < first + SUM_BLOCK:
+                index[n], n, p = taps.index[p], n + 1, p + 1
+            if p > following[i]:
+                memcpy(
+                    <char*>weight + begin[block.count] * size,
+                    <const char*>taps.weight + following[i] * size, (p - following[i]) * size,
+                )
+                outputs[block.count], following[i] = i, p
+                block.count += 1
+                begin[block.count] = n
+        filter_rows(kernels, &block, &part, ahead)
+        adding.count = block.count
+        spread_rows(kernels, &adding, part.target, SUMMED_BYTES, rows.target, rows.target_stride, rows.n)
+
+
+cdef void filter_any(
+    const Plan* plan, const Dim* dim, const Sparse* taps, const Rows* rows, Ahead* ahead
+) noexcept nogil:
+    """Long sums go by blocks, which keeps float32 accurate and reads each input only once."""
+    if dim.table.widest <= LONG_SUM:
+        filter_rows(plan.kernels, taps, rows, ahead)
+        return
+    cdef int64_t size = plan.kernels.real_size, first = 0, x, i
+    cdef int64_t columns = even_parts(rows.n, SUMMED_BYTES // size, 16)
+    cdef Sparse some = taps[0]
+    cdef Rows part = rows[0]
+    note_route(LONG_SUMS)
+    for i in range(taps.count):
+        memset(rows.target + i * rows.target_stride, 0, rows.n * size)
+    while first < taps.count:
+        some.begin, some.count, x = taps.begin + first, min(taps.count - first, SUMMED_OUTPUTS), 0
+        while x < rows.n:
+            part.source = rows.source + x * element_size(rows.source_format)
+            part.target = rows.target + first * rows.target_stride + x * size
+            part.n, x = min(columns, rows.n - x), x + columns
+            sum_blocks(plan.kernels, &some, &part, ahead)
+        first += SUMMED_OUTPUTS
 
 
 cdef void filter_transposed(
@@ -60,7 +135,7 @@ cdef void filter_transposed(
                     kernels, rows, count, reading, (high - low) * span, scratch, width, width,
                     False, &tile.ahead,
                 )
-            filter_rows(kernels, &taps, &pixels, &tile.ahead)
+            filter_any(plan, dim, &taps, &pixels, &tile.ahead)
             for r in range(count):
                 rows[r] = target.data + target_rows[r] + done * target.stride[axis]
             move_columns(
@@ -179,7 +254,7 @@ cdef void filter_axis(
     cdef bint is_fixed = plan.fixed.pairs and not dim.pass_number and span >= 8 * kernels.lanes
     cdef bint runs_on = 1 < span < kernels.lanes and dim.table.direction > 0 and (
         lines.source_stride > 0 and lines.target_stride == span * target_size
-        and target.format == real_format(kernels)
+        and target.format == real_format(kernels) and dim.table.widest <= LONG_SUM
     )
     if is_fixed:
         fixed = some_of(plan.fixed, outputs.first, outputs.count)
@@ -193,6 +268,6 @@ cdef void filter_axis(
         elif runs_on:
             filter_short_rows(kernels, &taps, &lines, dim.table.high + outputs.first, &tile.ahead)
         else:
-            filter_rows(kernels, &taps, &lines, &tile.ahead)
+            filter_any(plan, dim, &taps, &lines, &tile.ahead)
         if not advance(&walk):
             return

@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t
 
 from .types cimport Line, Range
 
-cdef object describe_kernel(Line* line, method, int real_size, bint raw)
+cdef int weigh_by(Line* line, method, int real_size, bint raw) except -1
 cdef object scale_line(
     Line* line, scaling, bint adjoint, int64_t source_length, int64_t target_length, int real_size,
     Range targets,

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memset
 
-from ..common.machine cimport floor_div, pointer
+from ..common.machine cimport Kernel, describe_kernel, floor_div, pointer
 from ..common.vector cimport CONSTANT, EDGE
 from .types cimport Line, Range
 
@@ -12,9 +12,6 @@ import functools
 import math
 
 import numpy as np
-
-from ..._core.dtypes import FLOAT32, FLOAT64
-from ..._core.methods import polynomials
 
 
 cdef enum:  # as in _core/specs.py
@@ -25,32 +22,31 @@ cdef enum:
     WIDEST_WHOLE_ROW = 8192
 
 
-cdef object describe_kernel(Line* line, method, int real_size, bint raw):
-    """The polynomials live as long as the process."""
-    line.taps = method.taps
-    if line.taps > 1 and method.kernel is not None:
-        rows = polynomials(method, 0, FLOAT32 if real_size == 4 else FLOAT64, raw)
-        line.polynomials, line.terms = <const double*>pointer(rows), rows.shape[1]
-        line.pole = method.poles[0] if method.poles else 0
+cdef int weigh_by(Line* line, method, int real_size, bint raw) except -1:
+    cdef Kernel kernel
+    describe_kernel(method, 0, real_size, raw, &kernel)
+    line.polynomials = kernel.polynomials
+    line.taps, line.terms, line.pole = kernel.taps, kernel.terms * (kernel.taps > 1), kernel.pole
+    return 0
 
 
-cdef object place_outputs(Line* line, scaling, int64_t inputs, int64_t outputs, int real_size):
+cdef int place_outputs(Line* line, scaling, int64_t inputs, int64_t outputs, int real_size) except -1:
     cdef int alignment = scaling.alignment
-    method = scaling.method
+    cdef bint antialias = scaling.antialias
     memset(line, 0, sizeof(Line))
     line.inputs, line.outputs = inputs, outputs
     line.step, line.unit = 2 * inputs, 2 * outputs
     line.origin = -outputs if alignment == FLOOR else inputs - outputs
     if alignment == CORNERS:
         line.step, line.origin, line.unit = inputs - 1 if outputs > 1 else 1, 0, max(outputs - 1, 1)
-    line.is_pinned, line.taps = alignment == CORNERS, method.taps
-    line.renormalises = line.taps > 1 and scaling.antialias
+    weigh_by(line, scaling.method, real_size, antialias and line.step > line.unit)
+    line.is_pinned, line.renormalises = alignment == CORNERS, line.taps > 1 and antialias
     line.boundary = CONSTANT if line.renormalises else EDGE
     line.is_stretched = line.renormalises and line.step > line.unit
     line.reach = (line.taps + 1) // 2 * (line.step if line.is_stretched else line.unit)
-    if method.kernel is None:
+    if line.polynomials == NULL:
         line.is_stretched, line.reach = True, inputs + outputs
-    describe_kernel(line, method, real_size, line.is_stretched)
+    return 0
 
 
 @functools.lru_cache(64)  # every part of the source needs it again

@@ -7,7 +7,7 @@ from ..common.formats cimport element_size, get_real, set_real
 from ..common.machine cimport CROSSED, ceil_div, note_route, round_up
 from ..common.odometer cimport Odometer, add_dim, advance, start
 from ..common.rows cimport MAX_ROWS, Row, ahead_of, move_columns, move_row
-from ..common.vector cimport Ahead, Kernels, Region, real_format
+from ..common.vector cimport Ahead, Kernels, Region, prefetch, real_format
 from .filters cimport Tile, filter_axis
 from .types cimport Dim, Plan, Range, View, lay_out, sources_of
 
@@ -23,7 +23,7 @@ cdef void move_crossed(
 ) noexcept nogil:
     """The view's elements are adjacent on `along`, and the buffer's on the last dimension."""
     cdef int across = walk.ndim - 1, r
-    cdef int64_t n = walk.length[along], count = walk.length[across], first
+    cdef int64_t n = walk.length[along], count = walk.length[across], first, x
     cdef int width = min(count // kernels.lanes * kernels.lanes, MAX_ROWS)
     cdef Row like = Row(NULL, walk.source_stride[along], view.format)
     cdef char* rows[MAX_ROWS]
@@ -35,6 +35,8 @@ cdef void move_crossed(
             first = min(first, count - width)  # the last rows overlap those before
             for r in range(width):
                 rows[r] = view.data + walk.source + (first + r) * walk.source_stride[across]
+                for x in range(0, min(n * like.stride, 512), 64):  # or each would wait for memory
+                    prefetch(rows[r] + width * walk.source_stride[across] + x)
             move_columns(
                 kernels, rows, width, like, n, reals + walk.target + first * kernels.real_size,
                 width, walk.target_stride[along] // kernels.real_size, stores, ahead,

@@ -10,14 +10,14 @@ from ..common.machine cimport BYTE_PICKS, ceil_div, kernels_for, note_route, rou
 from ..common.odometer cimport MAX_DIMS
 from ..common.rows cimport Row, pick_row, retype_row
 from ..common.threads cimport NO_MEMORY, run_tasks, threads_for
-from ..common.vector cimport BOOL, OF_BYTES, Kernels, Windows
-from .forms cimport build_windows, from_vector
+from ..common.vector cimport BOOL, OF_BYTES, Kernels, Windows, prefetch
+from .windows cimport build_windows, from_vector
 from .types cimport Dim, Plan, Range, Table
 
 
 cdef enum:
     TASK_PIECES = 16384  # about ten microseconds of work
-    TILE = 64  # columns of a transposing copy, whose lines of the source then stay in L1
+    TILE = 128  # columns of a transposing copy, whose lines of the source then stay in L1
     FILL_RUN = 64  # elements of the fill that are laid side by side
     LEAST_WINDOW_ROWS = 48  # that pay for making windows
 
@@ -34,6 +34,7 @@ cdef struct Job:
     int ndim, source_format, target_format
     int64_t size  # of a piece: an element, or all the adjacent channels of a pixel
     int64_t rows, rows_per_task, columns_per_task
+    bint transposes
     Windows windows
     Axis axes[MAX_DIMS]  # rows run along the last
 
@@ -68,13 +69,26 @@ cdef inline int64_t source_offset(const Axis* axis, int64_t i) noexcept nogil:
     return i * axis.source_stride if axis.offset == NULL else axis.offset[i]
 
 
+cdef inline int64_t prefetch_tile(
+    const Job* job, const char* source, const char* target, int64_t n, int64_t column
+) noexcept nogil:
+    """Neither array is walked in its order. The columns take turns, from `column` on."""
+    cdef const Axis* last = &job.axes[job.ndim - 1]
+    cdef int64_t onward = 128 if last[-1].source_stride > 0 else -128, k
+    for k in range(n * job.size // 64 + 1):
+        prefetch(target + 4 * last[-1].target_stride + 64 * k)
+        prefetch(source + column * last.source_stride + onward)
+        column = column + 1 if column + 1 < n else 0
+    return column
+
+
 cdef void pick_rows(const void* context, int64_t task, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>context
     cdef const Axis* last = &job.axes[job.ndim - 1]
     cdef const Axis* down = last - 1
     cdef int64_t parts = ceil_div(last.length, job.columns_per_task), size = job.size
     cdef int64_t x = task % parts * job.columns_per_task, n = min(job.columns_per_task, last.length - x)
-    cdef int64_t first = task // parts * job.rows_per_task, row, rest, i, y = down.length
+    cdef int64_t first = task // parts * job.rows_per_task, row, rest, i, y = down.length, column = 0
     cdef Windows windows = job.windows
     cdef const char* plane = NULL
     cdef const char* source
@@ -93,6 +107,8 @@ cdef void pick_rows(const void* context, int64_t task, char* scratch) noexcept n
                 plane += source_offset(&job.axes[d], i)
                 target += i * job.axes[d].target_stride
         source = plane + source_offset(down, y)
+        if job.transposes:
+            column = prefetch_tile(job, source + x * last.source_stride, target, n, column)
         if source == previous_source and last.target_stride == size:
             memcpy(target, previous_target, n * size)
         else:
@@ -138,8 +154,8 @@ cdef int run_job(Job* job, bint shares) noexcept nogil:
     for d in range(1, last):
         if job.axes[d].length >= 8 and 0 < llabs(job.axes[d].source_stride) <= 2 * job.size:
             closest = d
-    cdef bint transposes = closest < last and llabs(job.axes[last].source_stride) >= 64
-    if transposes:
+    job.transposes = closest < last and llabs(job.axes[last].source_stride) >= 64
+    if job.transposes:
         move_axis(job, closest, last - 1)
     job.rows = 1
     for d in range(last):
@@ -149,7 +165,7 @@ cdef int run_job(Job* job, bint shares) noexcept nogil:
     if job.windows.begin or not row.offset and row.source_stride == row.target_stride == job.size:
         cost = job.size / 12.0
     job.columns_per_task = min(row.length, round_up(<int64_t>(TASK_PIECES / 2 / cost) + 1, TILE))
-    if transposes:
+    if job.transposes:
         job.columns_per_task = min(row.length, TILE)
     job.rows_per_task = <int64_t>(TASK_PIECES / 2 / (job.columns_per_task * cost)) + 1
     cdef int64_t tasks = ceil_div(job.rows, job.rows_per_task)

@@ -9,7 +9,7 @@ from ..common.threads cimport DECLINED, run_tasks, threads_for
 from ..common.vector cimport (
     I16, MOST_PIXEL_TAPS, PIXEL_ROW_BYTES, PIXEL_ROWS, U8, FixedTaps, Kernels, Rows,
 )
-from .forms cimport build_fixed, some_of
+from .fixed cimport build_fixed, some_of
 from .types cimport Dim, Plan
 
 

@@ -4,23 +4,26 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memcpy
 
-from ..common.arena cimport Arena, release
+from ..common.arena cimport Arena, allocate, release
 from ..common.formats cimport element_size, is_floating, real_size_for
-from ..common.machine cimport kernels_for
+from ..common.machine cimport TWO_STEPS, kernels_for, note_route
 from ..common.strided cimport Strided
 from ..common.threads cimport DECLINED, NO_MEMORY, run_tasks, threads_for
-from ..common.vector cimport MOST_FLOAT32_TERMS
+from ..common.vector cimport MOST_FLOAT32_TERMS, real_format
+from .lines cimport sources_near
 from .passes cimport make_tile
 from .picks cimport only_picks, run_picks
 from .pixels cimport run_halving, run_pixels
 from .tables cimport build_table, narrow_weights
 from .tiling cimport pairs_bytes, plan_tiles
-from .types cimport Dim, Operands, Plan, Range, Table
+from .types cimport Dim, Operands, Plan, Range, Table, terms_of
 
 
 cdef enum:
     MOST_TAPS_FOR_16_BITS = 128  # longer float32 sums drift by half a unit of such an integer
-    MOST_TAPS_FOR_BYTES = 4096  # and these by a fortieth of a level
+    FEW_TASKS = 8  # with fewer tiles than this, and much work, the first pass runs by itself
+    MUCH_WORK = 1_000_000
+    MOST_INTERMEDIATE = 16 * 1024 * 1024  # bytes
     WIDEST_JUMP = 16384  # inputs that one output of a warp may span, as it does where it wraps
 
 
@@ -58,6 +61,18 @@ cdef Dim* add_dim(
 cdef void copy_plan(const Plan* plan, Plan* copy) noexcept nogil:
     copy.operands = plan.operands
     memcpy(copy.dims, plan.dims, plan.operands.ndim * sizeof(Dim))
+
+
+cdef void narrow_to(Plan* plan, int d, Range targets) noexcept nogil:
+    """Keep only some outputs of a dimension that has a line, and the inputs near them."""
+    cdef Dim* dim = &plan.dims[d]
+    plan.operands.target += targets.first * dim.target_stride
+    dim.target_start, dim.target_length = dim.target_start + targets.first, targets.count
+    cdef Range near = sources_near(dim.line, Range(dim.target_start, dim.target_length))
+    cdef int64_t first = min(max(near.first - dim.source_start, 0), dim.source_length - 1)
+    cdef int64_t stop = min(near.first + near.count - dim.source_start, dim.source_length)
+    plan.operands.source += first * dim.source_stride
+    dim.source_start, dim.source_length = dim.source_start + first, max(stop - first, 1)
 
 
 cdef bint only_moves(const Table* table) noexcept nogil:
@@ -141,10 +156,8 @@ cdef void choose_arithmetic(Plan* plan) noexcept nogil:
     cdef int64_t taps = 0, most = MOST_FLOAT32_TERMS
     if element_size(target) == 2 and not is_floating(target):
         most = MOST_TAPS_FOR_16_BITS
-    elif element_size(source) == element_size(target) == 1:
-        most = MOST_TAPS_FOR_BYTES
     for d in range(plan.operands.ndim):
-        taps += plan.dims[d].table.widest if plan.dims[d].line else 0
+        taps += terms_of(&plan.dims[d].table) if plan.dims[d].line else 0
     plan.kernels = kernels_for(
         8 if plan.operands.in_float64 or taps > most else real_size_for(source, target)
     )
@@ -170,9 +183,53 @@ cdef double work_by_points(const Plan* plan) noexcept nogil:
     return 2000 + points * channels * (1 + 0.25 * taps)
 
 
+cdef int run_tiles(Plan* plan, Arena* arena, bint shares) noexcept nogil:
+    cdef int64_t size = element_size(plan.operands.target_format)
+    cdef int d
+    for d in range(plan.operands.ndim):
+        size *= plan.dims[d].target_length
+    cdef int threads = threads_for(plan.work, plan.scratch, size) if shares else 1
+    return run_tasks(make_tile, plan, plan.tasks, threads, plan.scratch)
+
+
+cdef int run_in_two_steps(Plan* plan, Arena* arena, bint shares) noexcept nogil:
+    """Wide kernels make tiles so large that threads would idle. Declines if there is no room."""
+    cdef Plan first
+    cdef int64_t size = plan.kernels.real_size
+    cdef int d, axis = plan.order[0]
+    copy_plan(plan, &first)
+    for d in range(plan.operands.ndim - 1, -1, -1):
+        first.dims[d].target_stride = size
+        first.dims[d].windows.begin = NULL
+        if d != axis:
+            first.dims[d].target_length = first.dims[d].source_length
+            first.dims[d].line = NULL
+        size *= first.dims[d].target_length
+        if size > MOST_INTERMEDIATE:
+            return DECLINED
+    first.operands.target = plan.operands.source = <char*>allocate(arena, size)
+    if first.operands.target == NULL:
+        return NO_MEMORY
+    first.operands.target_format = plan.operands.source_format = real_format(plan.kernels)
+    first.kernels = plan.kernels
+    for d in range(plan.operands.ndim):
+        plan.dims[d].source_stride = first.dims[d].target_stride
+        plan.dims[d].windows.begin = NULL
+    plan.dims[axis].source_length = plan.dims[axis].target_length
+    plan.dims[axis].line = NULL
+    note_route(TWO_STEPS)
+    first.operands.is_complex = plan.operands.is_complex = False  # the parts have a dimension now
+    arrange_dims(&first, True)
+    arrange_dims(plan, True)
+    plan_tiles(&first, arena)
+    plan_tiles(plan, arena)
+    cdef int flags = run_tiles(&first, arena, shares)
+    return flags if flags & NO_MEMORY else flags | run_tiles(plan, arena, shares)
+
+
 cdef int run_tables(Plan* plan, Arena* arena, bint shares) noexcept nogil:
     cdef bint picks = only_picks(plan)
-    cdef int flags, d
+    cdef int flags
     arrange_dims(plan, not picks and source_is_larger(plan))
     if picks:
         return run_picks(plan, arena, shares)
@@ -187,11 +244,9 @@ cdef int run_tables(Plan* plan, Arena* arena, bint shares) noexcept nogil:
     plan_tiles(plan, arena)
     if plan.operands.may_decline and plan.work > work_by_points(plan):
         return DECLINED
-    cdef int64_t size = element_size(plan.operands.target_format)
-    for d in range(plan.operands.ndim):
-        size *= plan.dims[d].target_length
-    cdef int threads = threads_for(plan.work, plan.scratch, size) if shares else 1
-    return run_tasks(make_tile, plan, plan.tasks, threads, plan.scratch)
+    if plan.tasks < FEW_TASKS and plan.work > MUCH_WORK and plan.passes > 1 and not plan.operands.raw_fill:
+        flags = run_in_two_steps(plan, arena, shares)
+    return run_tiles(plan, arena, shares) if flags == DECLINED else flags
 
 
 cdef int run_plan(Plan* plan, bint shares) noexcept nogil:

@@ -188,27 +188,32 @@ cdef void add_outputs(const Line* line, Draft* draft, int64_t start, int64_t sto
 
 
 cdef void add_repeating(const Line* line, Draft* draft, int64_t stop) noexcept nogil:
-    """Under a simple ratio, the outputs clear of the ends are copies of the first few."""
-    cdef int64_t common = line.unit, other = line.step, start = draft.first, period, i, n, taps
+    """Under a simple ratio or a mere shift, the outputs clear of the ends are copies of the first few."""
+    cdef int64_t common = line.unit, other = line.step, start = draft.first, i, n, taps
+    cdef int64_t period = 1, step = 1
     cdef Range inner = Range(0, 0)
     if other:
         while other:
             common, other = other, common % other
         inner, period = inner_outputs(line, draft.inputs), line.unit // common
+        step = line.step // common
+    elif line.repeats:
+        i = draft.inputs.first - <int64_t>(line.first_output + line.shift - line.first_input)
+        inner = Range(i + line.taps, max(draft.inputs.count - 2 * line.taps, 0))
     cdef int64_t first = max(inner.first, start), end = min(inner.first + inner.count, stop)
     cdef int64_t* begin = draft.begin - draft.first
     if inner.count and first + period < end:
         add_outputs(line, draft, start, first + period)
         n, start = begin[first + period], end
-        taps, other = n - begin[first], line.step // common
+        taps = n - begin[first]
         for i in range(first + period, end):
             begin[i + 1] = begin[i + 1 - period] + taps
         while n < begin[end]:  # in ever longer copies, which do not overlap
             common = min(taps, begin[end] - n)
             memcpy(draft.weight + n, draft.weight + n - taps, common * sizeof(double))
             for i in range(n, n + common):
-                draft.index[i] = draft.index[i - taps] + other
-            n, taps, other = n + common, 2 * taps, 2 * other
+                draft.index[i] = draft.index[i - taps] + step
+            n, taps, step = n + common, 2 * taps, 2 * step
     add_outputs(line, draft, start, stop)
 
 
@@ -237,24 +242,23 @@ cdef void transpose(const Draft* old, int64_t rows, int64_t shift, Draft* new) n
             new.index[place], new.weight[place] = i + shift, old.weight[p]
 
 
-cdef void find_bounds(Table* table, int64_t sources) noexcept nogil:
+cdef inline void find_bounds(Table* table, int64_t sources, int direction) noexcept nogil:
     """Where the outputs have a direction, each bound covers all the outputs on one side too."""
     cdef const int64_t* begin = table.taps.begin
     cdef const int64_t* index = table.taps.index
     cdef int32_t* lows = table.low
     cdef int32_t* highs = table.high
-    cdef int64_t count = table.taps.count, step = -1 if table.direction < 0 else 1
-    cdef int64_t low = sources - 1, high = 0, widest = 0, window = 1, i = (count - 1) * (step > 0), _
-    cdef bint jumps = table.direction == 0
-    for _ in range(count):
-        low = INT32_MAX if jumps else low
-        lows[i] = low = min(low, index[begin[i]]) if begin[i] < begin[i + 1] else low
-        i -= step
-    for _ in range(count):
-        i += step
-        high = 0 if jumps else high
-        highs[i] = high = max(high, index[begin[i + 1] - 1] + 1) if begin[i] < begin[i + 1] else high
-        widest, window = max(widest, begin[i + 1] - begin[i]), max(window, high - lows[i])
+    cdef int64_t count = table.taps.count, low = sources - 1, high = 0, widest = 0, window = 1, i, k
+    for k in range(count):
+        i, low = k if direction < 0 else count - 1 - k, low if direction else INT32_MAX
+        if begin[i] < begin[i + 1]:
+            low = min(low, index[begin[i]])
+        lows[i] = low
+    for k in range(count):
+        i, high = count - 1 - k if direction < 0 else k, high if direction else 0
+        if begin[i] < begin[i + 1]:
+            high, widest = max(high, index[begin[i + 1] - 1] + 1), max(widest, begin[i + 1] - begin[i])
+        highs[i], window = high, max(window, high - lows[i])
     table.widest, table.window = widest, window
 
 
@@ -293,7 +297,10 @@ cdef bint build_table(
     if table.low == NULL:
         return False
     table.high = table.low + targets.count
-    find_bounds(table, sources.count)
+    if table.direction > 0:
+        find_bounds(table, sources.count, 1)
+    else:
+        find_bounds(table, sources.count, table.direction)
     return True
 
 

@@ -14,8 +14,9 @@ from ..common.rows cimport MAX_ROWS
 from ..common.vector cimport (
     F16, I16, OF_BYTE_PAIRS, OF_REALS, U8, U16, Kernels, is_readable, real_format,
 )
-from .forms cimport build_fixed, build_windows
-from .types cimport Dim, Plan, Range, View, lay_out, sources_of
+from .fixed cimport build_fixed
+from .windows cimport build_windows
+from .types cimport LONG_SUM, Dim, Plan, Range, View, lay_out, sources_of
 
 
 cdef enum:
@@ -23,7 +24,7 @@ cdef enum:
     LINE = 2048  # elements; a panel of MAX_ROWS such lines, and its source, fit the budget
     STRIP = 128  # elements of a row transposed at once, so that 32 rows in and out stay in L1
     SLAB = 8  # source planes that a tile of a volume spans, against those it shares with the next
-    CROSSING = 64  # elements of a transposed array that a tile spans, to use whole cache lines
+    CROSSING = 32  # elements of a transposed array that a tile spans, to use whole cache lines
     LEAST_SHARED_TAPS = 8  # of an output, to sum three at a time
     MOST_STRIP_BYTES = 4 * 1024 * 1024
     MOST_TERMS = 12  # of a vector of windows; more cost more than a transposition
@@ -181,6 +182,8 @@ cdef void choose_tiles(Plan* plan, const Extents* extents) noexcept nogil:
     for d in range(panel):
         dim = &plan.dims[d]
         dim.tile = even_parts(dim.target_length, <int64_t>ceil(SLAB / ratio[d]), 1) if dim.line else 1
+        if dim.line and dim.table.widest > LONG_SUM:  # outputs share the reading of their inputs
+            dim.tile = max(dim.tile, min(dim.target_length, 6))
         if d == plan.crossing:
             dim.tile = even_parts(dim.target_length, CROSSING, 16)
         planes *= dim.tile if d == streamed else ceil(dim.tile * max(ratio[d], 1.0))
@@ -190,7 +193,11 @@ cdef void choose_tiles(Plan* plan, const Extents* extents) noexcept nogil:
     cdef double line = planes * (held * source_line + target_line)
     cdef int64_t height = dim.target_length, most = panel_lines(height, line, PANEL_BUDGET)
     # A quarter leaves room for the next tile's prefetch, but a transposition must have its rows.
-    dim.tile = panel_lines(height, line, PANEL_BUDGET // 4)
+    # Windows that go first repeat their work on the rows that panels share, so those get half.
+    cdef bint repeats_rows = plan.passes and plan.dims[plan.order[0]].windows.begin != NULL
+    dim.tile = panel_lines(height, line, PANEL_BUDGET // (2 if repeats_rows else 4))
+    if plan.crossing >= 0:  # rows of the other array are then visited in longer runs
+        dim.tile = most
     if not plan.dims[max(along_rows(plan), 0)].windows.begin:
         dim.tile = min(most, max(dim.tile, <int64_t>ceil(MAX_ROWS / min(ratio[panel], 1.0))))
     dim.tile = min(height, max(dim.tile, CROSSING if panel == plan.crossing else 8 if dim.line else 1))
@@ -292,6 +299,7 @@ cdef bint converts_rows(const Plan* plan) noexcept nogil:
             break
     return (
         plan.passes > 1
+        and plan.dims[plan.order[plan.passes - 1]].table.widest <= LONG_SUM
         and plan.kernels.real_size == 4
         and (format == U8 or format == U16 or format == I16 or format == F16)
         and 0 < 4 * plan.kernels.lanes <= run
@@ -372,7 +380,7 @@ cdef void choose_first_kernel(Plan* plan, const Extents* extents, Arena* arena) 
     if dim.table.widest >= max(3.5 * extents.ratio[d], <double>LEAST_SHARED_TAPS):
         plan.new_rows = <int64_t>ceil(extents.ratio[d])  # each row is read by 3.5 outputs or more
     if plan.operands.source_format == plan.operands.target_format == U8:
-        if plan.kernels.real_size == 4:
+        if plan.kernels.real_size == 4 and dim.table.widest <= LONG_SUM:
             build_fixed(dim, False, arena, &plan.fixed)
 
 

@@ -18,6 +18,7 @@ cdef struct Line:
     int64_t step, origin, unit, reach
     # Or, if `unit` is 0, at scale * (i + first_output) + shift - first_input, snapped.
     double scale, shift, first_output, first_input, snap
+    bint repeats  # it only shifts, and float32 cannot tell the fractions of its positions apart
     const double* polynomials  # as _core.methods.polynomials makes them; NULL for a box
     int taps, terms
     double pole
@@ -98,6 +99,18 @@ cdef inline Range sources_of(const Table* table, Range outputs) noexcept nogil:
     for i in range(outputs.first, last + 1 if table.direction == 0 else 0):
         low, high = min(low, table.low[i]), max(high, table.high[i])
     return Range(low, high - low) if low < high else Range(0 if low == INT32_MAX else low, 1)
+
+
+cdef enum:
+    LONG_SUM = 128  # taps; a table with more is summed a block of inputs at a time
+    SUM_BLOCK = 32
+
+
+cdef inline int64_t terms_of(const Table* table) noexcept nogil:
+    """The most additions that rounding errors pile up over."""
+    if table.widest <= LONG_SUM:
+        return table.widest
+    return SUM_BLOCK + min(table.window // SUM_BLOCK + 2, table.widest)
 
 
 cdef inline int64_t padded(int64_t count) noexcept nogil:

@@ -44,15 +44,27 @@ struct FixedTaps {
 
 // Taps along a row. Vector v of the outputs sums terms begin[v] to begin[v + 1].
 //  - OF_REALS: a term reads a vector at offset[t], and holds the order of its words, then weights.
-//  - OF_BYTE_PAIRS: it reads 16 bytes for each 128-bit lane, at offset[t * lanes + lane], and holds
-//    an order that pairs them as 16-bit integers, then their weights.
-//  - OF_BYTES: it reads likewise, and holds only the order in which to copy them.
+//  - OF_BYTE_PAIRS: it reads likewise. Byte 1 of each word of its order, less 0x80, is the word to
+//    put there. The order then pairs the bytes of each lane as 16-bit integers, for their weights.
+//  - OF_BYTES: it reads 16 bytes for each 128-bit lane, at offset[t * lanes + lane], and holds only
+//    the order in which to copy them.
 enum WindowKind { OF_REALS, OF_BYTE_PAIRS, OF_BYTES };
 struct Windows {
   WindowKind kind;
   const int32_t *begin, *offset;  // offsets are in elements, and the rows at hand begin at `origin`
   const char* terms;
   int64_t origin, n;  // it writes `n` elements
+};
+
+// Output i lies at (origin + i * step) / unit, all whole numbers. It has `width` taps, an even
+// number, from the first that is less than reach / unit away. A tap's distance times `inverse` goes
+// into a kernel of `pieces` polynomials, laid out as _core.methods.polynomials has them. With one
+// piece, the kernel is a triangle that is cut off at `most`. The weights are then normalised.
+struct LineTaps {
+  double origin, step, unit, reach, inverse, most;
+  const double* polynomials;
+  int pieces, terms, width;
+  int64_t n;
 };
 
 // The rows that a filter reads and writes, of `n` adjacent elements each.
@@ -148,6 +160,8 @@ struct Plane {
   int64_t ahead;  // bytes from a window to one that will be wanted soon
 };
 
+enum DirectWays { SAMPLED = 1, BY_STEPPING = 2, BY_CLAMPING = 4 };
+
 struct Kernels {
   int real_size;
   int lanes;          // 0 if there are no vector kernels, and the rest is null
@@ -176,6 +190,8 @@ struct Kernels {
   // Writes reals to WINDOW_ROWS rows. These two read only within the whole of each source row.
   void (*filter_along)(const Windows* windows, int format, const char* const* sources, char* const* targets, Ahead* ahead);
   void (*pick_along)(const Windows* windows, const char* source, char* target);
+  // Between reals, in whole vectors of floats. False if a result is not finite, and so may be wrong.
+  bool (*filter_line)(const LineTaps* taps, const void* source, void* target);
   // The means of 2 by 2 pixels of 1, 2 or 4 bytes, in `count` rows of a vector or more.
   void (*halve)(const Rows* rows, int64_t count, int channels);
   void (*spread)(const Sparse* taps, const char* source, int64_t source_stride, char* target,
@@ -193,9 +209,9 @@ struct Kernels {
   // NEARBY, and it leaves alone the starts that are not within NEARBY of 0.
   void (*fold)(const int32_t* start, int n, int32_t last, int taps, Boundary boundary, double total,
                void* weights);
-  // Locates and gathers at once. False if it has no kernel for that, or a point is wild.
-  // For a patch of no rows it only says whether it has one.
-  bool (*direct)(const Frame* frame, const Patch* patch, const Plane* plane, char* values);
+  // Locates and gathers at once. Returns the DirectWays that it took, or 0 if it has no kernel for
+  // that or a point is wild. For a patch of no rows it only says whether it has one.
+  int (*direct)(const Frame* frame, const Patch* patch, const Plane* plane, char* values);
   void (*gather)(const Stencil* stencil, int format, int channels, const char* image, char* values);
   // The slope of one channel on each of the stencil's axes, as reals [axis][PITCH]. False if it has
   // no kernel for that, or meets a value that is not finite. Two taps need no centre, and four do.

@@ -3,7 +3,8 @@
 // A layer offers Floats, Doubles and Words (32-bit integers) of kVectorBytes each, with:
 //  - arithmetic, rounding, and comparisons that give a mask for keep, select and bits;
 //  - zip_low, zip_high, evens, odds and the byte shuffles, which work within each 128-bit lane;
-//  - shuffle_bytes_by, in which an index of 0x80 gives 0, and permute_words, which crosses lanes;
+//  - shuffle_bytes_by, in which an index of 0x80 gives 0, and permute_words, which crosses lanes
+//    and, where there are several, heeds only the low bits of an index;
 //  - conversions, and loads and stores that widen or narrow. to_pixels truncates, and gives the
 //    least or the greatest word for NaN and for what is out of range;
 //  - add_pairs, which adds two products of 16-bit integers to each word;

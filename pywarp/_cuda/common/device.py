@@ -11,7 +11,7 @@ import numpy as np
 from ..._core.backend import Array
 from ..._core.check import Shape
 from ..._core.dtypes import FLOAT64, DType
-from ..._core.errors import Unmet
+from ..._core.errors import unmet
 from . import layout, runtime
 from .cache import bounded
 from .kernels import THREADS, WARP, Kernel, Record, constant, record, struct
@@ -44,7 +44,7 @@ Argument = Record | int | Table | Array | None  # None is a null pointer
 
 def expect_one_grid(blocks: int) -> None:
     if blocks > _MOST_BLOCKS:
-        raise Unmet(f"work for at most {_MOST_BLOCKS} CUDA blocks", blocks, "split the call")
+        raise unmet(f"work for at most {_MOST_BLOCKS} CUDA blocks", blocks, "split the call")
 
 
 class Device:

@@ -60,53 +60,51 @@ INLINE bool may_hold_nan(const char* values, int bytes) {
   return bits(differ(total, total));
 }
 
+// Makes again the steps that are listed in `doubtful`, and with `has_nan` all that may hold one.
+// Returns the DirectWays that it took, or 0 if a point is wild.
 template <class T, class Method, class Source>
-NOINLINE bool sample_patch(Source source, const Frame& frame, const Patch& patch,
-                           const Plane& plane, char* values) {
-  constexpr int kPixel = Method::kPixel;
-  // What is read beyond a window then lies in the next row.
-  const int last_row = frame.last[0] - Method::kReadsBeyond;
+NOINLINE int redo_steps(Source source, const Frame& frame, const Patch& patch, const Plane& plane,
+                        const int16_t* doubtful, bool has_nan, char* values) {
+  constexpr int kPixel = Method::kPixel, kBytes = kStep * kPixel;
+  constexpr bool kMayClamp = Method::kTaps == 2 && sizeof(T) == 4;
+  [[maybe_unused]] const bool clamps = plane.boundary[0] <= EDGE && plane.boundary[1] <= EDGE;
+  const int64_t reach = frame.last[0] * frame.stride[0] + frame.last[1] * kPixel - OVERREAD;
   const int across = (patch.columns + kStep - 1) / kStep;
-  Steps<T> steps;
-  auto read = [&](auto fractions) {
-    return read_steps<Method>(plane, frame.stride[0], patch, steps.offset[0], fractions, values);
-  };
-  bool is_stepped = false, has_nan = false;
-  int doubts = 0;
-  if constexpr (Source::kBias != 0) {
-    SteppedFractions fractions;
-    is_stepped = patch.kind == AFFINE && step_through(frame, patch, last_row, steps, fractions);
-    if (is_stepped) has_nan = read(fractions);
-  }
-  if (!is_stepped) {
-    doubts = find_steps(source, frame, patch, last_row, steps);
-    if (doubts < across * patch.rows) has_nan = read(StoredFractions<T>{steps.fraction[0][0]});
-  }
-  if (!doubts && !has_nan) return true;
-  char fills[kStep * kPixel];
+  int ways = SAMPLED;
+  char fills[kBytes + OVERREAD] = {};
   UNROLL for (int k = 0; k < kStep; ++k) memcpy(fills + k * kPixel, plane.fill, kPixel);
+  Vec<T> fill_channels[4];
+  if constexpr (kMayClamp) {
+    read_columns<T, Method::kFormat, Method::kChannels>([&](int) { return fills; }, fill_channels);
+  }
+  StepWindows<T> windows;
+  char spare[kBytes + 16];
   auto redo = [&](int i, char* target) ALWAYS_INLINE {
-    StepWindows<T> windows;
-    char spare[kStep * kPixel + 16];
+    Words start[2];
     UNROLL for (int a = 0; a < 2; ++a) {
-      Words start = source(a, i, windows.weight[a][0], windows.weight[a][1]) - splat(Source::kBias);
-      store_words((char*)windows.start[a], start);
+      start[a] = source(a, i, windows.weight[a][0], windows.weight[a][1]) - splat(Source::kBias);
     }
     auto is_lost = [&](int a) {
-      return plane.boundary[a] == CONSTANT && are_lost(frame, Method::kTaps, a, load_words((const char*)windows.start[a]));
+      return plane.boundary[a] == CONSTANT && are_lost(frame, Method::kTaps, a, start[a]);
     };
     // A position that is not a number is never near, and must not pass for the fill.
-    auto is_near = [&](int a) {
-      return are_within(load_words((const char*)windows.start[a]), -NEARBY, NEARBY);
-    };
+    auto is_near = [&](int a) { return are_within(start[a], -NEARBY, NEARBY); };
     if ((is_lost(0) && is_near(1)) || (is_lost(1) && is_near(0))) {
       return copy_step<kPixel>(target, fills, patch.columns - i), true;
     }
+    if constexpr (kMayClamp) {
+      const Floats fraction[] = {load<T>(windows.weight[0][1]), load<T>(windows.weight[1][1])};
+      const bool in_place = !Method::kWritesBeyond && i + kStep <= patch.columns;
+      if (clamps && Method::clamped(frame, plane, start, fraction, fill_channels, int32_t(reach),
+                                    in_place ? target : spare)) {
+        if (!in_place) copy_step<kPixel>(target, spare, patch.columns - i);
+        return ways |= BY_CLAMPING, true;
+      }
+    }
+    UNROLL for (int a = 0; a < 2; ++a) store_words((char*)windows.start[a], start[a]);
     if (!Method::anywhere(frame, plane, windows, spare)) return false;
     return copy_step<kPixel>(target, spare, patch.columns - i), true;
   };
-  steps.doubtful[doubts] = Steps<T>::kMost;
-  const int16_t* doubtful = steps.doubtful;
   for (int row = 0, first = 0; row < patch.rows; ++row, first += across) {
     source.seek(row);
     for (int step = has_nan ? first : *doubtful; step < first + across;
@@ -115,31 +113,65 @@ NOINLINE bool sample_patch(Source source, const Frame& frame, const Patch& patch
       char* target = values + row * plane.values_pitch + i * kPixel;
       if (step == *doubtful) {
         ++doubtful;
-      } else if (i + kStep <= patch.columns && !may_hold_nan<T>(target, kStep * kPixel)) {
+      } else if (i + kStep <= patch.columns && !may_hold_nan<T>(target, kBytes)) {
         continue;
       }
-      if (!redo(i, target)) return false;
+      if (!redo(i, target)) return 0;
     }
   }
-  return true;
+  return ways;
+}
+
+template <class T, class Method, class Source>
+NOINLINE int sample_patch(Source source, const Frame& frame, const Patch& patch, const Plane& plane,
+                          char* values) {
+  // What is read beyond a window then lies in the next row.
+  const int last_row = frame.last[0] - Method::kReadsBeyond;
+  const int count = (patch.columns + kStep - 1) / kStep * patch.rows;
+  Steps<T> steps;
+  auto read = [&](auto fractions) {
+    return read_steps<Method>(plane, frame.stride[0], patch, steps.offset[0], fractions, values);
+  };
+  bool is_stepped = false, has_nan = false;
+  int doubts = 0;
+  if constexpr (Source::kMayStep && (Method::kTaps == 1 || sizeof(T) == 4)) {
+    SteppedFractions fractions;
+    is_stepped = frame.last[0] < NEARBY && frame.last[1] < NEARBY &&
+                 step_through<Method::kTaps == 1>(frame, patch, last_row, steps.offset[0], fractions);
+    if (is_stepped) has_nan = read(fractions);
+  }
+  if (!is_stepped) {
+    // Most steps of a small image touch its border, and clamping costs little more than reading.
+    const bool is_small = Method::kTaps == 2 && sizeof(T) == 4 && frame.last[1] < 3 * kStep &&
+                          plane.boundary[0] <= EDGE && plane.boundary[1] <= EDGE;
+    for (; is_small && doubts < count; ++doubts) steps.doubtful[doubts] = int16_t(doubts);
+    if (!is_small) doubts = find_steps(source, frame, patch, last_row, steps);
+    if (doubts < count) has_nan = read(StoredFractions<T>{steps.fraction[0][0]});
+  }
+  if (!doubts && !has_nan) return is_stepped ? SAMPLED | BY_STEPPING : SAMPLED;
+  steps.doubtful[doubts] = Steps<T>::kMost;
+  return redo_steps<T, Method>(source, frame, patch, plane, steps.doubtful, has_nan, values);
 }
 
 template <class T, class Method>
-bool sample_with(const Frame& frame, const Patch& patch, const Plane& plane, char* values) {
-  bool done = false;
+int sample_with(const Frame& frame, const Patch& patch, const Plane& plane, char* values) {
+  int ways = 0;
   auto run = [&](auto source) {
-    done = patch.rows == 0 || sample_patch<T, Method>(source, frame, patch, plane, values);
+    ways = patch.rows ? sample_patch<T, Method>(source, frame, patch, plane, values) : SAMPLED;
   };
   if (patch.kind == LISTED) with_listed<T, 2, Method::kModes>(frame, patch, run);
   if (patch.kind == AFFINE) with_matrix<T, 2, false, Method::kModes>(frame, patch, run);
+  if constexpr (Method::kTaps == 2 && sizeof(T) == 4) {
+    if (patch.kind == PROJECTIVE && takes_fixed_point<2>(frame)) run(FixedPoint<2, true>{patch});
+  }
   if constexpr (Method::kPixel == sizeof(T)) {
     if (patch.kind == GRID) with_grid<T, 2, Method::kModes>(frame, patch, run);
   }
-  return done;
+  return ways;
 }
 
 template <class T>
-bool direct(const Frame* frame, const Patch* patch, const Plane* plane, char* values) {
+int direct(const Frame* frame, const Patch* patch, const Plane* plane, char* values) {
   auto run = [&](auto method) {
     return sample_with<T, decltype(method)>(*frame, *patch, *plane, values);
   };
@@ -162,10 +194,11 @@ bool direct(const Frame* frame, const Patch* patch, const Plane* plane, char* va
     if (is(U8, 3)) return run(Linear<T, U8, 3>());
     if (is(U8, 4)) return run(Linear<T, U8, 4>());
     if (is(U16, 1)) return run(Linear<T, U16, 1>());
+    if (is(I16, 1)) return run(Linear<T, I16, 1>());
   } else if (is(F64, 1)) {
     return run(Linear<T, F64, 1>());
   }
-  return false;
+  return 0;
 }
 
 }  // namespace

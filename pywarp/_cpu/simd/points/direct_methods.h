@@ -78,8 +78,14 @@ struct Nearest {
   }
 };
 
+struct Unchanged {
+  template <class V>
+  INLINE V operator()(int, V sum) const { return sum; }
+};
+
 template <class T, int Format, int Channels>
 struct Linear {
+  static constexpr int kFormat = Format, kChannels = Channels;
   static constexpr int kTaps = 2, kPixel = Channels * kSize<Format>, kModes = 1 << ROUND_DOWN;
   static constexpr int kWritesBeyond = kPixel % 2 ? 12 : Channels == 3 ? 4 : 0;
   static constexpr bool kReadsBeyond = kPixel % 4, kMayBeNaN = kHasNaN<Format>;
@@ -99,8 +105,8 @@ struct Linear {
   }
 
   // `at(y, k)` is row y of window k. Returns a sum in which any NaN among the values shows.
-  template <bool Careful, class At, class Weight>
-  static INLINE Vec<T> blend(At at, Weight weight, char* values) {
+  template <bool Careful, class At, class Weight, class Finish = Unchanged>
+  static INLINE Vec<T> blend(At at, Weight weight, char* values, Finish finish = {}) {
     Vec<T> total = splat(T(-0.0));
     UNROLL for (int i = 0; i < kStep; i += kLanes<T>) {
       auto mix = [&](int axis, Vec<T> a, Vec<T> b) {
@@ -113,7 +119,7 @@ struct Linear {
       UNROLL for (int c = 0; c < Channels; ++c) sums[c] = mix(1, elements[c], elements[Channels + c]);
       read_columns<T, Format, 2 * Channels>([&](int k) { return at(1, i + k); }, elements);
       UNROLL for (int c = 0; c < Channels; ++c) {
-        sums[c] = mix(0, sums[c], mix(1, elements[c], elements[Channels + c]));
+        sums[c] = finish(c, mix(0, sums[c], mix(1, elements[c], elements[Channels + c])));
       }
       write_pixels(sums, values + i * kPixel);
       UNROLL for (int c = 0; c < Channels; ++c) total = total + sums[c];
@@ -130,6 +136,42 @@ struct Linear {
     };
     return blend<false>([=](int y, int k) { return (y ? lower : upper) + offset[k]; }, weight,
                         values);
+  }
+
+  // Under CONSTANT and EDGE, a window near the image slides inside, and its weights follow. False,
+  // with nothing written, if one is not near, or if it would read beyond `reach`.
+  static INLINE bool clamped(const Frame& frame, const Plane& plane, const Words* start,
+                             const Floats* fraction, const Floats* fills, int32_t reach,
+                             char* values) {
+    const Words zero = splat(int32_t(0)), one = as_words(splat(1.f));
+    Words offset = zero, farthest = zero;
+    Floats weight[2][2], kept = splat(1.f);
+    UNROLL for (int a = 0; a < 2; ++a) {
+      const Words last = splat(frame.last[a]), own = start[a];
+      const Words t = as_words(fraction[a]), s = as_words(splat(1.f) - fraction[a]);
+      Words before = one, after = one;  // what the edge pixel weighs, for a window that hangs over
+      if (plane.boundary[a] == CONSTANT) {
+        before = keep_where_greater(own, splat(-2), t);
+        after = keep_where_greater(last + splat(2), own, s);
+      }
+      weight[a][0] = as_floats(where_greater(zero, own, before, where_greater(own, last, zero, s)));
+      weight[a][1] = as_floats(where_greater(zero, own, zero, where_greater(own, last, after, t)));
+      const Words total = where_greater(zero, own, before, where_greater(own, last, after, one));
+      kept = kept * as_floats(total);
+      offset = offset + smaller(larger(own, zero), last) * splat(int32_t(frame.stride[a]));
+      farthest = larger(farthest, smaller_unsigned(own + splat(NEARBY), splat(2 * NEARBY + 1)));
+    }
+    offset = keep_where_greater(as_words(kept), zero, offset);
+    if (!are_within(farthest, 0, 2 * NEARBY)) return false;
+    if (kReadsBeyond && !are_within(offset, 0, reach)) return false;
+    alignas(kVectorBytes) uint32_t offsets[kStep];
+    store_words((char*)offsets, offset);
+    const char *upper = plane.image, *lower = opaque(upper + frame.stride[0]);
+    const Floats lost = splat(1.f) - kept;
+    blend<kMayBeNaN>([&](int y, int k) { return (y ? lower : upper) + offsets[k]; },
+                     [&](int axis, int tap, int) { return weight[axis][tap]; }, values,
+                     [&](int c, Floats sum) { return fma(lost, unless_zero<T>(lost, fills[c]), sum); });
+    return true;
   }
 
   static NOINLINE bool anywhere(const Frame& frame, const Plane& plane, StepWindows<T>& windows,

@@ -38,17 +38,20 @@ struct SteppedFractions {
   }
 };
 
-// The offsets of an affine patch, by additions alone. False unless it is well inside.
-INLINE bool step_through(const Frame& frame, const Patch& patch, int last_row, Steps<float>& steps,
+// The offsets of an affine patch, by additions alone. False unless it is well inside. If it `Rounds`
+// to the nearest pixel, also if a position is so near a tie that only exact arithmetic can tell.
+template <bool Rounds>
+INLINE bool step_through(const Frame& frame, const Patch& patch, int last_row, uint32_t* offsets,
                          SteppedFractions& fractions) {
   const int across = (patch.columns + kStep - 1) / kStep;
   Words row_offset = splat(int32_t(0)), stride[2], low[2], offset_by[2] = {row_offset, row_offset};
   for (int a = 0; a < 2; ++a) {
-    const double first = first_position(patch, a, 0) - patch.window[a];
+    const double first = first_position(patch, a, 0) - patch.window[a] + Rounds * 0.5;
     const double by[] = {patch.step[a] * kStep, patch.rows > 1 ? patch.down[a] : 0};
     const double wide = patch.step[a] * (across * kStep - 1), high = by[1] * (patch.rows - 1);
     const double centre = first + (wide + high) / 2, reach = (fabs(wide) + fabs(high)) / 2 + 1e-6;
     if (!(centre - reach > 0 && centre + reach < (a ? frame.last[1] : last_row) + 1)) return false;
+    if (Rounds && !(fabs(patch.shift[a]) + fabs(patch.window[a]) + fabs(patch.step[a] * patch.left) < NEARBY)) return false;
     stride[a] = splat(int32_t(frame.stride[a]));
     // Up to 128 additions err by 2**-26 at most. Starting twice that further on keeps the snapping.
     auto words = [&](int i) {
@@ -74,15 +77,18 @@ INLINE bool step_through(const Frame& frame, const Patch& patch, int last_row, S
     }
     return offset + whole;
   };
+  Words least = splat(int32_t(INT32_MAX));
   for (int row = 0, step = 0; row < patch.rows; ++row) {
     Words fraction[] = {low[0], low[1]}, offset = row_offset;
     for (int stop = step + across; step < stop; ++step) {
-      store_words((char*)steps.offset[step], offset);
+      store_words((char*)(offsets + step * kStep), offset);
+      if (Rounds) least = smaller(least, smaller(fraction[0], fraction[1]));
       offset = advance(fraction, fractions.across, offset, offset_by[0]);
     }
     row_offset = advance(low, fractions.down, row_offset, offset_by[1]);
   }
-  return true;
+  const Words doubt = splat(int32_t(INT32_MIN + 512));  // four times the head start
+  return !Rounds || bits_equal(smaller(least, doubt), doubt) == kWholeStep;
 }
 
 // Returns how many steps are doubtful.

@@ -24,7 +24,7 @@ struct Gather {
       constexpr int kBytes = Run * Channels * kSize<Format>;
       char copies[kLanes<T> * kBytes + OVERREAD] = {};
       for (int k = 0; k < kLanes<T>; ++k) memcpy(copies + k * kBytes, row + offset[k], kBytes);
-      read_columns<T, Format, Run * Channels>([&](int k) { return opaque(copies) + k * kBytes; }, elements);
+      read_columns<T, Format, Run * Channels>([&](int k) { return copies + k * kBytes; }, elements);
     } else {
       read_columns<T, Format, Run * Channels>([=](int k) { return row + offset[k]; }, elements);
     }
@@ -150,6 +150,9 @@ INLINE void gather_channels(const Stencil* stencil, const char* image, char* val
   if constexpr (Channels == 1) {
     if (taps == 4) return Gather<T, Format, 1, 4>::run(stencil, image, values);
     if (taps == 6) return Gather<T, Format, 1, 6>::run(stencil, image, values);
+  }
+  if constexpr (Channels >= 3 && Format == U8) {  // one load holds the whole row of a window
+    if (taps == 4) return Gather<T, Format, Channels, 4>::run(stencil, image, values);
   }
   // Interleaved channels of the rarer formats would only lengthen the build.
   if constexpr (Channels == 1 || Format == U8 || Format == U16 || Format == F32 || Format == F64) {

@@ -22,6 +22,7 @@ INLINE void store_real(T* target, Vec<P> value) {
 template <class T, class P, int Mode, bool Halves, class Position>
 struct Rounded {
   static constexpr int32_t kBias = 0;  // what is added to each pixel
+  static constexpr bool kMayStep = Position::kIsAffine && Mode == TIES_UP;
   Position position;
   double tolerance;
 
@@ -108,6 +109,7 @@ INLINE bool takes_fixed_point(const Frame& frame) {
 template <int Rank, bool Divides>
 struct FixedPoint {
   static constexpr int32_t kBias = kFixedPointWord;
+  static constexpr bool kMayStep = !Divides;
   const Patch& patch;
   Doubles origin[Rank + Divides] = {}, step[Rank + Divides] = {};
 
@@ -137,6 +139,7 @@ struct FixedPoint {
 // No fused multiply-add: which pixel is nearest must be what plain float64 arithmetic says.
 template <int Rank, bool Divides>
 struct MatrixPositions {
+  static constexpr bool kIsAffine = !Divides;
   const Patch& patch;
   Doubles left = {}, origin[Rank + Divides] = {}, step[Rank + Divides] = {},
           shift[Rank + Divides] = {};
@@ -159,6 +162,7 @@ struct MatrixPositions {
 
 template <int Rank, class P>
 struct ListedPositions {
+  static constexpr bool kIsAffine = false;
   const char* values[Rank];
 
   INLINE explicit ListedPositions(const Patch& patch) {
@@ -176,6 +180,7 @@ struct ListedPositions {
 // With `Fuses` it is faster, but not exactly what plain float64 arithmetic says.
 template <int Rank, bool Fuses>
 struct GridPositions {
+  static constexpr bool kIsAffine = false;
   const char *values[Rank], *next_values;
   Doubles step[Rank], shift[Rank];
   bool is_float;
@@ -202,6 +207,7 @@ struct GridPositions {
 template <int Rank>
 struct FixedPointGrid {
   static constexpr int32_t kBias = kFixedPointWord;
+  static constexpr bool kMayStep = false;
   GridPositions<Rank, true> position;
 
   INLINE void seek(int) {}

@@ -1,6 +1,7 @@
 // Compiled once per instruction set, with PYWARP_AVX2, PYWARP_AVX512 or PYWARP_NEON defined.
 #include "boxes.h"
 #include "bytes.h"
+#include "line.h"
 #include "products.h"
 #include "rows.h"
 #include "transpose.h"
@@ -25,6 +26,7 @@ void fill(Kernels& kernels) {
   kernels.filter_pixels = filter_pixels;
   kernels.filter_along = filter_along<T>;
   kernels.pick_along = pick_along;
+  kernels.filter_line = filter_line<T>;
   kernels.halve = halve;
   kernels.spread = spread<T>;
   kernels.resample_box = resample_box<T>;

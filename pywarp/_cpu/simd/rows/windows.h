@@ -13,68 +13,67 @@ INLINE void store_some(char* target, Words words, int64_t bytes) {
   memcpy(target, spare, bytes);
 }
 
-// `add(sums, rows, t)` adds term t of each row, and `finish(sum)` gives the reals.
-template <class T, class Sum, class Add, class Finish>
+// `term(t)` gives a function that adds that term of a row to a sum, and `finish` gives its reals.
+template <class T, class Sum, class Term, class Finish>
 INLINE void each_vector(const Windows windows, int size, const char* const* sources,
-                        char* const* targets, Ahead* ahead, Sum start, Add add, Finish finish) {
+                        char* const* targets, Ahead* ahead, Sum start, Term term, Finish finish) {
   const char* rows[WINDOW_ROWS];
   char* writes[WINDOW_ROWS];
   UNROLL for (int r = 0; r < WINDOW_ROWS; ++r) {
     rows[r] = sources[r] - windows.origin * size, writes[r] = targets[r];
   }
   Prefetcher fetch{*ahead};
-  const int64_t bytes = windows.n * sizeof(T);
   const int32_t* begin = windows.begin;
-  for (int64_t x = 0, t = *begin; x < bytes; x += kVectorBytes) {
+  int64_t t = *begin, x = 0;
+  auto step = [&](auto write) ALWAYS_INLINE {
     const int64_t end = *++begin;
-    const Sum first = t < end ? start : Sum{};
-    Sum sums[WINDOW_ROWS] = {first, first, first, first};
-    fetch(), fetch();
-    for (; t < end; ++t) add(sums, rows, t);
-    if (LIKELY(x + kVectorBytes <= bytes)) {
-      UNROLL for (int r = 0; r < WINDOW_ROWS; ++r) store(writes[r] + x, finish(sums[r]));
-    } else {
-      UNROLL for (int r = 0; r < WINDOW_ROWS; ++r) {
-        store_some(writes[r] + x, as_words(finish(sums[r])), bytes - x);
-      }
-    }
+    Sum sums[WINDOW_ROWS] = {};
+    auto add = [&](bool is_first) ALWAYS_INLINE {
+      const int64_t at = int64_t(windows.offset[t]) * size;
+      const auto plus = term(windows.terms + t++ * 2 * kVectorBytes);
+      UNROLL for (int r = 0; r < WINDOW_ROWS; ++r) sums[r] = plus(is_first ? start : sums[r], rows[r] + at);
+    };
+    if (LIKELY(t < end)) add(true);
+    while (t < end) add(false);
+    UNROLL for (int r = 0; r < WINDOW_ROWS; ++r) write(writes[r] + x, as_words(finish(sums[r])));
+  };
+  const int64_t bytes = windows.n * sizeof(T);
+  for (; x + kVectorBytes <= bytes; x = opaque(x + kVectorBytes)) {
+    fetch();
+    if (size >= 4) fetch();
+    step([](char* p, Words words) { store_words(p, words); });
   }
+  if (x < bytes) step([&](char* p, Words words) { store_some(p, words, bytes - x); });
 }
 
 template <class T, int Format>
 NOINLINE void filter_reals_along(const Windows windows, const char* const* sources,
                                  char* const* targets, Ahead* ahead) {
-  auto add = [&](Vec<T>* sums, const char* const* rows, int64_t t) ALWAYS_INLINE {
-    const char* term = windows.terms + t * 2 * kVectorBytes;
-    const Words order = load_words(term);
-    const Vec<T> weight = load<T>(term + kVectorBytes);
-    const int64_t at = int64_t(windows.offset[t]) * kSize<Format>;
-    UNROLL for (int r = 0; r < WINDOW_ROWS; ++r) {
-      const Vec<T> values = as<T>(permute_words(as_words(read<Format>(rows[r] + at)), order));
-      sums[r] = fma(weight, unless_zero<T>(weight, values), sums[r]);
-    }
+  auto term = [](const char* held) ALWAYS_INLINE {
+    const Words order = load_words(held);
+    const Vec<T> weight = load<T>(held + kVectorBytes);
+    return [=](Vec<T> sum, const char* window) ALWAYS_INLINE {
+      const Vec<T> values = as<T>(permute_words(as_words(read<Format>(window)), order));
+      return fma(weight, unless_zero<T>(weight, values), sum);
+    };
   };
-  each_vector<T>(windows, kSize<Format>, sources, targets, ahead, splat(T(-0.0)), add,
+  each_vector<T>(windows, kSize<Format>, sources, targets, ahead, splat(T(-0.0)), term,
                  [](Vec<T> sum) { return sum; });
-}
-
-// The bytes that term t takes from a row, where each 128-bit lane has a window of its own.
-INLINE Words bytes_of(const int32_t* offset, int64_t t, const char* row, Words order) {
-  offset += t * (kVectorBytes / 16);
-  return shuffle_bytes_by(load_lanes([=](int lane) { return row + offset[lane]; }), order);
 }
 
 NOINLINE void filter_pairs_along(const Windows windows, const char* const* sources,
                                  char* const* targets, Ahead* ahead) {
-  auto add = [&](Sums* sums, const char* const* rows, int64_t t) ALWAYS_INLINE {
-    const char* term = windows.terms + t * 2 * kVectorBytes;
-    const Words order = load_words(term), weights = load_words(term + kVectorBytes);
-    UNROLL for (int r = 0; r < WINDOW_ROWS; ++r) {
-      sums[r] = add_pairs(sums[r], bytes_of(windows.offset, t, rows[r], order), weights);
-    }
+  auto term = [](const char* held) ALWAYS_INLINE {
+    const Words order = load_words(held), words = shift_right(order, 8);
+    const Words weights = load_words(held + kVectorBytes);
+    return [=](Sums sum, const char* window) ALWAYS_INLINE {
+      Words bytes = load_words(window);
+      if (kVectorBytes > 16) bytes = permute_words(bytes, words);
+      return add_pairs(sum, shuffle_bytes_by(bytes, order), weights);
+    };
   };
   const Floats unit = splat(1.f / (1 << BYTE_PAIR_BITS));
-  each_vector<float>(windows, 1, sources, targets, ahead, Sums{}, add,
+  each_vector<float>(windows, 1, sources, targets, ahead, Sums{}, term,
                      [=](Sums sum) { return to_floats(as_words(sum)) * unit; });
 }
 
@@ -94,7 +93,9 @@ void pick_along(const Windows* shared, const char* source, char* target) {
     Words bytes = splat(int32_t(0));
     for (const int64_t end = *++begin; t < end; ++t) {
       const Words order = load_words(windows.terms + t * kVectorBytes);
-      bytes = bytes + bytes_of(windows.offset, t, source, order);  // each byte comes from one term
+      const int32_t* offset = windows.offset + t * (kVectorBytes / 16);
+      const Words lanes = load_lanes([=](int lane) { return source + offset[lane]; });
+      bytes = bytes + shuffle_bytes_by(lanes, order);  // each byte comes from one term
     }
     store_some(target + x, bytes, windows.n - x);
   }

@@ -1,0 +1,57 @@
+"""Spares a small call its checks, which take as long as its work, if a recent one had them."""
+
+import numpy as np
+
+
+cdef enum:
+    KEPT = 4  # a loop's few calls; with more, comparing would cost what checking does
+
+cdef object ndarray = np.ndarray
+
+
+cdef bint is_plain(value):
+    """Whether all that equal it, and have its type, mean the same. 2.0 is no length, nor -0.0 0.0."""
+    kind = type(value)
+    if kind is tuple:
+        for item in <tuple>value:
+            if type(item) is not int:
+                return False
+        return True
+    return value is None or kind is str or kind is int or kind is bool or kind is float and value != 0
+
+
+cdef bint matches(tuple arguments, tuple key) except -1:
+    cdef Py_ssize_t k
+    for k in range(len(key)):
+        value, kept = arguments[k], key[k]
+        if value is kept:
+            continue
+        if type(kept) is list:
+            if not (type(value) is ndarray and value.dtype is kept[0] and value.shape == kept[1]):
+                return False
+        elif not (type(value) is type(kept) and is_plain(value) and value == kept):
+            return False
+    return True
+
+
+cdef class Recent:
+    """Wraps a spec function, which reads nothing of an array but its shape and dtype."""
+
+    cdef object function
+    cdef list entries
+
+    def __init__(self, function) -> None:
+        self.function, self.entries = function, []
+
+    def __call__(self, *arguments):
+        cdef list key = []
+        for entry in self.entries:
+            if len((<tuple>entry)[0]) == len(arguments) and matches(arguments, (<tuple>entry)[0]):
+                return (<tuple>entry)[1]
+        spec = self.function(*arguments)
+        for value in arguments:
+            if type(value) is not ndarray and not is_plain(value):
+                return spec
+            key.append([value.dtype, value.shape] if type(value) is ndarray else value)
+        self.entries = [(tuple(key), spec), *self.entries[:KEPT - 1]]
+        return spec
