@@ -70,7 +70,7 @@ class BuildExtensions(build_ext):
         sets = instruction_sets()
         machine.define_macros += [(f"PYWARP_HAS_{name.upper()}", None) for name in sets]
         if not msvc:  # the kernels never throw, and GCC 12 may crash on the paths for that
-            flags = [*flags, "-fno-exceptions"]
+            flags = [*flags, "-fno-exceptions", "-Wno-array-bounds"]  # and warns wrongly of bounds
         units = [(source, name, flags + sets[name][msvc]) for source in KERNELS for name in sets]
         with ThreadPoolExecutor(self.parallel) as pool:
             objects = pool.map(lambda unit: self.kernels(*unit), units)
@@ -144,6 +144,7 @@ setup(
             "language_level": 3,
             "annotation_typing": False,
             "auto_pickle": False,
+            "binding": False,  # plain built-in functions are called faster
             "boundscheck": SANITIZE,
             "cdivision": True,
             "cpow": True,

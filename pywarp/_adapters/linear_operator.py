@@ -14,7 +14,7 @@ from .._core import check, dtypes
 from .._core.backend import Array, Arrays
 from .._core.check import Shape
 from .._core.dtypes import DType
-from .._core.errors import unmet, public
+from .._core.errors import public, unmet
 from .._core.specs import Abstract, Spec
 from .._engines.arrays import HOST
 from .._ops import sample

@@ -7,6 +7,7 @@ are both real or both complex.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from .check import Shape
@@ -16,6 +17,7 @@ from .specs import Points, Pooling, Scaling
 
 Array = Any  # a NumPy or a CuPy array
 Arrays = tuple[Array, ...]
+Allocator = Callable[[int], tuple[int, Any]]  # from bytes to an address and what keeps it alive
 
 # A float32 sum of n equal terms errs by 2.3e-8 * n of their total at most, and 1e-5 is promised.
 MOST_FLOAT32_TERMS = 432

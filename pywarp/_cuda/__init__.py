@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from .._core.backend import Array, Backend
+from .._core.backend import Allocator, Array, Backend
 from .._core.errors import unmet
-
-Allocator = Callable[[int], tuple[int, Any]]  # from bytes to an address and what keeps it alive
 
 _INSTALL = "install pywarp-ops with the extra cuda12 or cuda13, to match the driver"
 _backends: dict[int, Backend] = {}

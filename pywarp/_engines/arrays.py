@@ -31,7 +31,9 @@ def _adopt(name: str, value: Any) -> tuple[Backend, Array]:
     return HOST, foreign.as_array(name, value)
 
 
-def first(name: str, value: Any, family: Family, method: object = "nearest") -> tuple[Backend, Array]:
+def first(
+    name: str, value: Any, family: Family, method: object = "nearest"
+) -> tuple[Backend, Array]:
     """The array that decides where the call runs. `method` is what will mix its values."""
     if type(value) is np.ndarray:
         backend, array = HOST, value

@@ -25,10 +25,11 @@ def expect_finite(matrices: Array) -> None:
 
 def _by_axis(spec: Points, geometry: Arrays) -> Arrays:
     """The geometry as back ends take it."""
-    if spec.positions.kind >= AFFINE:
+    kind = spec.positions.kind
+    if kind >= AFFINE:
         expect_finite(geometry[0])
         return geometry
-    if spec.positions.kind == GRID:
+    if kind == GRID:
         return tuple([geometry[0][..., k] for k in reversed(range(len(spec.axes)))])
     if spec.positions.is_stacked:
         return tuple([geometry[0][a, ...] for a in range(len(spec.axes))])

@@ -8,9 +8,7 @@ from .._core import check, dtypes, overlap
 from .._core.backend import Array, Arrays, Backend
 from .._core.check import Shape
 from .._core.dtypes import DType
-from .._core.errors import unmet
 from . import arrays, copies
-
 
 
 class Result:

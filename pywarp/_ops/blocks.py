@@ -7,7 +7,7 @@ from typing import Any
 
 from .._core import check, dtypes
 from .._core.backend import Array
-from .._core.errors import unmet, public
+from .._core.errors import public, unmet
 from .._core.specs import Abstract, Blocks, Shaped
 from .._engines import arrays, blocks
 

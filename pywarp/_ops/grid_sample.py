@@ -8,7 +8,7 @@ from typing import Any
 from .._core import check, dtypes
 from .._core.backend import Array
 from .._core.boundaries import CONSTANT, EDGE, REFLECT, SYMMETRIC
-from .._core.errors import unmet, public
+from .._core.errors import public, unmet
 from .._core.methods import CUBIC_SHARP, LINEAR, NEAREST
 from .._core.specs import GRID, TIES_EVEN, Abstract, Points, Positions, Sampling, Shaped
 from .._engines import arrays, points

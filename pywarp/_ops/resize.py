@@ -7,7 +7,7 @@ from typing import Any
 
 from .._core import check, dtypes
 from .._core.backend import Array
-from .._core.errors import unmet, public
+from .._core.errors import public, unmet
 from .._core.methods import LINEAR, NEAREST, RESIZING_METHODS
 from .._core.specs import CENTRES, CORNERS, FLOOR, Resizing, Scaling, Shaped
 from .._cpu.common.recent import Recent

@@ -10,7 +10,7 @@ import numpy as np
 from .._core import check, dtypes
 from .._core.backend import Array, Arrays, Backend
 from .._core.check import Shape
-from .._core.errors import unmet, public
+from .._core.errors import public, unmet
 from .._core.specs import LISTED, Abstract, Points, Positions, Shaped
 from .._engines import arrays, points
 from . import sampling

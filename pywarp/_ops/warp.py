@@ -8,7 +8,7 @@ from typing import Any
 from .._core import check, dtypes
 from .._core.backend import Array
 from .._core.check import Shape
-from .._core.errors import unmet, public
+from .._core.errors import public, unmet
 from .._core.specs import AFFINE, PROJECTIVE, Abstract, Points, Positions, Shaped
 from .._cpu.common.recent import Recent
 from .._engines import arrays, points

@@ -7,6 +7,7 @@ from ..support import reference
 from ..support.arrays import RESIZE_METHODS, dirty, noise
 from ..support.calls import call
 from ..support.compare import check
+from ..support.routes import taking
 
 pytestmark = [pytest.mark.cpu_only, pytest.mark.parametrize("channels", [3, 4])]
 
@@ -17,23 +18,26 @@ def _resize(x, shape, **options):
 
 @pytest.mark.parametrize("method", RESIZE_METHODS)
 def test_ratios_and_tails(pw, channels, method):
-    for k, new in enumerate([1, 2, 5, 13, 31, 50, 99, 100, 102, 103, 150, 161, 400]):
-        x = noise((21, 101 - k % 2, channels), "u1")
-        options = {"antialias": k % 3 > 0, "align_corners": k % 4 == 1} if method != "area" else {}
-        check(pw, _resize(x, (3 + 5 * k % 29, new), method=method, **options))
+    with taking(*["pixels", "byte pairs"] * (method != "nearest")):
+        for k, new in enumerate([1, 2, 5, 13, 31, 50, 99, 100, 102, 103, 150, 161, 400]):
+            x = noise((21, 101 - k % 2, channels), "u1")
+            options = {"antialias": k % 3 > 0, "align_corners": k % 4 == 1 and method != "area"}
+            check(pw, _resize(x, (3 + 5 * k % 29, new), method=method, **options))
 
 
-@pytest.mark.parametrize("new", [90, 1111, 3003, 4700])
+@pytest.mark.parametrize("new", [110, 1111, 3003, 4700])
 def test_rows_of_several_strips(pw, channels, new):
     x = noise((7, 3001, channels), "u1")
     for options in ({"method": "area"}, {"method": "cubic", "antialias": False}, {}):
-        check(pw, _resize(x, (5, new), **options))
+        with taking("pixels"):
+            check(pw, _resize(x, (5, new), **options))
 
 
 def test_batches_flipped_rows_and_padded_outputs(pw, channels):
     x = noise((3, 40, 90, channels), "u1")[::-1, ::-1, 3:80]
     room = dirty((3, 35, 70, channels), "u1")
-    check(pw, _resize(x, (35, 61), method="cubic"), out=room[:, ::-1, 4:65])
+    with taking("pixels"):
+        check(pw, _resize(x, (35, 61), method="cubic"), out=room[:, ::-1, 4:65])
     assert (room[:, :, :4] == 77).all()
     assert (room[:, :, 65:] == 77).all()
 

@@ -7,7 +7,8 @@ from pywarp._cpu.regions.passes import lines_in_tile
 
 
 @pytest.mark.parametrize(
-    ("line", "lines"), [(10**6, 1), (8193, 1), (8192, 2), (2049, 4), (2048, 8), (328, 32), (327, 50)]
+    ("line", "lines"),
+    [(10**6, 1), (8193, 1), (8192, 2), (2049, 4), (2048, 8), (328, 32), (327, 50)],
 )
 def test_panel_lines(line, lines):
     # The budget there is 2**14 elements.

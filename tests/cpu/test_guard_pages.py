@@ -81,7 +81,7 @@ def test_sample_and_warp(pw, dtype):
                 coords = _hugging_corners(lengths, method, ("f4", "f8")[(k + len(method)) % 2])
                 _check_family(pw, call("sample", **image, coords=coords, method=method))
                 if len(lengths) > 1 and method in METHODS[:3]:
-                    matrix = turn(len(lengths), 0, 1, 0.25)
+                    matrix = turn(len(lengths), k % 2 * 1e-6, 1, 0.25)  # separable, and not
                     _check_family(pw, call("warp", **image, matrix=matrix, method=method))
 
 
@@ -93,8 +93,13 @@ def test_planes_large_enough_for_the_fused_kernels(pw, dtype):
                 for real in ("f4", "f8"):
                     coords = _hugging_corners(lengths, method, real)
                     _check(pw, call("sample", **image, coords=coords, method=method))
-                for matrix in (turn(2, 0, 1, 0.25), turn(2, 0, 0.05, np.subtract(lengths, 3))):
-                    _check(pw, call("warp", **image, matrix=matrix, method=method, boundary="edge"))
+                for matrix in (
+                    turn(2, 1e-6, 1, 0.25),
+                    turn(2, 1e-6, 0.05, np.subtract(lengths, 3)),
+                ):
+                    for boundary in ("edge", "constant"):
+                        options = {"matrix": matrix, "method": method, "boundary": boundary}
+                        _check(pw, call("warp", **image, **options))
 
 
 @pytest.mark.parametrize("dtype", NUMBERS)
@@ -110,6 +115,21 @@ def test_resize(pw, dtype):
         for image in _images(old, dtype):
             for method in RESIZE_METHODS[:3] + RESIZE_METHODS[4:5]:
                 _check_family(pw, call("resize", **image, shape=new, method=method))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "u1", "u2"])
+def test_kernels_that_go_along_rows(pw, dtype):
+    for channels, width in [(1, 64), (1, 131), (3, 22), (3, 43), (4, 32)]:
+        image = {"x": noise((50, width, channels), dtype), "axes": (0, 1)}
+        for method in METHODS[:3]:
+            for new in [(25, width // 2), (51, width + 13)]:
+                _check(pw, call("resize", **image, shape=new, method=method, antialias=False))
+            for matrix in ([[1, 0, 0.5], [0, -1, width - 0.5]], [[0, 1, 0], [-1, 0, width - 1]]):
+                _check(pw, call("warp", **image, matrix=matrix, shape=(width, 50), method=method))
+    for new in (601, 2999):
+        _check(pw, call("resize", x=noise((2000,), dtype), shape=(new,), method="cubic"))
+    x, rois = noise((1, 1, 20, 50), "f4"), np.array([[0, 30, 10, 50, 20], [0, -1, -1, 9, 9]], "f4")
+    _check(pw, call("roi_align", x=x, rois=rois, output_shape=(17, 18)))
 
 
 @pytest.mark.parametrize("channels", [3, 4])

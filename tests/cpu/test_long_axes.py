@@ -43,7 +43,9 @@ def test_pieces_make_the_whole(pw, old, new, method):
 
 @pytest.mark.cpu_only
 def test_pieces_on_two_axes_of_many_rows(pw):
-    forward = call("resize", x=noise((1030, 21, 9), "f4"), shape=(35, 60), axes=(1, 2), method="cubic")
+    forward = call(
+        "resize", x=noise((1030, 21, 9), "f4"), shape=(35, 60), axes=(1, 2), method="cubic"
+    )
     for one in forward.family(noise((1030, 35, 60), "f4")):
         with taking("pieces", everywhere=True):
             check(pw, one)

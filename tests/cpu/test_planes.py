@@ -6,15 +6,21 @@ import pytest
 from ..support.arrays import BOUNDARIES, dirty, noise, scattered, smooth, turn
 from ..support.calls import call
 from ..support.compare import check
+from ..support.routes import taking
 
 pytestmark = pytest.mark.cpu_only
 
 PIXELS = [("f4", 1), ("f4", 3), ("f8", 1), ("u1", 1), ("u1", 3), ("u1", 4), ("u2", 1), ("c8", 1)]
+PIXELS += [("i2", 1)]
 SHAPE = (21, 37)
 
 
 def _plane(dtype, channels, shape=SHAPE):
     return {"x": noise((*shape, channels), dtype), "axes": (0, 1)}
+
+
+def _is_fused(dtype, channels, method):
+    return (dtype, channels, method) not in [("c8", 1, "linear"), ("f4", 3, "nearest")]
 
 
 @pytest.mark.parametrize("method", ["linear", "nearest"])
@@ -24,7 +30,8 @@ def test_every_boundary_near_and_far(pw, dtype, channels, method):
         options = {**_plane(dtype, channels), "method": method, "boundary": boundary, "fill": 7}
         inside, across, far = turn(2, 0.3, 0.21, 7.3), turn(2, 0.7, 1.1, -3), turn(2, 2, 9.3, 4)
         for matrix in (inside, across, far):
-            check(pw, call("warp", **options, matrix=matrix, shape=(19, 32 + 3 * k)))
+            with taking(*["direct"] * (matrix is inside and _is_fused(dtype, channels, method))):
+                check(pw, call("warp", **options, matrix=matrix, shape=(19, 32 + 3 * k)))
         for coords in (smooth(SHAPE, (9, 31)), scattered(SHAPE, (2, 41), margin=15)):
             check(pw, call("sample", **options, coords=coords.astype(("f4", "f8")[k % 2])))
 
@@ -37,8 +44,9 @@ def test_pixels_of_no_weight_are_not_read(pw, dtype, channels):
     plane["x"][2::9, 3::11] = np.inf
     for boundary in BOUNDARIES:
         for offset in ([0, 0], [3, 2.5], [-2.5, -4]):
-            for shape in ((17, 21), (40, 70)):
+            for shape, shear in (((17, 21), 0), ((40, 70), 0), ((40, 70), 1)):
                 matrix = turn(2, 0, 1, offset)
+                matrix[1, 0] = shear
                 options = {"shape": shape, "boundary": boundary, "fill": np.nan}
                 check(pw, call("warp", **plane, matrix=matrix, **options))
         coords = np.indices((40, 70)).astype(dtype) - 1
@@ -77,9 +85,12 @@ def test_whole_positions_are_exact_far_along_a_stepped_row(pw, turns):
     x[::13, ::17] = np.nan
     matrix = turn(2, turns * np.pi / 2)
     matrix[:, 2] = 349.5 - matrix[:, :2] @ [349.5, 349.5]
-    assert np.array_equal(pw.warp(x, matrix), np.rot90(x, -turns), equal_nan=True)
-    x = noise((300, 300), "f4")
-    thirds = pw.warp(x, turn(2, 0, 1 / 3, 5), (600, 800))
+    with taking("stepped"):
+        assert np.array_equal(pw.warp(x, matrix), np.rot90(x, -turns), equal_nan=True)
+    x, matrix = noise((300, 300), "f4"), turn(2, 0, 1 / 3, 5)
+    matrix[0, 1] = 1e-30  # or it would be separable
+    with taking("stepped"):
+        thirds = pw.warp(x, matrix, (600, 800))
     assert np.array_equal(thirds[::3, ::3], x[5:205, 5:272])
 
 
@@ -113,13 +124,13 @@ def test_a_few_planes_share_their_positions(pw):
 def test_a_last_block_of_very_few_points(pw, dtype, channels):
     plane = _plane(dtype, channels)
     for left in (1, 2, 3, 5):
-        matrix = turn(2, 0, 0.005, 3.3)
+        matrix = turn(2, 1e-4, 0.005, 3.3)
         check(pw, call("warp", **plane, matrix=matrix, shape=(2, 16 * 256 + left)))
 
 
 @pytest.mark.parametrize("offset", [-299.5, -300.0, 299.5, 300.0, 1e6])
 def test_an_adjoint_whose_blocks_mostly_miss_the_image(pw, offset):
-    gy, matrix = noise((300, 300), "f4"), turn(2, 0, 1, [offset, 0.25])
+    gy, matrix = noise((300, 300), "f4"), turn(2, 1e-4, 1, [offset, 0.25])
     check(pw, call("warp_backward", gy=gy, input_shape=gy.shape, matrix=matrix))
 
 
@@ -129,7 +140,27 @@ def test_steep_turns_of_rows_that_alias_in_the_cache(pw, dtype, channels, method
     plane = _plane(dtype, channels, (150, 2048))
     if plane["x"].dtype.kind == "f":
         plane["x"][::7, ::5] = np.nan
-    for angle, zoom, width in ((np.pi / 2, 1, 160), (0.8, 0.9, 129), (-2, 1.7, 70), (1.5, 9, 33)):
-        matrix = turn(2, angle, zoom)
-        matrix[:, 2] = [75, 1000] - matrix[:, :2] @ [35, width // 2]
-        check(pw, call("warp", **plane, matrix=matrix, shape=(70, width), method=method, fill=7))
+    with taking(*["staged"] * _is_fused(dtype, channels, method)):
+        for angle, zoom, n in ((np.pi / 2, 1, 160), (0.8, 0.9, 129), (-2, 1.7, 70), (1.5, 9, 33)):
+            matrix = turn(2, angle, zoom)
+            matrix[:, 2] = [75, 1000] - matrix[:, :2] @ [35, n // 2]
+            check(pw, call("warp", **plane, matrix=matrix, shape=(70, n), method=method, fill=7))
+
+
+@pytest.mark.parametrize(("dtype", "channels"), [p for p in PIXELS if p[0] not in ("f8", "c8")])
+@pytest.mark.parametrize("shape", [SHAPE, (30, 150)])
+def test_windows_that_slide_inside(pw, dtype, channels, shape):
+    plane, affine = _plane(dtype, channels, shape), turn(2, 0.3, 1.2, [-4, -9])
+    for matrix in (affine, np.vstack([affine, [0.004, 0.001, 0.9]])):
+        for boundary, fill in (("constant", 0), ("constant", 9), ("edge", 0)):
+            with taking("clamped"):
+                check(pw, call("warp", **plane, matrix=matrix, boundary=boundary, fill=fill))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
+def test_stepping_to_the_nearest_pixel_leaves_ties_to_exact_arithmetic(pw, dtype):
+    options = {"x": noise((120, 400), dtype), "shape": (40, 300), "method": "nearest"}
+    with taking("stepped"):
+        check(pw, call("warp", **options, matrix=turn(2, 0.1, 0.9, [50, 20])))
+    for near in (0, -0.9e-9, -1.1e-9, -2e-8, 2e-8):
+        check(pw, call("warp", **options, matrix=np.array([[1, 0.25, 2.5 + near], [0, 1, 3]])))

@@ -1,6 +1,7 @@
 """multiprocessing, in a parent whose threads are already running."""
 
 import multiprocessing
+import os
 import threading
 
 import numpy as np
@@ -79,3 +80,26 @@ def fork_beside_a_busy_thread():
 @pytest.mark.linux
 def test_fork_while_another_thread_is_in_a_call():
     isolated(fork_beside_a_busy_thread)
+
+
+def _count_threads(queue):
+    before = len(os.listdir("/proc/self/task"))
+    pywarp.set_num_threads(2)
+    parallel_work()
+    queue.put((pywarp.get_num_threads(), len(os.listdir("/proc/self/task")) - before))
+
+
+def count_a_childs_threads():
+    pywarp.set_num_threads(2)
+    parallel_work()
+    context = multiprocessing.get_context("fork")
+    queue = context.SimpleQueue()
+    child = context.Process(target=_count_threads, args=(queue,))
+    child.start()
+    assert queue.get() == ((2, 1) if pywarp._cpu.threads.openmp_version() else (1, 0))
+    child.join()
+
+
+@pytest.mark.linux
+def test_a_forked_child_has_helpers_of_its_own():
+    isolated(count_a_childs_threads)

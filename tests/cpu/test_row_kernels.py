@@ -3,19 +3,23 @@
 import numpy as np
 import pytest
 
+from pywarp._cpu.common import machine
+
 from ..support.arrays import noise
 from ..support.calls import call
 from ..support.compare import check
+from ..support.routes import taking
 
 pytestmark = pytest.mark.cpu_only
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", ">f8", "f2", "u2", "i1", "i4"])
-@pytest.mark.parametrize("rows", [31, 32, 33, 40, 1])
+@pytest.mark.parametrize("rows", [31, 32, 33, 38])
 def test_outputs_that_share_their_rows(pw, dtype, rows):
-    x = noise((120 if rows > 1 else 600, 157), dtype)
+    x = noise((120, 157), dtype)
     for method in ("cubic", "lanczos3"):
-        check(pw, call("resize", x=x, shape=(rows, 150), method=method))
+        with taking("shared rows"):
+            check(pw, call("resize", x=x, shape=(rows, 150), method=method))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -25,7 +29,8 @@ def test_a_shared_row_reaches_only_the_outputs_that_weigh_it(pw, dtype, poison):
         x = noise((120, 157), dtype)
         x[row, 2 * row] = x[119 - row, -1] = poison
         # A third has zero weights inside each window too.
-        check(pw, call("resize", x=x, shape=(40,), axes=(0,), method="lanczos3"))
+        with taking("shared rows"):
+            check(pw, call("resize", x=x, shape=(40,), axes=(0,), method="lanczos3"))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "u1", "i4"])
@@ -34,8 +39,9 @@ def test_rows_shorter_than_a_vector(pw, dtype, width):
     x = noise((90, width), dtype)
     if x.dtype.kind == "f":
         x[40, 0] = np.nan
-    for new in (3, 37, 200):
-        check(pw, call("resize", x=x, shape=(new,), axes=(0,), method="cubic"))
+    with taking(*["short rows"] * (width < machine.lanes(np.result_type(dtype, "f4")))):
+        for new in (3, 37, 200):
+            check(pw, call("resize", x=x, shape=(new,), axes=(0,), method="cubic"))
 
 
 @pytest.mark.parametrize("dtype", ["i1", "i4", ">i4", "u4", "i8"])

@@ -11,6 +11,6 @@ def taking(*routes, everywhere=False):
     assert set(routes) <= set(machine.ROUTES)
     machine.take_routes()
     yield
+    taken = machine.take_routes()
     if everywhere or machine.current_isa() != "generic":
-        taken = machine.take_routes()
         assert set(routes) <= taken, f"only {taken or 'plain loops'} ran"

@@ -41,8 +41,8 @@ cdef extern from "common/threads.h" nogil:
 
 cdef enum:
     LINE_PAIR = 128  # cache lines come in pairs, which threads must not share
-    # Work is counted in rough nanoseconds. Waking a helper costs the caller several microseconds.
-    WORK_PER_THREAD = 30_000
+    # Work is counted in rough nanoseconds. Waking a helper costs the caller a few microseconds.
+    WORK_PER_THREAD = 6_000
     SCRATCH_BUDGET = 12 * 1024 * 1024  # for all threads together, plus a share of the result
     MOST_CREWS = 16  # further callers at one time work alone
     MOST_RUNS = 65536  # of tasks in a thread's share, so that two counts fit one atomic word

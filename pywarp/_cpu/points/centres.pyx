@@ -4,6 +4,7 @@ A derivative's weights sum to zero, but not once they are rounded. So each tap i
 point's centre: its pixel of the greatest weight, or 0 if that is not finite.
 """
 
+from libc.math cimport fabs
 from libc.stdint cimport int64_t
 
 from ..common.formats cimport element_size, read_element, real, set_real
@@ -20,7 +21,14 @@ cdef void add_heaviest(
     cdef real[PITCH] greatest
     cdef int[PITCH] tap
     cdef real size
+    cdef int64_t low, high
     cdef int i, k, n = block.count, last = geometry.frame.last[a]
+    if axis.window > 1 and 0 <= block.found.lowest[a] and block.found.highest[a] <= last:
+        weights += geometry.frame.before * PITCH  # with nothing folded, it is one of the middle two
+        low, high = geometry.frame.before * axis.stride, (geometry.frame.before + 1) * axis.stride
+        for i in range(n):
+            block.centre[i] += low + (high - low & -<int64_t>(fabs(weights[PITCH + i]) > fabs(weights[i])))
+        return
     for i in range(n):
         greatest[i], tap[i] = weights[i] * weights[i], 0
     for k in range(1, axis.window):

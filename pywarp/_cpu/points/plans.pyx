@@ -8,7 +8,7 @@ from libc.string cimport memset
 from ..common.formats cimport copies_raw, element_size, read_element, real_size_for
 from ..common.machine cimport Kernel, ceil_div, describe_kernel, kernels_for
 from ..common.panels cimport PANEL_BUDGET, even_parts, panel_lines
-from ..common.strided cimport Strided, describe, has_any, split
+from ..common.strided cimport Strided, describe, fields, has_any, split
 from ..common.vector cimport (
     AFFINE, BLOCK, F16, GRID, OVERREAD, ROUND_DOWN, STREAM_AHEAD, SWAPPED, TIES_UP,
     Boundary,
@@ -60,7 +60,7 @@ cdef int describe_axes(
         axis.length = shape[d]
         axis.stride = operands.image.stride[d] if axis.length > 1 else 0
         axis.window = min(axis.length, geometry.taps)
-        _, code, axis.mirrors_position = <tuple>boundaries[a]
+        _, code, axis.mirrors_position = fields(boundaries[a])
         axis.boundary = <Boundary><int>code
         axis.scale, axis.offset, axis.first_output, axis.first_input = 1, 0, 0, 0
         if grid:
@@ -279,7 +279,7 @@ cdef int plan_points(
     cdef Geometry* geometry = &program.geometry
     cdef const Strided* matrices = &operands.geometry[0]
     cdef int image = operands.image.format, values = operands.values.format, a
-    input_shape, _, _, axes, point_axes, positions, sampling, fill = <tuple>spec
+    input_shape, _, _, axes, point_axes, positions, sampling, fill = fields(spec)
     cdef bint per_item = positions.per_item
     cdef bint has_derivative = has_any(sampling.derivative), is_steep = False
     geometry.kernels = kernels_for(8 if in_float64 else real_size_for(image, values))
@@ -291,7 +291,7 @@ cdef int plan_points(
     program.image_format, program.values_format = image, values
     program.is_complex = operands.image.is_complex
     program.is_centred = (purpose == DIFFERENTIATING or has_derivative) and sampling.method.normalised
-    describe_axes(input_shape, axes, <tuple>positions, <tuple>sampling, operands, program)
+    describe_axes(input_shape, axes, fields(positions), fields(sampling), operands, program)
     describe_points(point_axes, per_item, operands, program)
     describe_channels(axes, point_axes, per_item, operands, program)
     order_axes(program)

@@ -246,8 +246,8 @@ cdef void make_tile(const void* context, int64_t index, char* scratch) noexcept 
     cdef Tile tile
     cdef View target
     tile.ahead.at = tile.ahead.end = NULL
-    if index + 1 < plan.tasks:
-        tile.ahead = memory_of(plan, index + 1)
+    if index + 1 < plan.tasks or plan.passes > 1 and not index:
+        tile.ahead = memory_of(plan, index + 1 if index + 1 < plan.tasks else 0)
     find_tile(plan, index, &tile, &target)
     cdef bint stages = plan.stages_target or plan.operands.raw_fill and reads_fill(plan, &tile)
     produce(plan, &tile, plan.passes - (not stages), &target, scratch)

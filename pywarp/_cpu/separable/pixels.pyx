@@ -3,14 +3,14 @@
 from libc.stdint cimport int64_t
 
 from ..common.arena cimport Arena
-from ..common.machine cimport HALVING, PIXELS, ceil_div, note_route
+from ..common.machine cimport HALVING, PIXELS, ceil_div, kernels_for, note_route
 from ..common.panels cimport even_parts
 from ..common.threads cimport DECLINED, run_tasks, threads_for
 from ..common.vector cimport (
     I16, MOST_PIXEL_TAPS, PIXEL_ROW_BYTES, PIXEL_ROWS, U8, FixedTaps, Kernels, Rows,
 )
 from .fixed cimport build_fixed, some_of
-from .types cimport Dim, Plan
+from .types cimport Dim, Line, Plan
 
 
 cdef enum:
@@ -32,19 +32,19 @@ cdef struct Job:
 cdef bint describe_images(const Plan* plan, Job* job) noexcept nogil:
     """False unless there are taps on just the two axes of images with up to four channels."""
     cdef int ndim = plan.operands.ndim
-    cdef const Dim* last = &plan.dims[ndim - 1]
+    cdef const Dim* last = &plan.dims[max(ndim - 1, 0)]
     job.channels = 1
-    if not last.line and last.source_stride == last.target_stride == 1:
+    if ndim and not last.line and last.source_stride == last.target_stride == 1:
         job.channels, ndim = last.target_length, ndim - 1
     if not (2 <= ndim <= 3 and job.channels <= 4) or plan.operands.raw_fill:
         return False
-    job.kernels, job.source, job.target = plan.kernels, plan.operands.source, plan.operands.target
+    job.kernels, job.source, job.target = kernels_for(4), plan.operands.source, plan.operands.target
     job.rows = &plan.dims[ndim - 2]
     job.columns = job.rows + 1
     job.items = plan.dims[0].target_length if ndim == 3 else 1
     job.source_stride, job.target_stride = plan.dims[0].source_stride, plan.dims[0].target_stride
     return (
-        plan.kernels.lanes and plan.kernels.real_size == 4
+        job.kernels.lanes and not plan.operands.in_float64
         and plan.operands.source_format == plan.operands.target_format == U8
         and job.rows.line and job.columns.line and not (ndim == 3 and plan.dims[0].line)
         and job.columns.source_stride == job.columns.target_stride == job.channels
@@ -53,11 +53,13 @@ cdef bint describe_images(const Plan* plan, Job* job) noexcept nogil:
 
 cdef bint halves(const Dim* dim) noexcept nogil:
     """Whether each output is the mean of the next two inputs."""
-    cdef int64_t p, taps = 2 * dim.target_length
-    cdef bint differs = dim.table.widest != 2 or dim.table.taps.begin[dim.target_length] != taps
-    for p in range(0 if differs else taps):
-        differs |= (dim.table.taps.index[p] != p) | ((<const float*>dim.table.taps.weight)[p] != 0.5)
-    return not differs
+    cdef const Line* line = dim.line
+    return (
+        line.unit != 0 and not line.is_adjoint and line.taps == 2
+        and line.step == 2 * line.unit and 2 * line.origin == line.unit
+        and (line.polynomials == NULL or not line.is_stretched)
+        and dim.source_start == 2 * dim.target_start and dim.source_length >= 2 * dim.target_length
+    )
 
 
 cdef void halve_panel(const void* context, int64_t task, char* scratch) noexcept nogil:
@@ -73,6 +75,7 @@ cdef void halve_panel(const void* context, int64_t task, char* scratch) noexcept
 
 
 cdef int run_halving(const Plan* plan, bint shares) noexcept nogil:
+    """It needs no tables, and takes the dimensions in the order that they have."""
     cdef Job job
     if not (describe_images(plan, &job) and halves(job.rows) and halves(job.columns)):
         return DECLINED
@@ -129,6 +132,7 @@ cdef int run_pixels(const Plan* plan, Arena* arena, bint shares) noexcept nogil:
     cdef Job job
     if not (
         describe_images(plan, &job)
+        and plan.kernels.real_size == 4
         and job.channels >= 3
         and job.columns.source_length * job.channels >= 8 * job.kernels.lanes + job.channels
         and job.rows.target_length <= MOST_GROWTH * job.rows.source_length

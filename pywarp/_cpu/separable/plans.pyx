@@ -229,14 +229,11 @@ cdef int run_in_two_steps(Plan* plan, Arena* arena, bint shares) noexcept nogil:
 
 cdef int run_tables(Plan* plan, Arena* arena, bint shares) noexcept nogil:
     cdef bint picks = only_picks(plan)
-    cdef int flags
+    cdef int flags = DECLINED
     arrange_dims(plan, not picks and source_is_larger(plan))
     if picks:
         return run_picks(plan, arena, shares)
     choose_arithmetic(plan)
-    flags = run_halving(plan, shares)
-    if flags != DECLINED:
-        return flags
     if not pairs_bytes(plan, arena) and not plan.operands.may_decline:
         flags = run_pixels(plan, arena, shares)
     if flags != DECLINED:
@@ -252,6 +249,8 @@ cdef int run_tables(Plan* plan, Arena* arena, bint shares) noexcept nogil:
 cdef int run_plan(Plan* plan, bint shares) noexcept nogil:
     """Returns the flags. Only a plan that `shares` may use more threads than the present one."""
     cdef Arena arena = Arena(NULL, False)
-    cdef int flags = run_tables(plan, &arena, shares) if build_tables(plan, &arena) else NO_MEMORY
+    cdef int flags = run_halving(plan, shares)
+    if flags == DECLINED:
+        flags = run_tables(plan, &arena, shares) if build_tables(plan, &arena) else NO_MEMORY
     release(&arena)
     return flags

@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from ..._core.backend import Array
+from ..._core.backend import Allocator, Array
 from ..._core.check import Shape
 from ..._core.dtypes import DType
-from .. import Allocator
 from . import graphs
 from .kernels import OPTIONS, THREADS, source_text
 

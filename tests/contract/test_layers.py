@@ -1,0 +1,114 @@
+"""Imports go only downward, and a spec is pure."""
+
+import ast
+import graphlib
+import inspect
+import pickle
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pywarp
+from pywarp import _cpu
+from pywarp._core.boundaries import BOUNDARIES
+from pywarp._core.specs import Abstract
+from pywarp._engines import points
+from pywarp._ops import sample, warp
+from pywarp._ops.table import OPERATORS
+
+from ..support import typical
+from ..support.arrays import METHODS, noise, turn
+
+PACKAGE = Path(pywarp.__file__).parent
+LAYERS = ["_core", "_cpu", "_cuda", "_engines", "_ops", "_adapters"]
+
+
+def _imports(path):
+    """The package's own modules that a file imports, anywhere in it."""
+    text = path.read_text()
+    if path.suffix == ".py":
+        nodes = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.ImportFrom)]
+        found = [(n.level, n.module or "", [a.name for a in n.names]) for n in nodes if n.level]
+    else:
+        matches = re.findall(r"^from (\.+)(\S*) c?import (\w*)", text, re.MULTILINE)
+        found = [(len(dots), module, [name]) for dots, module, name in matches]
+    for level, module, names in found:
+        base = path.parents[level - 1].joinpath(*module.split("."))
+        for name in names:
+            is_module = name and base.is_dir() and any(base.glob(f"{name}.*"))
+            yield base / name if is_module or (name and (base / name).is_dir()) else base
+
+
+def _graph():
+    graph = {}
+    for path in (path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx", ".pxd")):
+        module = path.parent if path.stem == "__init__" else path.with_suffix("")
+        graph.setdefault(module, set()).update(set(_imports(path)) - {module})
+    return graph
+
+
+def _layer(module):
+    top = (*module.relative_to(PACKAGE).parts, "")[0]
+    return LAYERS.index(top) if top in LAYERS else len(LAYERS)
+
+
+def test_imports_go_only_downward():
+    edges = [(module, other) for module, others in _graph().items() for other in others]
+    assert {_layer(module) for module, _ in edges} == set(range(len(LAYERS) + 1))
+    assert [edge for edge in edges if _layer(edge[1]) > _layer(edge[0])] == []
+
+
+def test_no_imports_run_in_a_circle():
+    graph = _graph()
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(graph)
+
+
+@pytest.mark.parametrize("name", [name for name in pywarp.__all__ if name != "__version__"])
+def test_a_pickle_names_only_public_things(name):
+    pickled = pickle.dumps(getattr(pywarp, name))
+    assert b"pywarp._" not in pickled
+    assert pickle.loads(pickled) is getattr(pywarp, name)
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_a_spec_foretells_the_result_from_shapes_alone(name):
+    operator, one = OPERATORS[name], typical.named(name)
+    bound = inspect.signature(operator.function).bind(**one.arguments)
+    bound.apply_defaults()
+    options = {key: value for key, value in bound.arguments.items() if key != "out"}
+    arrays = [np.asarray(options.pop(key)) for key in (operator.image, *operator.geometry)]
+    spec = operator.spec(*(Abstract(array.shape, array.dtype) for array in arrays), **options)
+    y = one.run(pywarp)
+    assert (spec.shape, spec.dtype) == (y.shape, y.dtype)
+
+
+def test_a_recent_call_excuses_no_bad_argument():
+    x, matrix = noise((4, 4)), turn(2, 0.1, 1, 9)
+    for bad in ((3.0, 1), (3, True)):
+        assert pywarp.resize(x, (3, 1)).shape == (3, 1)
+        with pytest.raises(pywarp.InvalidType, match="is an integer"):
+            pywarp.resize(x, bad)
+    for fill in (0.0, -0.0, 0.0):
+        assert np.signbit(pywarp.warp(x, matrix, method="nearest", fill=fill)[0, 0]) == np.signbit(
+            fill
+        )
+    x.shape = (2, 8)
+    assert pywarp.warp(x, matrix).shape == (2, 8)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("matrix", [turn(2, 0.3, 1.4, -9), turn(2, 0, 1.4, -9.3)])
+def test_each_axis_has_its_own_boundary(method, matrix):
+    x, margin = noise((19, 23), "f4"), 70
+    for names in (("edge", "wrap"), ("reflect", "constant"), ("constant", "edge")):
+        spec = warp.spec(x, matrix, None, None, method, "constant", 0, None)
+        rule = spec.sampling._replace(boundaries=tuple(BOUNDARIES[name] for name in names))
+        y = points.apply(_cpu, spec._replace(sampling=rule), x, (matrix,), None)
+        padded = np.pad(
+            np.pad(x, ((margin,) * 2, (0, 0)), names[0]), ((0, 0), (margin,) * 2), names[1]
+        )
+        coords = np.tensordot(matrix, [*np.indices(x.shape), np.ones(x.shape)], 1) + margin
+        # 1e-5 of the terms' sizes, and as much again for positions that are 1e-5 pixel off.
+        assert abs(y - sample.sample(padded, coords, method=method)).max() < 4e-5 * abs(x).max()
