@@ -7,7 +7,7 @@ CYTHON := $(shell find pywarp/_cpu -name '*.pyx' -o -name '*.pxd')
 KERNELS := $(CYTHON) $(shell find pywarp/_cpu -name '*.h' -o -name '*.cpp')
 needs = $(foreach name,$(1),$(VENV)/.$(name))
 
-.PHONY: build demo test test-cuda sanitize fuzz lint docs benchmark sweep clean
+.PHONY: build demo test test-cuda sanitize fuzz mutate lint docs benchmark sweep clean
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -27,6 +27,9 @@ sanitize: $(call needs,build test)
 
 fuzz: build $(call needs,test)
 	$(RUN) -m tests.fuzz --calls 100000 $(ARGS)
+
+mutate: build $(call needs,test)
+	$(RUN) -m tests.mutate $(ARGS)
 
 lint: build $(call needs,lint peers adapters)
 	$(VENV)/bin/ruff check .
@@ -58,7 +61,7 @@ $(VENV)/.%: requirements/%.txt | $(RUN)
 	@touch $@
 
 $(VENV)/.built: $(KERNELS) setup.py pyproject.toml $(call needs,build)
-	@echo "Compiling pywarp. This takes a minute or two."
+	@echo "Compiling pywarp. This takes a few minutes."
 	$(RUN) -m pip install --quiet --no-build-isolation --no-deps -e .
 	@touch $@
 

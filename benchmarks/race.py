@@ -67,10 +67,13 @@ def main() -> int:
     if args.json:
         with open(args.json, "w") as file:
             json.dump(rows, file, indent=1)
-    leads, held = [row["lead"] for row in rows], sum(row["holds"] for row in rows)
-    mean = statistics.geometric_mean(leads)
-    print(f"\n{held}/{len(rows)} hold; geometric mean lead {mean:.2f}x, least {min(leads):.2f}x")
-    return int(held < len(rows))
+    print()
+    for title, is_everyday in (("everyday calls", True), ("large jobs", False)):
+        if own := [row for row in rows if row["name"].startswith("everyday/") == is_everyday]:
+            leads, held = [row["lead"] for row in own], sum(row["holds"] for row in own)
+            mean, least = statistics.geometric_mean(leads), min(leads)
+            print(f"{title}: {held}/{len(own)} hold; mean lead {mean:.2f}x, least {least:.2f}x")
+    return int(not all(row["holds"] for row in rows))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Hunt for cliffs: vary one thing at a time around each operator's plain case.
 
-A row is flagged SLOWER if SciPy or PyTorch does the same call faster, and CLIFF if it costs over
-three times as much per tap as the median of the rows that vary the same thing.
+A row is flagged SLOWER if SciPy, OpenCV or PyTorch does the same call faster, and CLIFF if it costs
+over three times as much per tap as the median of the rows that vary the same thing.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -21,6 +22,7 @@ import pywarp
 
 from . import timing
 from .workloads.common import aten, boxes, rotation, to_grid
+from .workloads.everyday import MOTIONS, OPENCV_METHODS, opencv_warp, positions
 
 ELEMENTS = 2**20
 TAPS = {"nearest": 1, "linear": 2, "area": 2, "lanczos3": 6}  # the cubics have 4
@@ -47,6 +49,7 @@ class Case(NamedTuple):
     width: int = 0  # 0 makes a square
     turn: float | str = 15
     ratio: float = 0.6
+    antialias: bool = True
 
 
 class Contest(NamedTuple):
@@ -67,7 +70,9 @@ SHAPES = {
 }
 LOCAL = ["nearest", "linear", "cubic", "cubic_sharp", "lanczos3"]
 RESIZING = {**SHAPES, "method": [*LOCAL, "area"], "ratio": [0.05, 0.25, 0.6, 0.99, 1.5, 4]}
+PLAIN_RESIZING = {**SHAPES, "method": list(OPENCV_METHODS), "ratio": [0.1, 0.37, 0.5, 1.5, 4]}
 TURNS = {"turn": [0, 15, 45, 90]}
+MOVING = {**SHAPES, "turn": ["shift", "zoom", "quarter", "keystone"], "method": list(TORCH_MODES)}
 WARPING = {**SHAPES, **TURNS, "method": [*LOCAL, "spline3"], "boundary": list(SCIPY_MODES)}
 SAMPLING = {**WARPING, "turn": [*TURNS["turn"], "scattered"]}
 GRIDS = {**SAMPLING, "method": list(TORCH_MODES), "boundary": list(TORCH_PADDINGS)}
@@ -101,20 +106,56 @@ def general(case: Case, *arrays: np.ndarray) -> tuple:
     return (1, 2), *(array[0] for array in arrays)
 
 
+def by_opencv(case: Case, image: np.ndarray, call: Callable) -> dict[str, Callable]:
+    """It takes one plane at a time, and would misread another byte order."""
+    planes = [image] if case.interleaved > 1 else list(image)
+    return {"opencv": lambda: [call(plane) for plane in planes]} if image.dtype.isnative else {}
+
+
+def signal(case: Case) -> Contest:
+    x = batch(case, (1, plane_shape(case)[0] ** 2))
+    new, (axes, image) = round(x.shape[3] * case.ratio) + 1, general(case, x)
+    options = {"axes": axes[1], "method": case.method, "antialias": False}
+    flag = OPENCV_METHODS[case.method]
+    peers = by_opencv(case, image, lambda p: cv2.resize(p, (new, 1), interpolation=flag))
+    taps = x.size * max(case.ratio, 1) * TAPS.get(case.method, 4)
+    return Contest(lambda: pywarp.resize(image, new, **options), peers, taps)
+
+
+def collapsing(case: Case) -> Contest:
+    """Lanczos on `width` axes, beside the same call an axis at a time."""
+    rank = case.width or 3
+    x = batch(case, (round((16 * ELEMENTS) ** (1 / rank)),) * rank)[0, 0]
+    new = max(round(len(x) * case.ratio), 1)
+
+    def by_axes() -> None:
+        y = x
+        for axis in range(rank):
+            y = pywarp.resize(y, new, axes=axis, method="lanczos3")
+
+    def at_once() -> np.ndarray:
+        return pywarp.resize(x, (new,) * rank, method="lanczos3")
+
+    return Contest(at_once, {"its axes in turn": by_axes}, x.size * rank)
+
+
 def resizing(case: Case, job: str) -> Contest:
     old = plane_shape(case)
     new = tuple(max(round(n * case.ratio), 1) for n in old)
     x, gy = batch(case, old), batch(case, new)
     axes, image, values = general(case, x, gy)
-    options = {"axes": axes, "method": case.method}
+    options = {"axes": axes, "method": case.method, "antialias": case.antialias}
     mode = {"linear": "bilinear", "cubic": "bicubic"}.get(case.method)
     taps = max(x.size, gy.size) * TAPS.get(case.method, 4)
     if job == "adjoint":
         peer = mode and getattr(aten, f"_upsample_{mode}2d_aa_backward")
         peers = {"torch": lambda: peer(torch.from_numpy(gy), new, x.shape, False)}
         return Contest(lambda: pywarp.resize_backward(values, image.shape, **options), peers, taps)
-    peer = {"mode": mode, "antialias": True} if mode else {"mode": f"{case.method}-exact"}
+    peer = {"mode": mode, "antialias": case.antialias} if mode else {"mode": f"{case.method}-exact"}
     peers = {"torch": lambda: F.interpolate(torch.from_numpy(x), new, **peer)}
+    if not case.antialias:
+        flag = OPENCV_METHODS[case.method]
+        peers |= by_opencv(case, image, lambda p: cv2.resize(p, new[::-1], interpolation=flag))
     return Contest(lambda: pywarp.resize(image, new, **options), peers, taps)
 
 
@@ -122,9 +163,11 @@ def sampling(case: Case, operator: str, job: str) -> Contest:
     plane = plane_shape(case)
     x = batch(case, plane)
     gy = like_result(x, case, plane)
-    matrix = rotation(plane, 0 if case.turn == "scattered" else case.turn)
-    # Not tensordot: the threads of BLAS would go on spinning through the timing.
-    coords = np.einsum("ak,kij", matrix, [*np.indices(plane), np.ones(plane)]).astype(np.float32)
+    if case.turn in MOTIONS:
+        matrix = MOTIONS[case.turn](plane)
+    else:
+        matrix = rotation(plane, 0 if case.turn == "scattered" else case.turn)
+    coords = np.ascontiguousarray(positions(matrix, plane), np.float32)
     if case.turn == "scattered":
         coords = rng.permutation(coords.reshape(2, -1), axis=1).reshape(coords.shape).copy()
     grid = to_grid(coords, plane).astype(x.dtype.char if x.dtype.char in "ed" else "f")
@@ -158,6 +201,8 @@ def sampling(case: Case, operator: str, job: str) -> Contest:
         return [ndimage.map_coordinates(p, coords, order=order, mode=boundary) for p in x[0]]
 
     peers = {"torch": by_torch, **({"scipy": by_scipy} if job == "forward" else {})}
+    if operator == "warp" and job == "forward" and mode and case.boundary == "constant":
+        peers |= by_opencv(case, image, opencv_warp(matrix, plane, case.method))
     # One tap more stands for finding the point and storing its value.
     taps = (
         (x.size + 2 * coords.size)
@@ -196,9 +241,25 @@ def blocks(case: Case, name: str) -> Contest:
     return Contest(lambda: getattr(pywarp, name)(*arguments), {}, x.size)
 
 
-def operators() -> Iterator[tuple[str, Callable, tuple, dict]]:
+def operators() -> Iterator[tuple]:
+    """A name, a builder and its arguments, what to vary, and perhaps the case to start from."""
     yield "resize forward", resizing, ("forward",), {**NUMBERS, **RESIZING}
     yield "resize adjoint", resizing, ("adjoint",), {**INEXACT, **RESIZING}
+    plain = Case(antialias=False)
+    for dtype in ("u1", "f4"):
+        own = plain._replace(dtype=dtype)
+        yield f"resize plain {dtype}", resizing, ("forward",), PLAIN_RESIZING, own
+        yield (
+            f"warp moving {dtype}",
+            sampling,
+            ("warp", "forward"),
+            MOVING,
+            own._replace(turn="shift"),
+        )
+    yield "warp moving adjoint", sampling, ("warp", "adjoint"), MOVING, Case(turn="shift")
+    signals = {**FLOATS, "method": list(OPENCV_METHODS), "ratio": [0.1, 0.37, 1.09]}
+    yield "resize signal", signal, (), signals, plain
+    yield "resize collapsing", collapsing, (), {"width": [2, 3, 5, 7], "ratio": [0.01, 0.1, 0.9]}
     jobs = {"forward": NUMBERS, "adjoint": INEXACT, "gradient": INEXACT}
     for name, varied in (("sample", SAMPLING), ("warp", WARPING), ("grid_sample", GRIDS)):
         for job, dtypes in jobs.items():
@@ -223,7 +284,7 @@ def fastest_peer(peers: dict[str, Callable]) -> tuple[float, str]:
     for name, call in peers.items():
         try:
             times.append((seconds(call, 0.02), name))
-        except (KeyError, NotImplementedError, RuntimeError, TypeError, ValueError):
+        except (KeyError, NotImplementedError, RuntimeError, TypeError, ValueError, cv2.error):
             continue  # this peer has no such call
     return min(times)
 
@@ -237,13 +298,14 @@ def main() -> None:
     warnings.simplefilter("ignore")
     timing.keep_freed_memory()
     torch.set_num_threads(args.threads)
+    cv2.setNumThreads(args.threads)
     pywarp.set_num_threads(args.threads)
     count = slower = cliffs = 0
-    for name, build, arguments, varied in operators():
+    for name, build, arguments, varied, *start in operators():
         for field, values in varied.items() if name.startswith(tuple(args.prefixes)) else ():
             rows = []
             for value in values:
-                contest = build(Case()._replace(**{field: value}), *arguments)
+                contest = build((start or [Case()])[0]._replace(**{field: value}), *arguments)
                 ours = seconds(contest.ours)
                 rows.append((value, ours, ours / contest.taps, *fastest_peer(contest.peers)))
             usual = statistics.median(row[2] for row in rows)

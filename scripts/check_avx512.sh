@@ -23,14 +23,15 @@ passes="-O1 -I$include" # quicker to compile, and not what is being checked
 # shellcheck disable=SC2046
 if [[ ${1:-} == --bochs ]]; then
   shift
-  slice=(simd/test_kernels.py)
+  slice=(cpu/simd/test_kernels.py)
   source "$root/tests/cpu/simd/bochs.sh"
   work=$work/bochs
   build_copy ISA=AVX512 PASS_FLAGS="$passes -DPYWARP_HAS_AVX2 -include tests/cpu/simd/no_avx2.h" \
     KERNEL_FLAGS="-mavx2 -mfma -mf16c -mavx512f -mavx512dq -mavx512bw -mavx512vl -w"
   run_in_bochs $(slice_unless_named "$@") "$@"
 else
-  slice=(simd test_{stored,planes,tails,dtypes,non_finite,positions,gradients,guard_pages}.py)
+  slice=(cpu/simd ops/test_{stored,tails,positions,gradients}.py
+    contract/test_{dtypes,non_finite}.py cpu/test_{planes,separable_routes,guard_pages}.py)
   unpack_debs "$work/simde" amd64 libsimde-dev
   # Without PYWARP_HAS_AVX2, dispatch.h leaves has_avx512 for us to define.
   build_copy ISA=AVX512 PASS_FLAGS="$passes '-Dhas_avx512()=true'" \

@@ -9,7 +9,8 @@
 # JOBS is the number of compilers. FAULT is a sed script for the copy of neon.h, to see tests fail.
 set -euo pipefail
 isa=neon
-slice=(simd test_{stored,planes,dtypes,non_finite,positions}.py test_guard_pages.py::test_every_tail)
+slice=(cpu/simd ops/test_{stored,positions}.py contract/test_{dtypes,non_finite}.py
+  cpu/test_{planes,separable_routes}.py cpu/test_guard_pages.py::test_every_tail)
 source "$(dirname "$0")/../tests/cpu/simd/common.sh"
 
 sysroot=$work/sysroot

@@ -4,7 +4,17 @@ A peer may differ from pywarp in convention (pixel centres, edge rule) where the
 `expected` always follows pywarp's own definition.
 """
 
-from . import blocks, points, regions, resizing
+from . import blocks, everyday, points, regions, resizing
 from .common import ALL, Workload, use_scale, use_threads
 
-__all__ = ["ALL", "Workload", "blocks", "points", "regions", "resizing", "use_scale", "use_threads"]
+__all__ = [
+    "ALL",
+    "Workload",
+    "blocks",
+    "everyday",
+    "points",
+    "regions",
+    "resizing",
+    "use_scale",
+    "use_threads",
+]

@@ -29,9 +29,8 @@ def _expect_unmasked(name: str, value: Any) -> None:
 
 
 def _expect_in_memory(name: str, value: Any) -> None:
-    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())) and (
-        value.ndim or not name.endswith("]")  # a list may hold tensors of one number
-    ):
+    is_tensor = isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    if is_tensor and (value.ndim or not name.endswith("]")):  # a list may hold 0-d tensors
         raise unmet(f"{name} is a NumPy or CuPy array", "a PyTorch tensor", "use pywarp.torch")
     if hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None:
         raise unmet(

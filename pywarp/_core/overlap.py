@@ -35,7 +35,7 @@ def _intersect(first: Array, first_start: int, second: Array, second_start: int)
     return bool(extents[0][0] < extents[1][1] and extents[1][0] < extents[0][1])
 
 
-def _mapping(array: Array) -> tuple[mmap.mmap | None, Any]:
+def _mapping(array: Array) -> tuple[Any, Any]:
     """The memory map that an array is a view of, if any, and the view that holds it."""
     holder, owner = None, array
     while owner is not None and not isinstance(owner, mmap.mmap):

@@ -1,4 +1,4 @@
-"""The prefilter that turns pixels into the coefficients of a B-spline of one pole, and its transpose."""
+"""The prefilter from pixels to the coefficients of a spline of one pole, and its transpose."""
 
 from __future__ import annotations
 

@@ -38,4 +38,6 @@ def accumulate(backend: Backend, values: Array, image: Array, axis: int, scatter
     if flags & PILED:
         _in_float64(backend, values, image, axis, scatter)
     elif flags:
-        overflow.mend(values, image, 0, lambda *a: _in_float64(backend, *a[:2], axis, scatter))
+        overflow.mend(
+            values, image, 0, lambda gy, gx, _: _in_float64(backend, gy, gx, axis, scatter)
+        )

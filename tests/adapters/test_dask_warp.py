@@ -6,7 +6,7 @@ import pytest
 
 import pywarp
 import pywarp.dask
-from pywarp._adapters.dask import footprint, tiles, warping
+from pywarp._adapters.dask import footprint, warping
 from tests.adapters.chunked import (
     assert_as_in_memory,
     assert_reads_only_what_it_needs,
@@ -35,7 +35,6 @@ MATRICES = {
 def route(request, monkeypatch):
     """Shrink the budgets, so that small arrays take the routes of large ones."""
     monkeypatch.setattr(footprint, "_PROBES", 16)
-    monkeypatch.setattr(tiles, "_POINTS_PER_STEP", 40)
     if request.param == "patches":
         monkeypatch.setattr(footprint.Footprint, "window", lambda *_: (range(10**9),))
 

@@ -106,7 +106,7 @@ def test_long_sums(pw, dtype):
             check(pw, _resize(view, shape, method="lanczos3"))
 
 
-@pytest.mark.parametrize(("old", "new"), [((200,) * 3, (3,) * 3), ((8,) * 7, (7,) * 7)])
+@pytest.mark.parametrize(("old", "new"), [((220,) * 3, (3,) * 3), ((8,) * 7, (7,) * 7)])
 def test_wide_kernels_on_many_axes(pw, old, new):
     forward = _resize(noise(old, "f4"), new, None, method="lanczos3")
     with taking("two steps", everywhere=True):

@@ -61,7 +61,9 @@ class Footprint:
         if not self.is_projective:  # rounding is monotonic, so these are exact
             return self.positions(corners)
         lattice = np.ix_(*np.array(corners, np.float64))
-        rows = [sum(map(np.multiply, row, (*lattice, 1))) for row in self.matrix]
+        rows = [
+            sum(m * i for m, i in zip(row, lattice, strict=False)) + row[-1] for row in self.matrix
+        ]
         *numerators, (low, high) = [(np.min(row), np.max(row)) for row in rows]
         quotients = np.divide.outer(numerators, [low, high]).reshape(len(box), -1)
         return quotients if low > 0 or high < 0 else quotients * np.nan
@@ -106,7 +108,7 @@ class Footprint:
         for position, boundary in zip(positions, self.boundaries, strict=True):
             if not boundary.repeats:
                 position.clip(-_FAR, _FAR, out=position)
-        is_defined = np.isfinite(positions).all(0)
+        is_defined: Any = np.isfinite(positions).all(0)
         positions[:, ~is_defined] = 0
         wholes = np.floor(positions)
         fractions = np.where(is_defined, positions - wholes, np.nan)

@@ -86,7 +86,7 @@ class _FusedGeometryGradient(torch.autograd.Function):
 
 
 for _function in (_Forward, _Adjoint, _FusedGeometryGradient):  # or each apply works it out anew
-    _function.forward.__signature__ = inspect.signature(_function.forward)  # type: ignore[attr-defined]
+    _function.forward.__signature__ = inspect.signature(_function.forward)  # type: ignore[union-attr]
 
 
 def _uncompiled(function: Any) -> Any:

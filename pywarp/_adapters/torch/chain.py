@@ -1,4 +1,4 @@
-"""From the gradient by each position to that by the geometry, in operations that autograd follows."""
+"""From the gradients by the positions to that by the geometry, in steps that autograd follows."""
 
 from __future__ import annotations
 

@@ -10,14 +10,16 @@ cdef object ndarray = np.ndarray
 
 
 cdef bint is_plain(value):
-    """Whether all that equal it, and have its type, mean the same. 2.0 is no length, nor -0.0 0.0."""
+    """Whether all of its type that equal it mean the same. 2.0 is no length, nor -0.0 0.0."""
     kind = type(value)
     if kind is tuple:
         for item in <tuple>value:
             if type(item) is not int:
                 return False
         return True
-    return value is None or kind is str or kind is int or kind is bool or kind is float and value != 0
+    return (
+        value is None or kind is str or kind is int or kind is bool or kind is float and value != 0
+    )
 
 
 cdef bint matches(tuple arguments, tuple key) except -1:

@@ -35,7 +35,9 @@ cdef inline void convert_elements(
     else:
         for i in range(n):
             write_element(
-                reals.format, reals.data + i * reals.stride, read_element(format, row.data + offset[i])
+                reals.format, reals.data + i * reals.stride, read_element(
+                    format, row.data + offset[i]
+                )
             )
 
 
@@ -294,12 +296,8 @@ cdef inline void pick_sized(
 ) noexcept nogil:
     cdef int64_t i, k
     if offset == NULL:
-        for i in range(n // 4):
-            for k in range(4):
-                memcpy(target + k * target_stride, source + k * stride, size)
-            source, target = source + 4 * stride, target + 4 * target_stride
-        for k in range(n % 4):
-            memcpy(target + k * target_stride, source + k * stride, size)
+        for i in range(n):
+            memcpy(target + i * target_stride, source + i * stride, size)
     else:
         for i in range(n // 4):
             for k in range(4):  # the loop would cost more than the copy

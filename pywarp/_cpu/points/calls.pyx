@@ -51,7 +51,9 @@ def gather_points(spec, image, geometry, values, bint in_float64) -> int:
     if not program.geometry.weightings:
         job.picks, fill = &picks[0], spec.fill
         for k in range(4):
-            write_number(format, picks + k * size, fill.imag if k % 2 and program.is_complex else fill.real)
+            write_number(
+                format, picks + k * size, fill.imag if k % 2 and program.is_complex else fill.real
+            )
             if k >= 2 and is_floating(format):
                 write_element(format, picks + k * size, NAN)
     job.is_direct = program.is_direct and describe_plane(&job)
@@ -148,12 +150,16 @@ cdef int scatter(Job* job, int64_t top, int64_t bottom, int threads, Arena* aren
         return NO_MEMORY
     rows[0], rows[job.bands], job.band_rows = top, bottom, rows
     if job.bins != NULL:
-        flags = run_tasks(bin_task, job, program.items * program.tasks_per_item, threads, sizeof(Scratch))
+        flags = run_tasks(
+            bin_task, job, program.items * program.tasks_per_item, threads, sizeof(Scratch)
+        )
         if flags & NO_MEMORY:
             return flags
         place_bands(job, blocks, rows)
     job.image -= top * geometry.axes[band_axis(geometry)].stride
-    flags = run_tasks(scatter_task, job, program.items * job.parts * job.bands, threads, sizeof(Scratch))
+    flags = run_tasks(
+        scatter_task, job, program.items * job.parts * job.bands, threads, sizeof(Scratch)
+    )
     return PILED if found.load() else flags
 
 
@@ -165,7 +171,9 @@ def scatter_points(spec, image, rows, geometry, values) -> int:
     cdef int flags
     describe_operands(spec, image, geometry, values, &operands)
     if operands.kind > GRID and image.shape == spec.input_shape:
-        flags = warp_aligned(spec, &operands.image, &operands.geometry[0], &operands.values, True, False)
+        flags = warp_aligned(
+            spec, &operands.image, &operands.geometry[0], &operands.values, True, False
+        )
         if not flags & DECLINED:
             return flags
     plan_points(spec, &operands, SCATTERING, False, &program, &job)
@@ -184,7 +192,9 @@ def scatter_points(spec, image, rows, geometry, values) -> int:
     return checked(flags)
 
 
-cdef int differentiate_matrices(Job* job, const Strided* gradient, int threads, Arena* arena) noexcept nogil:
+cdef int differentiate_matrices(
+    Job* job, const Strided* gradient, int threads, Arena* arena
+) noexcept nogil:
     """Each task has a 4 by 4 sum, and those of an item are added in order."""
     cdef int64_t each = job.program.tasks_per_item, at_once = max(SUMS_AT_ONCE // each, 1)
     cdef int64_t items = job.program.items, first = 0, count, item, task
@@ -234,7 +244,9 @@ def differentiate_points(spec, image, geometry, values, gradient, bint in_float6
     strides[0] = -size if is_grid else strides[1]
     job.gradient, job.gradient_format = result.data + is_grid * (rank - 1) * size, result.format
     job.gradient_strides = &strides[0]
-    return run(gradient_task, &job, program.items * program.tasks_per_item, threads, sizeof(Scratch))
+    return run(
+        gradient_task, &job, program.items * program.tasks_per_item, threads, sizeof(Scratch)
+    )
 
 
 def first_non_finite(matrices):
@@ -268,7 +280,9 @@ def matrix_positions(matrix, indices, bint rounds):
     memset(&patch, 0, sizeof(patch))
     patch.kind, patch.snap = PROJECTIVE if rows > rank else AFFINE, SNAP
     for a in range(rows):
-        patch.down[a], patch.step[a] = entries[a * (rank + 1) + rank - 2], entries[a * (rank + 1) + rank - 1]
+        patch.down[a], patch.step[a] = (
+            entries[a * (rank + 1) + rank - 2], entries[a * (rank + 1) + rank - 1]
+        )
         patch.shift[a] = entries[a * (rank + 1) + rank]
     for i in range(n):
         patch.top, patch.left = index[(rank - 2) * n + i], index[(rank - 1) * n + i]

@@ -11,7 +11,9 @@ from ..common.formats cimport element_size, read_element, real, set_real
 from ..common.machine cimport round_up
 from .types cimport WRAPS, Block, Geometry, Program, Span, SpatialAxis
 from ..common.rows cimport Row, convert
-from ..common.vector cimport CONSTANT, MAX_LANES, PITCH, Kernels, Rows, Sparse, is_readable, real_format
+from ..common.vector cimport (
+    CONSTANT, MAX_LANES, PITCH, Kernels, Rows, Sparse, is_readable, real_format,
+)
 
 
 cdef void add_heaviest(
@@ -27,7 +29,9 @@ cdef void add_heaviest(
         weights += geometry.frame.before * PITCH  # with nothing folded, it is one of the middle two
         low, high = geometry.frame.before * axis.stride, (geometry.frame.before + 1) * axis.stride
         for i in range(n):
-            block.centre[i] += low + (high - low & -<int64_t>(fabs(weights[PITCH + i]) > fabs(weights[i])))
+            block.centre[i] += low + (
+                high - low & -<int64_t>(fabs(weights[PITCH + i]) > fabs(weights[i]))
+            )
         return
     for i in range(n):
         greatest[i], tap[i] = weights[i] * weights[i], 0
@@ -46,7 +50,9 @@ cdef void add_heaviest(
     if axis.boundary == CONSTANT and not block.notes_fill:
         # The weight on the fill is not known, and a fill of 0 is no part of a background.
         for i in range(n):
-            block.has_centre[i] &= (0 <= block.found.start[a][i]) & (block.found.start[a][i] <= last)
+            block.has_centre[i] &= (0 <= block.found.start[a][i]) & (
+                block.found.start[a][i] <= last
+            )
 
 
 cdef void find_centres(const Geometry* geometry, Block* block) noexcept nogil:
@@ -81,8 +87,8 @@ cdef void load_centres(
     cdef int64_t c
     for c in range(channels):
         convert(
-            kernels, Row(<char*>image + c * element_size(format), 0, format), &block.centre[0], n, reals, 1,
-            False,
+            kernels, Row(<char*>image + c * element_size(format), 0, format), &block.centre[0], n,
+            reals, 1, False,
         )
         if kernels.real_size == 4:
             keep_usable(block, n, <float*>reals)
@@ -102,7 +108,9 @@ cdef void filter_centred(
         image, reals, 1, span.channels * size, span.channels, format, real_format(kernels), 0
     )
     if is_readable(kernels, format) and span.channels >= kernels.lanes:
-        kernels.filter_centred(taps, &block.centre[span.first], &block.has_centre[span.first], &rows)
+        kernels.filter_centred(
+            taps, &block.centre[span.first], &block.has_centre[span.first], &rows
+        )
         return
     cdef const char* plane
     cdef double centre, total

@@ -22,8 +22,8 @@ from .types cimport (
 from .weights cimport fill_weight
 from ..common.rows cimport Row, add_products, convert, filter_to_reals, pick_row, retype_row
 from ..common.vector cimport (
-    BOOL, BY_CLAMPING, BY_STEPPING, MAX_LANES, PITCH, Frame, Kernels, Located, Patch, Plane, Stencil,
-    is_readable,
+    BOOL, BY_CLAMPING, BY_STEPPING, MAX_LANES, PITCH, Frame, Kernels, Located, Patch, Plane,
+    Stencil, is_readable,
 )
 
 
@@ -55,7 +55,9 @@ cdef void gather_generic(
                 for x in range(stencil.taps[2]):
                     tap = <char*>image + z * stencil.stride[0] + y * stencil.stride[1]
                     tap += x * stencil.stride[2] + c * element_size(format)
-                    convert(kernels, Row(tap, 0, format), stencil.offset, n, <char*>pixels, 1, False)
+                    convert(
+                        kernels, Row(tap, 0, format), stencil.offset, n, <char*>pixels, 1, False
+                    )
                     for i in range(n if stencil.centre != NULL else 0):
                         pixels[i] -= (<const real*>stencil.centre)[c * PITCH + i]
                     weights = <const real*>stencil.weight[2] + x * PITCH

@@ -46,7 +46,9 @@ cdef void describe_matrix(
         patch.window[a] = geometry.axes[a].first_input
     for a in range(rows):
         for k in range(rank + 1):
-            entries[k] = read_element(positions.matrix_format, row + k * positions.matrix_strides[2])
+            entries[k] = read_element(
+                positions.matrix_format, row + k * positions.matrix_strides[2]
+            )
         patch.origin[a] = entries[0] * plane if rank == 3 else 0
         patch.down[a], patch.step[a] = entries[rank - 2], entries[rank - 1]
         patch.shift[a] = entries[rank]
@@ -260,7 +262,9 @@ cdef bint is_lost(const Geometry* geometry, const Block* block) noexcept nogil:
     cdef const Located* found = &block.found
     cdef int a
     for a in range(0 if geometry.pole else geometry.rank):
-        if geometry.axes[a].boundary == CONSTANT and -NEARBY < found.lowest[a] and found.highest[a] < NEARBY and (
+        if geometry.axes[a].boundary != CONSTANT:
+            continue
+        if -NEARBY < found.lowest[a] and found.highest[a] < NEARBY and (
             found.highest[a] <= -geometry.taps or found.lowest[a] >= geometry.axes[a].length
         ):
             return True

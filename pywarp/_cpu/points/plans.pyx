@@ -1,4 +1,4 @@
-"""From a spec and its arrays to blocks and panels of points. Nothing here depends on the threads."""
+"""From a spec and its arrays to blocks and panels of points. None of it depends on threads."""
 
 from libc.math cimport ceil, fabs
 from libc.stdint cimport INT32_MAX, INT64_MAX, int64_t
@@ -71,7 +71,9 @@ cdef int describe_axes(
         for d in range(geometry.weightings):
             order = 1 if d else orders[a]
             describe_kernel(method, order, geometry.kernels.real_size, False, &kernel)
-            axis.weightings[d] = Weighting(kernel.polynomials, kernel.terms, kernel.is_linear, order == 0)
+            axis.weightings[d] = Weighting(
+                kernel.polynomials, kernel.terms, kernel.is_linear, order == 0
+            )
             geometry.pole = kernel.pole
     return 0
 
@@ -82,7 +84,9 @@ cdef inline int64_t stride_from_end(const Strided* array, int back) noexcept nog
     return array.stride[d] if d >= 0 and array.shape[d] > 1 else 0
 
 
-cdef void add_points(Geometry* geometry, int64_t length, int64_t values, const int64_t* coords) noexcept nogil:
+cdef void add_points(
+    Geometry* geometry, int64_t length, int64_t values, const int64_t* coords
+) noexcept nogil:
     """Listed points merge where they are regular in every array."""
     cdef int d = geometry.ndim, a
     cdef bint is_listed = geometry.kind <= GRID
@@ -121,7 +125,9 @@ cdef int describe_points(
             geometry.length[d] = geometry.length[d - 1] if d else 1
             geometry.values_stride[d] = geometry.values_stride[d - 1] if d else 0
             for a in range(listed):
-                geometry.axes[a].coords_stride[d] = geometry.axes[a].coords_stride[d - 1] if d else 0
+                geometry.axes[a].coords_stride[d] = (
+                    geometry.axes[a].coords_stride[d - 1] if d else 0
+                )
         geometry.ndim += 1
     geometry.row_stride = geometry.values_stride[geometry.ndim - 2]
     geometry.column_stride = geometry.values_stride[geometry.ndim - 1]
@@ -229,7 +235,8 @@ cdef bint can_be_direct(const Program* program, int64_t channels) noexcept nogil
 cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept nogil:
     cdef Geometry* geometry = &program.geometry
     cdef const SpatialAxis* last = &geometry.axes[geometry.rank - 1]
-    cdef int64_t height = geometry.length[geometry.ndim - 2], width = geometry.length[geometry.ndim - 1]
+    cdef int64_t height = geometry.length[geometry.ndim - 2]
+    cdef int64_t width = geometry.length[geometry.ndim - 1]
     cdef int64_t channels = program.inner, most_columns = BLOCK, others = 1, steepest = 0
     cdef int d
     for d in range(program.outer_ndim):
@@ -247,7 +254,9 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
     geometry.block_rows = min(BLOCK // geometry.block_columns, height)
     cdef double plane = last.length * (last[-1].length if geometry.rank > 1 else 1)
     cdef double line = channels * (plane / height + <double>geometry.taps * geometry.taps * width)
-    geometry.depth = 1 if is_tiled else max(panel_lines(height, line, PANEL_BUDGET) // geometry.block_rows, 1)
+    geometry.depth = 1 if is_tiled else max(
+        panel_lines(height, line, PANEL_BUDGET) // geometry.block_rows, 1
+    )
     # Blocks of a volume follow one another along the axis that is adjacent in the image.
     geometry.planes_first = geometry.kind > GRID and geometry.rank == 3 and geometry.slots[2] == 0
     geometry.across = ceil_div(width, geometry.block_columns)
@@ -290,14 +299,18 @@ cdef int plan_points(
         geometry.weightings = not copies_raw(image, values)
     program.image_format, program.values_format = image, values
     program.is_complex = operands.image.is_complex
-    program.is_centred = (purpose == DIFFERENTIATING or has_derivative) and sampling.method.normalised
+    program.is_centred = (
+        (purpose == DIFFERENTIATING or has_derivative) and sampling.method.normalised
+    )
     describe_axes(input_shape, axes, fields(positions), fields(sampling), operands, program)
     describe_points(point_axes, per_item, operands, program)
     describe_channels(axes, point_axes, per_item, operands, program)
     order_axes(program)
 
     memset(job, 0, sizeof(Job))
-    job.program, job.image, job.values, job.parts = program, operands.image.data, operands.values.data, 1
+    job.program, job.image, job.values, job.parts = (
+        program, operands.image.data, operands.values.data, 1
+    )
     if purpose != SCATTERING:
         job.fill[0], job.fill[1] = split(fill)
     for a in range(geometry.rank if geometry.kind <= GRID else 0):

@@ -10,7 +10,8 @@ from .access cimport (
 )
 from .locate cimport begin_task, bound_starts, is_lost, locate, place, weigh
 from .types cimport (
-    BUFFER, INVALID, WRAPS, Block, Geometry, Job, Piles, Program, Scratch, Span, SpatialAxis, band_axis,
+    BUFFER, INVALID, WRAPS, Block, Geometry, Job, Piles, Program, Scratch, Span, SpatialAxis,
+    band_axis,
 )
 from ..common.rows cimport spread_rows
 from ..common.vector cimport AFFINE, CONSTANT, EDGE, MAX_LANES, NEARBY, PITCH, Kernels, Stencil
@@ -18,7 +19,7 @@ from ..common.vector cimport AFFINE, CONSTANT, EDGE, MAX_LANES, NEARBY, PITCH, K
 
 cdef enum:
     # One point in 32 is counted, and ten counts make a pile. So 600 points on one pixel are found
-    # 99 times in 100, and 1,000 all but 3 times in a million. Those 600 would err by 1.4e-5 at most.
+    # 99 times in 100, and 1,000 all but 3 times in a million. The 600 err by 1.4e-5 at most.
     SAMPLED = 32
     PILE = 10
     SPLINE_MARGIN = 8  # pixels outside, where a spline still weighs the edge by over 1e-5
@@ -190,7 +191,7 @@ cdef void scatter_task(const void* context, int64_t task, char* memory) noexcept
             rows = job.bins + 2 * (item * geometry.blocks + number)
             if rows[0] >= bottom or rows[1] <= top:
                 continue
-            # Another thread may have changed the positions, so bins must not be trusted with memory.
+            # Another thread may have changed the positions, so no bin is trusted with memory.
             is_within = top <= rows[0] and rows[1] <= bottom and not job.holds_part
         if place(geometry, &job.positions, &scratch.block, item, number):
             locate(geometry, &scratch.block)

@@ -13,7 +13,9 @@ from ..common.machine cimport round_up
 from .types cimport (
     INVALID, READS_FILL, NOTED, WRAPS, Block, Geometry, SpatialAxis, Weighting, nowhere,
 )
-from ..common.vector cimport CONSTANT, EDGE, MAX_LANES, MAX_TAPS, PITCH, SYMMETRIC, WRAP, Boundary, Located
+from ..common.vector cimport (
+    CONSTANT, EDGE, MAX_LANES, MAX_TAPS, PITCH, SYMMETRIC, WRAP, Boundary, Located,
+)
 
 
 cdef void weigh_generic(
@@ -79,7 +81,9 @@ cdef inline int64_t fold_onto_one(
 cdef inline double power(double base, int64_t exponent) noexcept nogil:
     cdef double product = 1
     while exponent:
-        product, base, exponent = product * base if exponent & 1 else product, base * base, exponent >> 1
+        product, base, exponent = (
+            product * base if exponent & 1 else product, base * base, exponent >> 1
+        )
     return product
 
 

@@ -14,7 +14,8 @@ from ..common.panels cimport PANEL_BUDGET, panel_lines
 from ..common.threads cimport run
 from .planes cimport resample_by_rows
 from .tables cimport (
-    DIFFERENTIATE, GATHER, SCATTER, Job, Pass, Scratch, Slot, Table, Weights, make_table, windows_of,
+    DIFFERENTIATE, GATHER, SCATTER, Job, Pass, Scratch, Slot, Table, Weights, make_table,
+    windows_of,
 )
 from ..common.rows cimport MAX_ROWS, Row, add_products, ahead_of, move_columns, nothing_ahead
 from ..common.vector cimport (

@@ -30,7 +30,9 @@ cdef Strip longest_strip(const Sparse* taps, int64_t first, int64_t most_bytes) 
     return strip if strip.low <= strip.high else Strip(strip.count, 0, 0)
 
 
-cdef bint resample_by_rows(const Kernels* kernels, const Box* box, const Batch* image) noexcept nogil:
+cdef bint resample_by_rows(
+    const Kernels* kernels, const Box* box, const Batch* image
+) noexcept nogil:
     """Writes the box's values, unless it returns False."""
     cdef int64_t size = kernels.real_size, element = element_size(image.format), first = 0, top, n
     if not is_readable(kernels, image.format) or image.stride[3] != element:
@@ -50,19 +52,27 @@ cdef bint resample_by_rows(const Kernels* kernels, const Box* box, const Batch* 
         strip, top = longest_strip(&box.across, first, STRIP * element), 0
         across.begin, across.count, across.origin = box.across.begin + first, strip.count, strip.low
         n = (strip.high - strip.low) // element + 1
-        if not strip.count or n > PIXELS_PER_TAP * (across.begin[strip.count] - across.begin[0] + 1):
+        if not strip.count or n > PIXELS_PER_TAP * (
+            across.begin[strip.count] - across.begin[0] + 1
+        ):
             return False
         while top < box.down.count:
             down.begin, down.count = box.down.begin + top, min(box.down.count - top, most_rows)
             width = round_up(down.count, kernels.lanes)
-            filter_to_reals(kernels, &down, image.format, box.panel + strip.low, 1, lines, STRIP * size, n)
+            filter_to_reals(
+                kernels, &down, image.format, box.panel + strip.low, 1, lines, STRIP * size, n
+            )
             for r in range(down.count):
                 rows[r] = lines + r * STRIP * size
             move_columns(kernels, rows, down.count, like, n, columns, width, width, False, &idle)
-            filter_to_reals(kernels, &across, own, columns, width * size // element, lines, width * size, width)
+            filter_to_reals(
+                kernels, &across, own, columns, width * size // element, lines, width * size, width
+            )
             for r in range(down.count):
                 rows[r] = box.tile + ((top + r) * box.across.count + first) * size
-            move_columns(kernels, rows, down.count, like, strip.count, lines, width, width, True, &idle)
+            move_columns(
+                kernels, rows, down.count, like, strip.count, lines, width, width, True, &idle
+            )
             top += down.count
         first += strip.count
     note_route(BOX_ROWS)

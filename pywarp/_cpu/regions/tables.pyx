@@ -120,7 +120,9 @@ cdef void make_table(
     int64_t stride,
 ) noexcept nogil:
     """The taps of the slot's outputs whose samples lie in one window, as offsets and reals."""
-    cdef Side side = side_of(job.corners, slot.box, a, job.image.shape[2 + a], job.values.shape[2 + a])
+    cdef Side side = side_of(
+        job.corners, slot.box, a, job.image.shape[2 + a], job.values.shape[2 + a]
+    )
     cdef int64_t top = 0 if a else slot.top, bottom = side.length if a else slot.bottom
     cdef int64_t first = slot.first[a], count = slot.count[a], j, p, begin, end, pixel, n = 0
     cdef double position, along, weight

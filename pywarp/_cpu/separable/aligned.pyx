@@ -20,6 +20,7 @@ from ..._core.specs import SNAP
 cdef enum:
     MOST_TAPS = 262144  # of one axis's table, which bounds it at some megabytes
     LEAST_ITEM = 2048  # elements; planning for each of a stack of smaller ones would cost more
+    ITEM_SCRATCH = 1024 * 1024
     LARGE_ITEM = 262144  # and from here on threads share each item, not the stack
 
 cdef double snap = SNAP
@@ -89,7 +90,9 @@ cdef int warp_item(const Job* job, int64_t item) noexcept nogil:
             continue
         line, other = &lines[a], job.axes[columns[a]]
         line[0] = job.lines[a]
-        line.outputs, line.first_output = job.values.shape[other], job.lines[columns[a]].first_output
+        line.outputs, line.first_output = (
+            job.values.shape[other], job.lines[columns[a]].first_output
+        )
         line.scale = entry(job.matrices, item, a, columns[a])
         line.shift = entry(job.matrices, item, a, job.rank)
         line.repeats = line.scale == 1 and line.taps > 1 and job.real_size == 4
@@ -158,14 +161,13 @@ cdef int warp_aligned(
             values.format, raw_fill + element_size(values.format),
             fill.imag if values.is_complex else fill.real,
         )
+    cdef int threads = 1 if job.shares else threads_for(size * items / 2.0, ITEM_SCRATCH, 0)
     shared_flags.store(0)
     with nogil:
         if items == 1:
             flags = warp_item(&job, 0)
         else:
-            flags = run_tasks(
-                warp_task, &job, items, 1 if job.shares else threads_for(size * items / 2.0, 0, 0), 0
-            )
+            flags = run_tasks(warp_task, &job, items, threads, 0)
     flags |= shared_flags.load()
     if not flags & DECLINED:
         note_route(ALIGNED)

@@ -46,7 +46,9 @@ cdef void sum_blocks(
     while True:
         first, block.count = INT64_MAX, 0
         for i in range(taps.count):
-            first = min(first, taps.index[following[i]]) if following[i] < taps.begin[i + 1] else first
+            first = (
+                min(first, taps.index[following[i]]) if following[i] < taps.begin[i + 1] else first
+            )
         if first == INT64_MAX:
             return
         for i in range(taps.count):
@@ -64,7 +66,9 @@ cdef void sum_blocks(
                 begin[block.count] = n
         filter_rows(kernels, &block, &part, ahead)
         adding.count = block.count
-        spread_rows(kernels, &adding, part.target, SUMMED_BYTES, rows.target, rows.target_stride, rows.n)
+        spread_rows(
+            kernels, &adding, part.target, SUMMED_BYTES, rows.target, rows.target_stride, rows.n
+        )
 
 
 cdef void filter_any(
@@ -163,7 +167,9 @@ cdef void filter_by_windows(
     start(&walk)
     for d in range(axis):
         if d == thinned:
-            rows, source_stride, target_stride = source.length[d], source.stride[d], target.stride[d]
+            rows, source_stride, target_stride = (
+                source.length[d], source.stride[d], target.stride[d]
+            )
             is_read = plan.is_read + tile.sources[d].first
         else:
             add_dim(&walk, source.length[d], source.stride[d], target.stride[d])
@@ -210,7 +216,8 @@ cdef void filter_axis(
     cdef const Kernels* kernels = plan.kernels
     cdef const Dim* dim = &plan.dims[axis]
     cdef Range outputs = tile.targets[axis]
-    cdef int64_t source_size = element_size(source.format), target_size = element_size(target.format)
+    cdef int64_t source_size = element_size(source.format)
+    cdef int64_t target_size = element_size(target.format)
     cdef int64_t span = 1, rows = 1
     cdef int d, ndim = plan.operands.ndim, inner = ndim
     while inner > axis + 1 and (

@@ -14,7 +14,9 @@ cdef enum:
     ACROSS_BITS = 15  # and these for the 16-bit result of the pass down the rows
 
 
-cdef bint build_fixed(const Dim* dim, bint is_across, Arena* arena, FixedTaps* fixed) noexcept nogil:
+cdef bint build_fixed(
+    const Dim* dim, bint is_across, Arena* arena, FixedTaps* fixed
+) noexcept nogil:
     """From float32 weights. False if a window would not fit. Across, they start at even inputs."""
     cdef const Sparse* taps = &dim.table.taps
     cdef int64_t length = dim.source_length + is_across * (dim.source_length % 2), width = 2, i

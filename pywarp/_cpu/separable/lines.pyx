@@ -5,6 +5,7 @@ from libc.stdlib cimport llabs
 from libc.string cimport memset
 
 from ..common.machine cimport Kernel, describe_kernel, floor_div, pointer
+from ..common.strided cimport fields
 from ..common.vector cimport CONSTANT, EDGE
 from .types cimport Line, Range
 
@@ -30,16 +31,19 @@ cdef int weigh_by(Line* line, method, int real_size, bint raw) except -1:
     return 0
 
 
-cdef int place_outputs(Line* line, scaling, int64_t inputs, int64_t outputs, int real_size) except -1:
-    cdef int alignment = scaling.alignment
-    cdef bint antialias = scaling.antialias
+cdef int place_outputs(
+    Line* line, scaling, int64_t inputs, int64_t outputs, int real_size
+) except -1:
+    cdef int alignment
+    cdef bint antialias
+    method, antialias, alignment = fields(scaling)
     memset(line, 0, sizeof(Line))
     line.inputs, line.outputs = inputs, outputs
     line.step, line.unit = 2 * inputs, 2 * outputs
     line.origin = -outputs if alignment == FLOOR else inputs - outputs
     if alignment == CORNERS:
         line.step, line.origin, line.unit = inputs - 1 if outputs > 1 else 1, 0, max(outputs - 1, 1)
-    weigh_by(line, scaling.method, real_size, antialias and line.step > line.unit)
+    weigh_by(line, method, real_size, antialias and line.step > line.unit)
     line.is_pinned, line.renormalises = alignment == CORNERS, line.taps > 1 and antialias
     line.boundary = CONSTANT if line.renormalises else EDGE
     line.is_stretched = line.renormalises and line.step > line.unit

@@ -1,4 +1,4 @@
-"""A task makes one tile of the target, an axis at a time, through buffers that stay in the cache."""
+"""A task makes one tile of the target, an axis at a time, through buffers that stay cached."""
 
 from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
@@ -68,7 +68,10 @@ cdef void move_view(
             if 0 < llabs(walk.source_stride[d]) < llabs(walk.source_stride[inner]):
                 inner = d
     d = walk.ndim - 1
-    if inner < d and 0 < kernels.lanes <= walk.length[d] and walk.target_stride[d] == kernels.real_size:
+    if (
+        inner < d and 0 < kernels.lanes <= walk.length[d]
+        and walk.target_stride[d] == kernels.real_size
+    ):
         move_crossed(kernels, view, buffer.data, &walk, inner, stores, ahead)
         return
     cdef int64_t n = walk.length[inner], step = walk.target_stride[inner] // kernels.real_size

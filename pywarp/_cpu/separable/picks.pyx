@@ -87,8 +87,11 @@ cdef void pick_rows(const void* context, int64_t task, char* scratch) noexcept n
     cdef const Axis* last = &job.axes[job.ndim - 1]
     cdef const Axis* down = last - 1
     cdef int64_t parts = ceil_div(last.length, job.columns_per_task), size = job.size
-    cdef int64_t x = task % parts * job.columns_per_task, n = min(job.columns_per_task, last.length - x)
-    cdef int64_t first = task // parts * job.rows_per_task, row, rest, i, y = down.length, column = 0
+    cdef int64_t x = task % parts * job.columns_per_task, n = min(
+        job.columns_per_task, last.length - x
+    )
+    cdef int64_t first = task // parts * job.rows_per_task, row, rest, i
+    cdef int64_t y = down.length, column = 0
     cdef Windows windows = job.windows
     cdef const char* plane = NULL
     cdef const char* source

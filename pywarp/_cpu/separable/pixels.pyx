@@ -122,7 +122,9 @@ cdef int64_t longest_strip(const FixedTaps* across, int64_t channels) noexcept n
     cdef int64_t room = (PIXEL_ROW_BYTES - 16) // (2 * channels) - 2 * across.pairs
     cdef int64_t fitting = across.count, i
     for i in range(across.count):
-        while i + fitting <= across.count and across.first[i + fitting - 1] > across.first[i] + room:
+        while (
+            i + fitting <= across.count and across.first[i + fitting - 1] > across.first[i] + room
+        ):
             fitting -= 1
     return min(even_parts(across.count, fitting, 4), fitting)
 
@@ -148,7 +150,9 @@ cdef int run_pixels(const Plan* plan, Arena* arena, bint shares) noexcept nogil:
     job.panels = ceil_div(job.down.count, PIXEL_ROWS)
     cdef int64_t scratch = PIXEL_ROWS * PIXEL_ROW_BYTES
     cdef double work = job.down.pairs * job.columns.source_length
-    work = (work + job.across.pairs * job.across.count) * job.channels * job.down.count * job.items / 8
+    work = (
+        (work + job.across.pairs * job.across.count) * job.channels * job.down.count * job.items / 8
+    )
     note_route(PIXELS)
     return run_tasks(
         make_tile, &job, job.items * job.panels * job.strips,

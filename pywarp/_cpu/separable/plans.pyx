@@ -1,4 +1,4 @@
-"""From dimensions with lines on some of them to the way that is fastest for them, which then runs."""
+"""Makes the tables of a plan's lines, then chooses the fastest way to apply them and runs it."""
 
 from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
@@ -143,7 +143,8 @@ cdef void arrange_dims(Plan* plan, bint by_source) noexcept nogil:
             and outer.source_stride == dims[d].source_stride * dims[d].target_length
             and outer.target_stride == dims[d].target_stride * dims[d].target_length
         ):
-            dims[d].source_length = dims[d].target_length = dims[d].target_length * outer.target_length
+            dims[d].target_length *= outer.target_length
+            dims[d].source_length = dims[d].target_length
             k -= 1
         if k < d:
             dims[k] = dims[d]
@@ -241,7 +242,10 @@ cdef int run_tables(Plan* plan, Arena* arena, bint shares) noexcept nogil:
     plan_tiles(plan, arena)
     if plan.operands.may_decline and plan.work > work_by_points(plan):
         return DECLINED
-    if plan.tasks < FEW_TASKS and plan.work > MUCH_WORK and plan.passes > 1 and not plan.operands.raw_fill:
+    if (
+        plan.tasks < FEW_TASKS and plan.work > MUCH_WORK and plan.passes > 1
+        and not plan.operands.raw_fill
+    ):
         flags = run_in_two_steps(plan, arena, shares)
     return run_tiles(plan, arena, shares) if flags == DECLINED else flags
 

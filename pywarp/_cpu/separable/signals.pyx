@@ -53,7 +53,9 @@ cdef void filter_run(const void* context, int64_t task, char* scratch) noexcept 
     taps.n = min(job.run, job.inner.first + job.inner.count - first)
     cdef int64_t position = (dim.target_start + first) * line.step + line.origin
     cdef int64_t low = floor_div(position - line.reach, line.unit)
-    cdef int64_t count = floor_div(position + (taps.n - 1) * line.step + line.reach, line.unit) + 2 - low
+    cdef int64_t count = floor_div(
+        position + (taps.n - 1) * line.step + line.reach, line.unit
+    ) + 2 - low
     cdef char* outputs = scratch + ROOM * size
     cdef Row source = Row(NULL, dim.source_stride, plan.operands.source_format)
     cdef Row target = Row(NULL, dim.target_stride, plan.operands.target_format)
@@ -64,8 +66,14 @@ cdef void filter_run(const void* context, int64_t task, char* scratch) noexcept 
     start(&walk)
     for d in range(plan.operands.ndim):
         if d != job.axis:
-            add_dim(&walk, plan.dims[d].target_length, plan.dims[d].source_stride, plan.dims[d].target_stride)
-    add_dim(&walk, 1 + plan.operands.is_complex, element_size(source.format), element_size(target.format))
+            add_dim(
+                &walk, plan.dims[d].target_length, plan.dims[d].source_stride,
+                plan.dims[d].target_stride
+            )
+    add_dim(
+        &walk, 1 + plan.operands.is_complex, element_size(source.format),
+        element_size(target.format)
+    )
     while True:
         source.data = plan.operands.source + walk.source + (low - dim.source_start) * source.stride
         target.data = plan.operands.target + walk.target + first * target.stride
@@ -101,7 +109,9 @@ cdef int run_signals(const Plan* plan) noexcept nogil:
             job.axis, tapped = d, tapped + 1
         else:
             rows *= plan.dims[d].target_length
-    job.kernels = kernels_for(real_size_for(plan.operands.source_format, plan.operands.target_format))
+    job.kernels = kernels_for(
+        real_size_for(plan.operands.source_format, plan.operands.target_format)
+    )
     if tapped != 1 or rows > MOST_ROWS or plan.operands.in_float64 or not job.kernels.lanes:
         return DECLINED
     cdef const Dim* dim = &plan.dims[job.axis]
@@ -110,7 +120,9 @@ cdef int run_signals(const Plan* plan) noexcept nogil:
         return DECLINED
     cdef Range inner = inner_outputs(line, Range(dim.source_start + 1, dim.source_length - 3))
     job.inner.first = max(inner.first - dim.target_start, 0)
-    job.inner.count = min(inner.first + inner.count - dim.target_start, dim.target_length) - job.inner.first
+    job.inner.count = min(
+        inner.first + inner.count - dim.target_start, dim.target_length
+    ) - job.inner.first
     if job.inner.count < LEAST_OUTPUTS or 2 * line.reach > MOST_TAPS * line.unit:
         return DECLINED
     note_route(SIGNALS)
@@ -122,4 +134,6 @@ cdef int run_signals(const Plan* plan) noexcept nogil:
     )
     cdef int64_t scratch = (ROOM + RUN) * job.kernels.real_size
     cdef int threads = threads_for(rows * job.inner.count * (1 + job.taps.width / 2.0), scratch, 0)
-    return run_tasks(filter_run, &job, ceil_div(job.inner.count, job.run), threads, scratch) | flags.load()
+    return run_tasks(
+        filter_run, &job, ceil_div(job.inner.count, job.run), threads, scratch
+    ) | flags.load()

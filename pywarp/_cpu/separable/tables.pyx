@@ -137,7 +137,9 @@ cdef inline void add_plain(
         begin[row] = n
 
 
-cdef void add_stretched(const Line* shared, Draft* draft, int64_t start, int64_t stop) noexcept nogil:
+cdef void add_stretched(
+    const Line* shared, Draft* draft, int64_t start, int64_t stop
+) noexcept nogil:
     """Taps outside the axis are dropped. Given the totals, it visits no input that is not kept."""
     cdef Line line = shared[0]
     cdef int64_t low = draft.inputs.first, high = low + draft.inputs.count
@@ -188,7 +190,7 @@ cdef void add_outputs(const Line* line, Draft* draft, int64_t start, int64_t sto
 
 
 cdef void add_repeating(const Line* line, Draft* draft, int64_t stop) noexcept nogil:
-    """Under a simple ratio or a mere shift, the outputs clear of the ends are copies of the first few."""
+    """Under a simple ratio or a mere shift, the outputs clear of the ends copy the first few."""
     cdef int64_t common = line.unit, other = line.step, start = draft.first, i, n, taps
     cdef int64_t period = 1, step = 1
     cdef Range inner = Range(0, 0)
@@ -257,7 +259,9 @@ cdef inline void find_bounds(Table* table, int64_t sources, int direction) noexc
     for k in range(count):
         i, high = count - 1 - k if direction < 0 else k, high if direction else 0
         if begin[i] < begin[i + 1]:
-            high, widest = max(high, index[begin[i + 1] - 1] + 1), max(widest, begin[i + 1] - begin[i])
+            high, widest = max(high, index[begin[i + 1] - 1] + 1), max(
+                widest, begin[i + 1] - begin[i]
+            )
         highs[i], window = high, max(window, high - lows[i])
     table.widest, table.window = widest, window
 

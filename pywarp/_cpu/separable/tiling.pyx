@@ -52,7 +52,9 @@ cdef inline bint is_short(const Plan* plan, int d) noexcept nogil:
 
 cdef bint has_adjacent_rows(const Plan* plan, int d, bint reads) noexcept nogil:
     """Whether a pass on `d` finds runs of adjacent elements in the source, or else the target."""
-    cdef int size = element_size(plan.operands.source_format if reads else plan.operands.target_format)
+    cdef int size = element_size(
+        plan.operands.source_format if reads else plan.operands.target_format
+    )
     cdef int64_t run = 1
     cdef const Dim* dim
     for d in range(plan.operands.ndim - 1, d - is_short(plan, d), -1):
@@ -170,7 +172,9 @@ cdef void choose_tiles(Plan* plan, const Extents* extents) noexcept nogil:
         longest *= 2  # bytes make short rows
     for d in range(plan.operands.ndim - 1, panel, -1):
         dim = &plan.dims[d]
-        dim.tile = <int64_t>(longest / max(source_line * (ratio[d] if d != streamed else 1), target_line))
+        dim.tile = <int64_t>(
+            longest / max(source_line * (ratio[d] if d != streamed else 1), target_line)
+        )
         if dim.windows.begin and dim.windows.kind == OF_BYTE_PAIRS:
             dim.tile *= 2
         elif d == streamed:
@@ -181,7 +185,9 @@ cdef void choose_tiles(Plan* plan, const Extents* extents) noexcept nogil:
         target_line *= dim.tile
     for d in range(panel):
         dim = &plan.dims[d]
-        dim.tile = even_parts(dim.target_length, <int64_t>ceil(SLAB / ratio[d]), 1) if dim.line else 1
+        dim.tile = even_parts(
+            dim.target_length, <int64_t>ceil(SLAB / ratio[d]), 1
+        ) if dim.line else 1
         if dim.line and dim.table.widest > LONG_SUM:  # outputs share the reading of their inputs
             dim.tile = max(dim.tile, min(dim.target_length, 6))
         if d == plan.crossing:
@@ -200,7 +206,9 @@ cdef void choose_tiles(Plan* plan, const Extents* extents) noexcept nogil:
         dim.tile = most
     if not plan.dims[max(along_rows(plan), 0)].windows.begin:
         dim.tile = min(most, max(dim.tile, <int64_t>ceil(MAX_ROWS / min(ratio[panel], 1.0))))
-    dim.tile = min(height, max(dim.tile, CROSSING if panel == plan.crossing else 8 if dim.line else 1))
+    dim.tile = min(
+        height, max(dim.tile, CROSSING if panel == plan.crossing else 8 if dim.line else 1)
+    )
     if dim.windows.begin:
         dim.tile = min(height, round_up(dim.tile, 16))
     line *= height
@@ -286,7 +294,7 @@ cdef void grow_tiles(Plan* plan, Extents* extents) noexcept nogil:
 
 
 cdef bint converts_rows(const Plan* plan) noexcept nogil:
-    """Whether the last pass can write the target's format: every tile's rows must be long enough."""
+    """Whether the last pass can write the target's format: no tile's rows may be short."""
     cdef int format = plan.operands.target_format, d
     cdef int64_t run = 1
     cdef const Dim* dim
@@ -324,7 +332,9 @@ cdef void choose_strips(Plan* plan, const Extents* extents) noexcept nogil:
         least = <int64_t>ceil(4 * max(dim.table.widest - ratio, 1.0) / ratio)
         while least * ratio * run * rows > STRIP * MAX_ROWS and run * rows >= 3 * MAX_ROWS:
             rows //= 2
-        dim.strip = even_parts(dim.tile, max(<int64_t>(STRIP * MAX_ROWS / (run * ratio * rows)), least), 4)
+        dim.strip = even_parts(
+            dim.tile, max(<int64_t>(STRIP * MAX_ROWS / (run * ratio * rows)), least), 4
+        )
         size = min(<int64_t>(dim.strip * ratio) + dim.table.window, extents.window[d])
         size = run * kernels.real_size * (max(size, dim.strip, dim.table.window) + 4)
         if size * rows > MOST_STRIP_BYTES // 4:

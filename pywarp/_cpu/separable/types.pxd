@@ -14,7 +14,7 @@ cdef struct Line:
     # Where the outputs of one axis lie among its inputs, and how they weigh them.
     int64_t inputs, outputs
     bint is_adjoint  # the source is then the outputs, and the target the inputs
-    # Output i lies exactly at (i * step + origin) / unit, and its taps less than `reach` / unit away.
+    # Output i lies exactly at (i * step + origin) / unit, and its taps under reach / unit away.
     int64_t step, origin, unit, reach
     # Or, if `unit` is 0, at scale * (i + first_output) + shift - first_input, snapped.
     double scale, shift, first_output, first_input, snap

@@ -58,7 +58,8 @@ cdef inline void take_reals(
 
 
 cdef inline void take_pairs(
-    Cursors* cursors, const int16_t* weights, int lanes, int32_t base, uint8_t* order, int16_t* taken
+    Cursors* cursors, const int16_t* weights, int lanes, int32_t base, uint8_t* order,
+    int16_t* taken,
 ) noexcept nogil:
     """Each 128-bit lane gets the four words of the window from its first tap on."""
     cdef int32_t word, place
@@ -87,7 +88,9 @@ cdef inline void take_bytes(
         offset[lane] = min(offset[lane] if offset[lane] < INT32_MAX else first, last)
         for j in range(16 * lane, 16 * lane + 16):
             place = cursors.at[j] - offset[lane]
-            order[j], cursors.at[j] = place if place < 16 else 0x80, INT32_MAX if place < 16 else cursors.at[j]
+            order[j], cursors.at[j] = (
+                place if place < 16 else 0x80, INT32_MAX if place < 16 else cursors.at[j]
+            )
 
 
 cdef inline bint take_pairs_in_order(
@@ -101,6 +104,10 @@ cdef inline bint take_pairs_in_order(
     cdef int32_t span = cursors.span
     cdef int j, lane
     for j in range(lanes):
+        if j and cursors.channel[j]:  # the same pixel's next channel
+            order[lanes + j] = order[lanes + j - 1]
+            firsts[j], seconds[j] = firsts[j - 1] + 1, seconds[j - 1] + 1
+            continue
         p, q = cursors.tap[j] + 2 * term, cursors.end[j] - 1
         order[lanes + j] = (<uint16_t>weights[p] if p <= q else 0) | (
             <uint32_t><uint16_t>weights[p + 1] << 16 if p < q else 0
@@ -110,11 +117,15 @@ cdef inline bint take_pairs_in_order(
         base = min(base, firsts[j])
     offset[0] = base = min(base, last)
     for lane in range(lanes // 4):
-        low = min(firsts[4 * lane], firsts[4 * lane + 1], firsts[4 * lane + 2], firsts[4 * lane + 3])
+        low = min(
+            firsts[4 * lane], firsts[4 * lane + 1], firsts[4 * lane + 2], firsts[4 * lane + 3]
+        )
         low = min((low - base) >> 2, lanes - 4)
         for j in range(4):
             p, q = firsts[4 * lane + j] - base - 4 * low, seconds[4 * lane + j] - base - 4 * low
-            order[4 * lane + j], strays = 0x80008000u + p + (low + j << 8) + (<uint32_t>q << 16), strays | q
+            order[4 * lane + j], strays = (
+                0x80008000u + p + (low + j << 8) + (<uint32_t>q << 16), strays | q
+            )
     return strays < 16
 
 
@@ -190,7 +201,8 @@ cdef bint build_terms(
         if failures <= v // 2 and kind != OF_BYTES and kernels.real_size == 4:
             begin[v + 1] = t = t + take_in_order(
                 kernels, &cursors, <const void*>rounded if kind == OF_BYTE_PAIRS else taps.weight,
-                kind == OF_BYTE_PAIRS, row, room - t, <char*>windows.terms + 2 * size * t, offset + t,
+                kind == OF_BYTE_PAIRS, row, room - t, <char*>windows.terms + 2 * size * t,
+                offset + t,
             )
             if t > begin[v]:
                 continue
@@ -203,10 +215,14 @@ cdef bint build_terms(
                 return False
             term = <char*>windows.terms + t * size * (1 if kind == OF_BYTES else 2)
             if kind == OF_BYTES:
-                take_bytes(&cursors, count, base, row - 16, <uint8_t*>term, offset + t * (size // 16))
+                take_bytes(
+                    &cursors, count, base, row - 16, <uint8_t*>term, offset + t * (size // 16)
+                )
             elif kind == OF_BYTE_PAIRS:
                 offset[t] = min(base, row - size)
-                take_pairs(&cursors, rounded, lanes, offset[t], <uint8_t*>term, <int16_t*>(term + size))
+                take_pairs(
+                    &cursors, rounded, lanes, offset[t], <uint8_t*>term, <int16_t*>(term + size)
+                )
             elif kernels.real_size == 4:
                 offset[t] = min(base, row - lanes)
                 take_reals(
@@ -234,7 +250,8 @@ cdef bint build_windows(
     cdef int64_t row = dim.source_length * span, n = taps.count * span, i
     cdef int64_t vectors = ceil_div(n, vector_bytes if kind == OF_BYTES else kernels.lanes)
     cdef int64_t room = vectors * most_terms
-    if not (vector_bytes if kind == OF_BYTE_PAIRS else MAX_LANES) <= row < 2**30 or room > 2**15:  # 4 MB
+    # 4 MB.
+    if not (vector_bytes if kind == OF_BYTE_PAIRS else MAX_LANES) <= row < 2**30 or room > 2**15:
         return False
     cdef Windows windows
     windows.kind, windows.origin, windows.n = kind, 0, n

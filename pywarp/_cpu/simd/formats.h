@@ -6,7 +6,8 @@
 namespace {
 
 template <int Format>
-constexpr int kSize = Format % SWAPPED < F16 ? 1 << Format % SWAPPED / 2 : 2 << (Format % SWAPPED - F16);
+constexpr int kSize =
+    Format % SWAPPED < F16 ? 1 << Format % SWAPPED / 2 : 2 << (Format % SWAPPED - F16);
 template <int Format>
 constexpr bool kHasNaN = Format % SWAPPED >= F16;
 template <class T>
@@ -126,7 +127,8 @@ INLINE void read_columns(At at, Vec<T>* columns) {
     if constexpr (sizeof(T) == 4) {
       columns[k] = unpack<Format>(as_words(words[k * kSize<Format> / 4]), k * kSize<Format> % 4);
     } else {
-      columns[k] = unpack_wide<Format>(as_words(words[k * kSize<Format> / 8]), k * kSize<Format> % 8);
+      columns[k] =
+          unpack_wide<Format>(as_words(words[k * kSize<Format> / 8]), k * kSize<Format> % 8);
     }
   }
 }
@@ -193,15 +195,16 @@ INLINE Words to_int64(Doubles value) {
 
 // The vectors that are written together.
 template <int Format>
-constexpr int kWritten = kSize<Format> == 1                         ? 4
+constexpr int kWritten = kSize<Format> == 1                           ? 4
                          : kSize<Format> == 4 && kNeedsDouble<Format> ? 2
-                                                                  : 1;
+                                                                      : 1;
 
 // N vectors of consecutive elements, a multiple of kWritten. Integers round half to even and
 // saturate, and NaN becomes 0.
 template <int Format, int N, class V>
 INLINE void write(char* p, const V* values) {
-  constexpr int kBytes = kWritten<Format> * sizeof(V) / (kNeedsDouble<Format> ? 8 : 4) * kSize<Format>;
+  constexpr int kBytes =
+      kWritten<Format> * sizeof(V) / (kNeedsDouble<Format> ? 8 : 4) * kSize<Format>;
   auto ordered = [](Words words) {
     return Format >= SWAPPED ? swap_bytes(words, kSize<Format>) : words;
   };

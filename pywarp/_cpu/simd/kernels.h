@@ -19,7 +19,7 @@ enum {
   PIXEL_ROWS = 16,            // four vectors of the widest kind, with a row in each 128-bit lane
   MOST_PIXEL_TAPS = 64,       // whose rounded weights then err by a quarter of a level at worst
   PIXEL_ROW_BYTES = 8192 + 64 * 5,  // an odd number of cache lines
-  WINDOW_ROWS = 4,  // that share one reading of a term, and leave registers for their addresses
+  WINDOW_ROWS = 4,      // that share one reading of a term, and leave registers for their addresses
   BYTE_PAIR_BITS = 14,  // of a weight's fraction in 16 bits, which leaves room for its overshoot
   MOST_FLOAT32_TERMS = 432,  // as in _core/backend.py
 };
@@ -173,12 +173,14 @@ struct Kernels {
   int64_t (*add_products)(const void* gy, const void* y, int64_t n, int64_t width, double* sums);
 
   // These need rows of 16 bytes or more. Each column is `count` reals, `pitch` from the next.
-  void (*transpose)(char* const* rows, int format, int count, int64_t n, void* columns, int64_t pitch, Ahead* ahead);
-  void (*untranspose)(const void* columns, int64_t pitch, char* const* rows, int count, int64_t n, Ahead* ahead);
+  void (*transpose)(char* const* rows, int format, int count, int64_t n, void* columns,
+                    int64_t pitch, Ahead* ahead);
+  void (*untranspose)(const void* columns, int64_t pitch, char* const* rows, int count, int64_t n,
+                      Ahead* ahead);
 
   // `filter` needs rows of a vector or more. It writes reals; or, from four vectors of floats or
-  // more, U8, U16, I16 or F16. `filter_bytes` needs two vectors of bytes, and writes floats, or I16 with
-  // FRACTION_BITS. `filter_pixels` goes along `count` rows of the latter, in a scratch of
+  // more, U8, U16, I16 or F16. `filter_bytes` needs two vectors of bytes, and writes floats, or I16
+  // with FRACTION_BITS. `filter_pixels` goes along `count` rows of the latter, in a scratch of
   // PIXEL_ROWS, to `n` pixels of 3 or 4 bytes; its windows start at even pixels.
   // `spread` does the whole vectors of its rows.
   void (*filter)(const Sparse* taps, const Rows* rows, Ahead* ahead);
@@ -188,9 +190,11 @@ struct Kernels {
   void (*filter_bytes)(const FixedTaps* taps, const Rows* rows);
   void (*filter_pixels)(const FixedTaps* taps, const Rows* rows, int count, int channels);
   // Writes reals to WINDOW_ROWS rows. These two read only within the whole of each source row.
-  void (*filter_along)(const Windows* windows, int format, const char* const* sources, char* const* targets, Ahead* ahead);
+  void (*filter_along)(const Windows* windows, int format, const char* const* sources,
+                       char* const* targets, Ahead* ahead);
   void (*pick_along)(const Windows* windows, const char* source, char* target);
-  // Between reals, in whole vectors of floats. False if a result is not finite, and so may be wrong.
+  // Between reals, in whole vectors of floats. False if a result is not finite, and so may be
+  // wrong.
   bool (*filter_line)(const LineTaps* taps, const void* source, void* target);
   // The means of 2 by 2 pixels of 1, 2 or 4 bytes, in `count` rows of a vector or more.
   void (*halve)(const Rows* rows, int64_t count, int channels);
@@ -215,8 +219,8 @@ struct Kernels {
   void (*gather)(const Stencil* stencil, int format, int channels, const char* image, char* values);
   // The slope of one channel on each of the stencil's axes, as reals [axis][PITCH]. False if it has
   // no kernel for that, or meets a value that is not finite. Two taps need no centre, and four do.
-  bool (*gather_slopes)(const Stencil* stencil, const Stencil* slopes, int format, const char* image,
-                        void* values);
+  bool (*gather_slopes)(const Stencil* stencil, const Stencil* slopes, int format,
+                        const char* image, void* values);
   void (*scatter)(const Stencil* stencil, int channels, const void* values, char* image,
                   int64_t band_start, int64_t band_stop);  // 0 and INT64_MAX spare the checks
 };

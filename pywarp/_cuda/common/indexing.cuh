@@ -19,7 +19,7 @@ using i64 = long long;
 constexpr int kThreads = 256;  // of every block
 constexpr int kWarp = 32;
 constexpr double kSnap = 1e-9;  // a position this close to an integer is that integer
-constexpr int kMaxDims = 33;  // a result's 32 axes, and a complex number's two parts
+constexpr int kMaxDims = 33;    // a result's 32 axes, and a complex number's two parts
 
 template <class T>
 INLINE T least(T a, T b) {

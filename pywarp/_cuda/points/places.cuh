@@ -81,7 +81,8 @@ INLINE Index folded(const ImageAxis& axis, Index index) {
 INLINE double nearest_pixel(const Sampling& rule, const ImageAxis& axis, double position) {
   if (rule.ties == kAway) return round(position);
   if (rule.ties == kUp) return floor(position) + (position >= floor(position) + 0.5);
-  if (axis.mirrors_position && axis.boundary == kSymmetric) {  // the only mirror that changes which pixels are even
+  if (axis.mirrors_position &&
+      axis.boundary == kSymmetric) {  // the only mirror that changes which pixels are even
     if (position < -0.5) position = -1 - position;
     if (position > double(axis.length) - 0.5) position = double(axis.period - 1) - position;
     if (position < -0.5) position = -1 - position;

@@ -116,7 +116,7 @@ struct Stencil {
   Index offset[3][V::kSlots];  // in Elements, which makes each address one instruction
   Weights<V> weights[3];
   int order[3];
-  Index centre = 0;   // the offset of the pixel that a derivative takes from each tap
+  Index centre = 0;  // the offset of the pixel that a derivative takes from each tap
   Real fill_weight = 0;
   Real fills[2] = {};  // each half of a complex fill, where it has weight
   bool reads_image = true;

@@ -108,5 +108,5 @@ def plans(
             reads[a] = slice(start - sources.start, start - sources.start + table.source_length)
             writes[a] = slice(targets.start - part.target_start, targets.stop - part.target_start)
             tables.append((a, table))
-        views = source[tuple(reads)], target[tuple(writes)]
-        yield _plan(*map(layout_of, views), picks, in_float64, *tables), *views
+        some, result = source[tuple(reads)], target[tuple(writes)]
+        yield _plan(layout_of(some), layout_of(result), picks, in_float64, *tables), some, result

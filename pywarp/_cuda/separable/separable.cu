@@ -150,7 +150,8 @@ filter_lines(ARGUMENT LinePlan plan, const char* __restrict__ source, char* __re
     const i64 line = tile.first_line + least<int>(threadIdx.x, tile.lines - 1);
     const Location at = locate(plan.lines, line);
     targets[band].at[k] = at.target;
-    list_rows<Source>(plan, line, at.source, plane_taps, row_taps, listed + band * plan.line_taps, k);
+    list_rows<Source>(plan, line, at.source, plane_taps, row_taps, listed + band * plan.line_taps,
+                      k);
   }
   const i64 low = column_taps ? windows[2 * tile.across] : tile.first_column;
   const i64 high = column_taps ? windows[2 * tile.across + 1] : tile.first_column + tile.columns;
@@ -205,7 +206,8 @@ filter_lines(ARGUMENT LinePlan plan, const char* __restrict__ source, char* __re
       const Vector<i64, kBand> offsets = targets[2 * pair + b];
 #pragma unroll
       for (int k = 0; k < kBand; ++k) {
-        const Real sum = kRoom<Source> > 1 ? restored<Real>(sums[b].at[k], kHeadroom) : sums[b].at[k];
+        const Real sum =
+            kRoom<Source> > 1 ? restored<Real>(sums[b].at[k], kHeadroom) : sums[b].at[k];
         store<Target>(first + offsets.at[k], plan.target_format, sum);
       }
     }

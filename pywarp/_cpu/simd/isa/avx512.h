@@ -79,7 +79,9 @@ INLINE Words shuffle_bytes(Words a, __m128i order) {
   return {_mm512_shuffle_epi8(a.v, _mm512_broadcast_i32x4(order))};
 }
 INLINE Words shuffle_bytes_by(Words a, Words order) { return {_mm512_shuffle_epi8(a.v, order.v)}; }
-INLINE Words permute_words(Words a, Words order) { return {_mm512_permutexvar_epi32(order.v, a.v)}; }
+INLINE Words permute_words(Words a, Words order) {
+  return {_mm512_permutexvar_epi32(order.v, a.v)};
+}
 INLINE Words swap_bytes(Words a, int size) { return shuffle_bytes(a, reversed_bytes(size)); }
 INLINE Words byte_of(Words a, int byte) { return shuffle_bytes(a, one_byte_a_word(byte)); }
 INLINE Words pack_to_16_bits(Words a, Words b) { return {_mm512_packs_epi32(a.v, b.v)}; }

@@ -136,8 +136,9 @@ NOINLINE int sample_patch(Source source, const Frame& frame, const Patch& patch,
   int doubts = 0;
   if constexpr (Source::kMayStep && (Method::kTaps == 1 || sizeof(T) == 4)) {
     SteppedFractions fractions;
-    is_stepped = frame.last[0] < NEARBY && frame.last[1] < NEARBY &&
-                 step_through<Method::kTaps == 1>(frame, patch, last_row, steps.offset[0], fractions);
+    is_stepped =
+        frame.last[0] < NEARBY && frame.last[1] < NEARBY &&
+        step_through<Method::kTaps == 1>(frame, patch, last_row, steps.offset[0], fractions);
     if (is_stepped) has_nan = read(fractions);
   }
   if (!is_stepped) {

@@ -80,7 +80,9 @@ struct Nearest {
 
 struct Unchanged {
   template <class V>
-  INLINE V operator()(int, V sum) const { return sum; }
+  INLINE V operator()(int, V sum) const {
+    return sum;
+  }
 };
 
 template <class T, int Format, int Channels>
@@ -116,7 +118,8 @@ struct Linear {
       };
       Vec<T> elements[2 * Channels], sums[Channels];
       read_columns<T, Format, 2 * Channels>([&](int k) { return at(0, i + k); }, elements);
-      UNROLL for (int c = 0; c < Channels; ++c) sums[c] = mix(1, elements[c], elements[Channels + c]);
+      UNROLL for (int c = 0; c < Channels; ++c) sums[c] =
+          mix(1, elements[c], elements[Channels + c]);
       read_columns<T, Format, 2 * Channels>([&](int k) { return at(1, i + k); }, elements);
       UNROLL for (int c = 0; c < Channels; ++c) {
         sums[c] = finish(c, mix(0, sums[c], mix(1, elements[c], elements[Channels + c])));
@@ -168,9 +171,10 @@ struct Linear {
     store_words((char*)offsets, offset);
     const char *upper = plane.image, *lower = opaque(upper + frame.stride[0]);
     const Floats lost = splat(1.f) - kept;
-    blend<kMayBeNaN>([&](int y, int k) { return (y ? lower : upper) + offsets[k]; },
-                     [&](int axis, int tap, int) { return weight[axis][tap]; }, values,
-                     [&](int c, Floats sum) { return fma(lost, unless_zero<T>(lost, fills[c]), sum); });
+    blend<kMayBeNaN>(
+        [&](int y, int k) { return (y ? lower : upper) + offsets[k]; },
+        [&](int axis, int tap, int) { return weight[axis][tap]; }, values,
+        [&](int c, Floats sum) { return fma(lost, unless_zero<T>(lost, fills[c]), sum); });
     return true;
   }
 

@@ -184,7 +184,8 @@ INLINE void reduce_axis(const Stencil& stencil, const Stencil& slopes, int64_t i
     part(k, own, own_by);
     add(value, weight_of<T>(stencil, Axis, k, i), own);
     add(by[Axis], weight_of<T>(slopes, Axis, k, i), own);
-    UNROLL for (int a = Axis + 1; a < 3; ++a) add(by[a], weight_of<T>(stencil, Axis, k, i), own_by[a]);
+    UNROLL for (int a = Axis + 1; a < 3; ++a)
+        add(by[a], weight_of<T>(stencil, Axis, k, i), own_by[a]);
   };
   if constexpr (Axis == 0) {
     for (int k = 0; k < Taps; ++k) tap(k);
@@ -241,7 +242,8 @@ NOINLINE bool slopes_of_points(const Stencil stencil, const Stencil slopes, cons
         auto line = [&](int y, Vec<T>& line_value, Vec<T>* line_by) ALWAYS_INLINE {
           Vec<T> elements[Taps];
           read(z, y, elements);
-          auto pixel = [&](int x, Vec<T>& own, Vec<T>*) ALWAYS_INLINE { own = elements[x] - centre; };
+          auto pixel = [&](int x, Vec<T>& own, Vec<T>*)
+                           ALWAYS_INLINE { own = elements[x] - centre; };
           reduce_axis<T, 2, Taps>(stencil, slopes, i, line_value, line_by, pixel);
         };
         reduce_axis<T, 1, Taps>(stencil, slopes, i, plane_value, plane_by, line);

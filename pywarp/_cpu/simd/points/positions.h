@@ -18,7 +18,8 @@ INLINE void store_real(T* target, Vec<P> value) {
   }
 }
 
-// `position(axis, i)` gives a vector of P. It snaps to integers, and with `Halves` between them too.
+// `position(axis, i)` gives a vector of P. It snaps to integers, and with `Halves` between them
+// too.
 template <class T, class P, int Mode, bool Halves, class Position>
 struct Rounded {
   static constexpr int32_t kBias = 0;  // what is added to each pixel
@@ -124,7 +125,8 @@ struct FixedPoint {
   INLINE Floats words(int axis, int64_t i) const {
     Doubles column = load<double>(kColumns.paired + i), p = fma(step[axis], column, origin[axis]);
     if constexpr (Divides) {
-      p = fma(p, splat(1.0) / fma(step[Rank], column, origin[Rank]), splat(kFixedPoint - patch.window[axis]));
+      p = fma(p, splat(1.0) / fma(step[Rank], column, origin[Rank]),
+              splat(kFixedPoint - patch.window[axis]));
     }
     return as_floats(as_words(p));
   }

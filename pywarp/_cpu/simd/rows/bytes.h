@@ -155,7 +155,8 @@ void halve(const Rows* shared, int64_t count, int channels) {
   const Rows rows = *shared;
   char neighbours[kVectorBytes];  // puts the same channel of two pixels side by side
   for (int k = 0; k < kVectorBytes; ++k) {
-    neighbours[k] = char(k % 16 / (2 * channels) * 2 * channels + k / 2 % channels + k % 2 * channels);
+    neighbours[k] =
+        char(k % 16 / (2 * channels) * 2 * channels + k / 2 % channels + k % 2 * channels);
   }
   const Words order = load_words(neighbours), low = splat(0x00ff00ff), one = splat(0x00010001);
   auto pairs = [&](const char* p) {
@@ -171,7 +172,8 @@ void halve(const Rows* shared, int64_t count, int channels) {
     const char* source = rows.source + 2 * y * rows.source_stride;
     for (int64_t next = 0; next < rows.n; next += kVectorBytes) {
       const int64_t x = next + kVectorBytes > rows.n ? rows.n - kVectorBytes : next;
-      const Words bytes = pack_to_bytes(means(source + 2 * x), means(source + 2 * x + kVectorBytes));
+      const Words bytes =
+          pack_to_bytes(means(source + 2 * x), means(source + 2 * x + kVectorBytes));
       store_words(rows.target + y * rows.target_stride + x, unpair(bytes));
     }
   }

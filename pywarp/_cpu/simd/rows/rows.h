@@ -21,8 +21,8 @@ struct Output {
 // each.
 template <int N, int Least, int Lanes, int Size, class Step>
 INLINE void each_step(const Sparse taps, const Rows rows, Step step) {
-  Output output = {taps.index, rows.source - taps.origin * rows.source_stride, rows.source_stride,
-                   0, 0, 0};
+  Output output = {
+      taps.index, rows.source - taps.origin * rows.source_stride, rows.source_stride, 0, 0, 0};
   char* target = rows.target;
   for (int64_t i = 0; i < taps.count; ++i, target += rows.target_stride) {
     output.number = i, output.first = taps.begin[i], output.taps = taps.begin[i + 1] - output.first;
@@ -138,7 +138,8 @@ void filter(const Sparse* taps, const Rows* rows, Ahead* ahead) {
   if constexpr (sizeof(T) == 4) {
     if (with_one_of<U8, U16, I16, F16>(rows->target_format, [&](auto tag) {
           constexpr int kResult = decltype(tag)::value;
-          (vectors >= 8 ? filter_rows<T, F32, kResult, 8> : filter_rows<T, F32, kResult, 4>)(taps, rows, ahead);
+          (vectors >= 8 ? filter_rows<T, F32, kResult, 8>
+                        : filter_rows<T, F32, kResult, 4>)(taps, rows, ahead);
         })) {
       return;
     }

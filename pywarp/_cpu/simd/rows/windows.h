@@ -31,7 +31,8 @@ INLINE void each_vector(const Windows windows, int size, const char* const* sour
     auto add = [&](bool is_first) ALWAYS_INLINE {
       const int64_t at = int64_t(windows.offset[t]) * size;
       const auto plus = term(windows.terms + t++ * 2 * kVectorBytes);
-      UNROLL for (int r = 0; r < WINDOW_ROWS; ++r) sums[r] = plus(is_first ? start : sums[r], rows[r] + at);
+      UNROLL for (int r = 0; r < WINDOW_ROWS; ++r) sums[r] =
+          plus(is_first ? start : sums[r], rows[r] + at);
     };
     if (LIKELY(t < end)) add(true);
     while (t < end) add(false);

@@ -1,0 +1,188 @@
+"""The faults that `make mutate` plants."""
+
+from typing import NamedTuple
+
+
+class Fault(NamedTuple):
+    path: str  # in the package
+    right: str
+    wrong: str
+    tests: str  # a file that must notice
+
+
+_ROUTES, _ALIGNED = "cpu/test_separable_routes.py", "ops/test_aligned.py"
+_PLANES, _GRADIENTS = "cpu/test_planes.py", "ops/test_gradients.py"
+
+_WRONG_NUMBERS = {
+    "a tap off by one": (
+        "_cpu/separable/tables.pyx",
+        "first -= (taps - 1) // 2",
+        "first -= taps // 2",
+        _ROUTES,
+    ),
+    "a nearest tie that goes down": (
+        "_cpu/separable/tables.pyx",
+        "taps == 1 and t >= 0.5",
+        "taps == 1 and t > 0.5",
+        "ops/test_positions.py",
+    ),
+    "edge weights that are not normalised": (
+        "_cpu/separable/tables.pyx",
+        "taps.weight[k] /= 1 - lost",
+        "pass",
+        "ops/test_random.py",
+    ),
+    "a dropped tail of picks": (
+        "_cpu/common/rows.pyx",
+        "for k in range(n % 4):",
+        "for k in range(0):",
+        "ops/test_tails.py",
+    ),
+    "a dropped last row of windows": (
+        "_cpu/separable/filters.pyx",
+        "    if count:\n        for d in range(count, WINDOW_ROWS)",
+        "    if count > 1:\n        for d in range(count, WINDOW_ROWS)",
+        _ROUTES,
+    ),
+    "a dropped end of a signal": (
+        "_cpu/separable/signals.pyx",
+        "job.inner.count, dim.target_length)\n    )",
+        "job.inner.count, dim.target_length - 1)\n    )",
+        _ROUTES,
+    ),
+    "a fill that is added only once": (
+        "_cpu/separable/passes.pyx",
+        "lost + (1 - lost) * own[first + i]",
+        "max(lost, own[first + i])",
+        _ALIGNED,
+    ),
+    "a zeroed gradient column": (
+        "_cpu/points/gradient.pyx",
+        "matrix[4 * a + rank] += total",
+        "matrix[4 * a + rank] += 0",
+        _GRADIENTS,
+    ),
+    "a gradient that forgets the denominator": (
+        "_cpu/points/gradient.pyx",
+        "scratch.sums[rank][i] = pull",
+        "scratch.sums[rank][i] = 0.99 * pull",
+        _GRADIENTS,
+    ),
+    "truncation for rounding": (
+        "_cpu/points/locate.pyx",
+        "<int64_t>pixel + (position >= pixel + 0.5)",
+        "<int64_t>pixel",
+        _PLANES,
+    ),
+    "truncated corners": (
+        "_cpu/regions/calls.py",
+        "whole + np.trunc(2 * (corners - whole))",
+        "whole",
+        "ops/test_stored.py",
+    ),
+    "a mirror off by one": (
+        "_cpu/points/weights.pyx",
+        "mirror = period - (axis.boundary == SYMMETRIC)",
+        "mirror = period - 1",
+        _PLANES,
+    ),
+    "a box gradient without its scale": (
+        "_cpu/regions/calls.py",
+        "sums.sum((0, 2)) * rule.spatial_scale",
+        "sums.sum((0, 2))",
+        _GRADIENTS,
+    ),
+    "piles that go unnoticed": (
+        "_cpu/points/calls.pyx",
+        "PILED if found.load() else flags",
+        "flags",
+        "ops/test_sums.py",
+    ),
+    "an overflow that is left": (
+        "_engines/overflow.py",
+        "elif is_huge(source, fill, np.float32):",
+        "elif False:",
+        "ops/test_sums.py",
+    ),
+    "a spline's adjoint without its prefilter": (
+        "_engines/points.py",
+        "spec.sampling, transposed=True)",
+        "spec.sampling, transposed=False)",
+        _ALIGNED,
+    ),
+    "a shift's adjoint that goes forward": (
+        "_engines/blocks.py",
+        "-step if adjoint else step",
+        "step",
+        "ops/test_tails.py",
+    ),
+    "a grid half a pixel off": (
+        "_ops/grid_sample.py",
+        "(n / 2, -0.5)",
+        "(n / 2, -0.49)",
+        "ops/test_tails.py",
+    ),
+    "an out that may overlap": (
+        "_engines/result.py",
+        "direct = not overlap.may_overlap(",
+        "direct = True or overlap.may_overlap(",
+        "contract/test_arrays.py",
+    ),
+    "a matrix that need not be finite": (
+        "_engines/points.py",
+        "        expect_finite(geometry[0])\n",
+        "",
+        "contract/test_refusals.py",
+    ),
+    "a check that is skipped after a like call": (
+        "_cpu/common/recent.pyx",
+        " and is_plain(value) and value == kept",
+        " and value == kept",
+        "contract/test_layers.py",
+    ),
+}
+
+_FAST_PATHS_THAT_NEVER_RUN = {
+    "no separable warps": (
+        "_cpu/separable/aligned.pyx",
+        "if has_any(sampling.derivative):",
+        "if True:",
+        _ALIGNED,
+    ),
+    "no fused planes": (
+        "_cpu/points/plans.pyx",
+        "and channels <= MOST_DIRECT_CHANNELS",
+        "and channels <= 0",
+        _PLANES,
+    ),
+    "no staged turns": ("_cpu/points/plans.pyx", "STEEP = 0.45", "STEEP = 45", _PLANES),
+    "no windows": (
+        "_cpu/separable/tiling.pyx",
+        "ROWS_PER_TERM = 8",
+        "ROWS_PER_TERM = 800",
+        _ROUTES,
+    ),
+    "no shared rows": (
+        "_cpu/separable/tiling.pyx",
+        "LEAST_SHARED_TAPS = 8",
+        "LEAST_SHARED_TAPS = 800",
+        "cpu/test_row_kernels.py",
+    ),
+    "no fixed-point pixels": (
+        "_cpu/separable/pixels.pyx",
+        "and job.channels >= 3",
+        "and job.channels >= 5",
+        "cpu/test_byte_pixels.py",
+    ),
+    "no idle axis": (
+        "_engines/points.py",
+        "row == unit\n",
+        "row == unit[1:]\n",
+        _ALIGNED,
+    ),
+    "no panels of channels": ("_cpu/regions/calls.py", "channels < 3", "channels < 300", _ROUTES),
+}
+
+FAULTS = {
+    name: Fault(*fault) for name, fault in (_WRONG_NUMBERS | _FAST_PATHS_THAT_NEVER_RUN).items()
+}
