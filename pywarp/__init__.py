@@ -25,6 +25,7 @@ from ._ops.sample_2d import (
     sample_nearest_backward,
 )
 from ._ops.settings import __version__, get_num_threads, set_num_threads, show_config
+from ._ops.spline_filter import spline_filter, spline_filter_backward
 from ._ops.warp import warp, warp_backward, warp_backward_matrix
 
 __all__ = [
@@ -62,6 +63,8 @@ __all__ = [
     "shift",
     "shift_backward",
     "show_config",
+    "spline_filter",
+    "spline_filter_backward",
     "warp",
     "warp_backward",
     "warp_backward_matrix",

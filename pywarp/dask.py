@@ -110,11 +110,11 @@ def warp(
     *,
     axes: Sequence[int] | None = None,
     method: str = "linear",
-    boundary: str = "constant",
-    fill: complex = 0,
+    boundary: str | Sequence[str] = "constant",
+    fill: Any = 0,
     dtype: Any = None,
 ) -> Array:
-    """Apply an affine or projective map to two or three axes of a Dask array.
+    """Apply an affine or projective map to one to three axes of a Dask array.
 
     Parameters
     ----------
@@ -123,7 +123,7 @@ def warp(
     matrix : numpy.ndarray
         As in `pywarp.warp`. It shapes the graph, so it cannot be lazy.
     shape, axes, method, boundary, fill, dtype
-        As in `pywarp.warp`, but "spline3" needs one chunk along each spatial axis.
+        As in `pywarp.warp`, but "spline2" to "spline5" need one chunk along each spatial axis.
 
     Returns
     -------

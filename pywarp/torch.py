@@ -34,6 +34,7 @@ __all__ = [
     "sample_lanczos",
     "sample_nearest",
     "shift",
+    "spline_filter",
     "warp",
 ]
 
@@ -177,8 +178,8 @@ def sample(
     *,
     axes: int | Sequence[int] | None = None,
     method: str = "linear",
-    boundary: str = "constant",
-    fill: complex | Tensor = 0,
+    boundary: str | Sequence[str] = "constant",
+    fill: Any = 0,
     derivative: int | Sequence[int] | None = None,
     dtype: Any = None,
 ) -> Tensor:
@@ -222,6 +223,41 @@ def sample(
 
 
 @public
+def spline_filter(
+    x: Tensor,
+    order: int = 3,
+    *,
+    boundary: str | Sequence[str],
+    axes: int | Sequence[int] | None = None,
+    fill: Any = 0,
+    dtype: Any = None,
+) -> Tensor:
+    """Find the coefficients of the B-spline that passes through every pixel.
+
+    Parameters
+    ----------
+    x : Tensor
+        Floating, complex or integer.
+    order, boundary, axes, fill, dtype
+        As in `pywarp.spline_filter`.
+
+    Returns
+    -------
+    Tensor
+        In the shape of `x`.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> pywarp.torch.spline_filter(torch.tensor([0.0, 3.0, 0.0]), boundary="reflect").round()
+    tensor([-3.,  6., -3.])
+    """
+    return autograd.apply(
+        "spline_filter", x, order=order, boundary=boundary, axes=axes, fill=fill, dtype=dtype
+    )
+
+
+@public
 def warp(
     x: Tensor,
     matrix: Tensor | Sequence[Any],
@@ -229,8 +265,8 @@ def warp(
     *,
     axes: Sequence[int] | None = None,
     method: str = "linear",
-    boundary: str = "constant",
-    fill: complex | Tensor = 0,
+    boundary: str | Sequence[str] = "constant",
+    fill: Any = 0,
     dtype: Any = None,
 ) -> Tensor:
     """Apply an affine or projective map. Twice differentiable by `matrix`.

@@ -7,6 +7,7 @@ import hypothesis
 import pytest
 
 import pywarp
+import pywarp.ndimage
 
 pytest.register_assert_rewrite("tests.support.compare", "tests.support.processes")
 

@@ -22,9 +22,9 @@ _WRONG_NUMBERS = {
     ),
     "a nearest tie that goes down": (
         "_cpu/separable/tables.pyx",
-        "taps == 1 and t >= 0.5",
-        "taps == 1 and t > 0.5",
-        "ops/test_positions.py",
+        "nearest(position, line.snap) if",
+        "-nearest(-position, line.snap) if",
+        "ops/test_aligned.py",
     ),
     "edge weights that are not normalised": (
         "_cpu/separable/tables.pyx",
@@ -69,10 +69,10 @@ _WRONG_NUMBERS = {
         _GRADIENTS,
     ),
     "truncation for rounding": (
-        "_cpu/points/locate.pyx",
-        "<int64_t>pixel + (position >= pixel + 0.5)",
-        "<int64_t>pixel",
-        _PLANES,
+        "_cpu/common/rows.pyx",
+        "format, row.data + i * row.stride, read_element(\n",
+        "format, row.data + i * row.stride, <int64_t>read_element(\n",
+        "contract/test_dtypes.py",
     ),
     "truncated corners": (
         "_cpu/regions/calls.py",
@@ -106,8 +106,8 @@ _WRONG_NUMBERS = {
     ),
     "a spline's adjoint without its prefilter": (
         "_engines/points.py",
-        "spec.sampling, transposed=True)",
-        "spec.sampling, transposed=False)",
+        "spline.transpose_in_place(backend, spec, result.target)",
+        "pass",
         _ALIGNED,
     ),
     "a shift's adjoint that goes forward": (
@@ -145,8 +145,8 @@ _WRONG_NUMBERS = {
 _FAST_PATHS_THAT_NEVER_RUN = {
     "no separable warps": (
         "_cpu/separable/aligned.pyx",
-        "if has_any(sampling.derivative):",
-        "if True:",
+        "if has_any(sampling.derivative) or",
+        "if rank or",
         _ALIGNED,
     ),
     "no fused planes": (

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from .._core import check, dtypes
+from .._core import check, dtypes, fills
 from .._core.backend import Array, Arrays
 from .._core.check import Shape
 from .._core.dtypes import DType
@@ -46,10 +46,11 @@ def _linear_arguments(f: Callable[..., Array], args: Any, kwargs: Any) -> dict[s
     arguments = dict(named)
     if arguments.pop("out", None) is not None:
         raise unmet("no out", "out is given", "solvers keep the vectors that they get back")
-    if check.number("fill", arguments.get("fill", 0)) != 0:
+    fill = arguments.get("fill", 0)
+    if np.any(fills.as_array(fill) if fills.is_array(fill) else check.number("fill", fill)):
         raise unmet(
             "fill == 0",
-            f"{arguments['fill']!r} != 0",
+            f"{fill!r} != 0",
             "any other fill is not linear; subtract f(zeros, fill=fill) from the data",
         )
     return arguments

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple, Protocol
 
 from .check import Shape
 from .dtypes import DType
-from .methods import Floats
+from .fills import Fill
 from .specs import Points, Pooling, Scaling
+from .splines import System
 
 Array = Any  # a NumPy or a CuPy array
 Arrays = tuple[Array, ...]
@@ -41,30 +42,8 @@ class Part(NamedTuple):
 Parts = dict[int, Part]  # by axis
 
 
-class Prefilter(NamedTuple):
-    """The spline's linear system along the middle axis of a C-ordered (outer, length, inner) array.
-
-    Row `i` of the system uses row ``min(i, h) + max(i - (length - 1 - h), 0)`` of `factors` if that
-    has ``2 * h + 1 < length`` rows, else row `i`. With its columns (scale, below, above, cyclic):
-
-    1. add ``bias[k % 2]`` to ``x[0]``, then to ``x[-1]``, where `k` is the inner index;
-    2. upwards, ``x[i] = scale * x[i] - below * x[i - 1]``;
-    3. downwards, ``x[i] -= above * x[i + 1]``;
-    4. if `cyclic`, ``x[i] += cyclic * (x[0] - x[-1])``, with the ends as step 3 left them.
-    """
-
-    outer: int
-    length: int
-    inner: int
-    dtype: DType  # float32 or float64
-    factors: Floats
-    bias: tuple[float, float]
-    cyclic: bool
-
-
 class Backend(Protocol):
     detects_piles: bool  # else it scatters only into float64, and only into whole images
-    spline_scale: float  # what it expects a spline's coefficients to be multiplied by
 
     def empty(self, shape: Shape, dtype: DType) -> Array:
         """A new C-ordered array, or MemoryError."""
@@ -93,8 +72,13 @@ class Backend(Protocol):
 
     def assemble(self, source: Array, target: Array, ksize: int, adjoint: bool) -> None: ...
 
-    def prefilter(self, plan: Prefilter, array: Array) -> int:
-        """Works in place."""
+    def prefilter(
+        self, systems: dict[int, System], source: Array, target: Array, fill: Fill, for_points: bool
+    ) -> int:
+        """Solves a system on each of some axes, into a `target` that is as in scatter_points.
+
+        That may be `source` itself. Coefficients `for_points` may be on the back end's own scale.
+        """
 
     def gather_points(
         self, spec: Points, image: Array, geometry: Arrays, values: Array, in_float64: bool

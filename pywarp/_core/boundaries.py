@@ -10,13 +10,22 @@ from .methods import Integers
 
 OUTSIDE = -1  # the pixel of a tap that reads the fill
 
+# Maps on a position that is outside [0, length - 1]. They follow the enum of the back ends.
+#   MIRRORED: as PyTorch mirrors it before rounding, which moves ties.
+#   FOLDED: as SciPy mirrors or wraps it before rounding, likewise.
+#   SHORT_WRAP: by a period of length - 1.
+#   CUT: the result is the fill, unblended; and so it is for NaN.
+# The last three serve only forward calls.
+UNMAPPED, MIRRORED, FOLDED, SHORT_WRAP, CUT = range(5)
+
 
 class Boundary(NamedTuple):
     """A map on taps, named as in `numpy.pad`, and perhaps one on the position before it."""
 
     name: str
     code: int  # of the enum Boundary, in both back ends
-    mirrors_position: bool = False  # before it is rounded, which moves ties as PyTorch does
+    position_map: int = UNMAPPED
+    padding: int = 0  # the pixels outside that a prefilter sees, if not all, and then mirrors
 
     @property
     def repeats(self) -> bool:

@@ -51,6 +51,11 @@ def accumulator(dtype: DType) -> DType:
     return np.promote_types(native(dtype), FLOAT32)
 
 
+def with_parts_of(like: DType, real: DType) -> DType:
+    """`real`, or its complex form if `like` is complex."""
+    return np.promote_types(real, np.complex64) if like.kind == "c" else real
+
+
 def floating(dtype: DType) -> DType:
     return dtype if dtype.kind in "fc" else FLOAT32
 

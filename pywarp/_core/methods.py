@@ -16,6 +16,7 @@ Floats = np.ndarray[Any, np.dtype[np.float64]]
 Integers = np.ndarray[Any, np.dtype[np.signedinteger[Any]]]
 # The kernel at distances from `piece` to `piece + 1`. It must be analytic in the distance.
 Kernel = Callable[[int, Any], Any]
+Weights = Callable[[Any], list[Any]]  # of each tap, from the position's fraction
 
 MAX_TERMS = 24
 
@@ -26,11 +27,12 @@ class Method:
 
     name: str
     taps: int  # 1, 2, 4 or 6; a kernel that spans an odd number of pixels is padded
-    kernel: Kernel | None  # None is the mean over an output's footprint
+    weights: Weights | None  # None is the mean over an output's footprint
     polynomial: bool = True
     normalised: bool = True
     interpolates: bool = True  # at a whole position, only that pixel has weight
-    poles: tuple[float, ...] = ()  # of the prefilter that makes coefficients; one at most
+    is_prefiltered: bool = False  # its taps are the coefficients that make it interpolate
+    is_halfway: bool = False  # its pieces meet halfway between pixels; see `polynomials`
 
     @property
     def origin(self) -> int:
@@ -41,58 +43,69 @@ class Method:
         return _named, (self.name,)
 
 
-def _keys(a: float) -> Kernel:
+def _symmetric(kernel: Kernel, taps: int) -> Weights:
+    def weights(t: Any) -> list[Any]:
+        before = [kernel(piece, piece + t) for piece in reversed(range(taps // 2))]
+        return before + [kernel(piece, piece + 1 - t) for piece in range(taps // 2)]
+
+    return weights
+
+
+def _keys(a: float) -> Weights:
     def kernel(piece: int, d: Any) -> Any:
         if piece == 0:
             return (d - 1) * ((a + 2) * d * d - d - 1)
         return a * (d - 1) * (d - 2) * (d - 2)
 
-    return kernel
+    return _symmetric(kernel, 4)
 
 
-def _b_spline(piece: int, d: Any) -> Any:
-    return (4 + d * d * (3 * d - 6)) / 6 if piece == 0 else (2 - d) ** 3 / 6
+def _b_spline(order: int) -> Method:
+    def weights(t: Any) -> list[Any]:
+        """By the recursion of Cox and de Boor, less its divisions."""
+        row = [t**0]
+        for degree in range(1, order + 1):
+            pairs = enumerate(zip([0, *row], [*row, 0], strict=True))
+            row = [(t + degree - k) * left + (k + 1 - t) * right for k, (left, right) in pairs]
+        return [weight / math.factorial(order) for weight in row] + [0 * t] * is_even
+
+    is_even = order % 2 == 0
+    taps = order + 1 + is_even
+    return Method(f"bspline{order}", taps, weights, interpolates=False, is_halfway=is_even)
 
 
 def _lanczos3(piece: int, d: Any) -> Any:
     return np.where((d == np.round(d.real)) & (d != 0), 0, np.sinc(d) * np.sinc(d / 3))
 
 
-NEAREST = Method("nearest", 1, lambda piece, d: 0 * d + 1)
-LINEAR = Method("linear", 2, lambda piece, d: 1 - d)
+NEAREST = Method("nearest", 1, lambda t: [0 * t + 1])
+LINEAR = Method("linear", 2, lambda t: [1 - t, t])
 CUBIC_SHARP = Method("cubic_sharp", 4, _keys(-0.75))
-RAW_LANCZOS3 = Method("raw_lanczos3", 6, _lanczos3, polynomial=False, normalised=False)
-_OFFERED = (
-    NEAREST,
-    LINEAR,
-    Method("cubic", 4, _keys(-0.5)),
-    CUBIC_SHARP,
-    Method("lanczos3", 6, _lanczos3, polynomial=False),
-    Method("spline3", 4, _b_spline, interpolates=False, poles=(3**0.5 - 2,)),
-    Method("area", 2, None, interpolates=False),
-)
-SAMPLING_METHODS = {method.name: method for method in _OFFERED if method.kernel}
-RESIZING_METHODS = {method.name: method for method in _OFFERED if not method.poles}
+_LANCZOS3 = Method("lanczos3", 6, _symmetric(_lanczos3, 6), polynomial=False)
+RAW_LANCZOS3 = replace(_LANCZOS3, name="raw_lanczos3", normalised=False)
+B_SPLINES = {order: _b_spline(order) for order in range(2, 6)}
+SPLINES = {
+    order: replace(method, name=f"spline{order}", is_prefiltered=True)
+    for order, method in B_SPLINES.items()
+}
+_IN_ALL = (NEAREST, LINEAR, Method("cubic", 4, _keys(-0.5)), CUBIC_SHARP, _LANCZOS3)
+SAMPLING_METHODS = {own.name: own for own in (*_IN_ALL, *SPLINES.values(), *B_SPLINES.values())}
+RESIZING_METHODS = {
+    own.name: own for own in (*_IN_ALL, Method("area", 2, None, interpolates=False))
+}
 
 
 def _named(name: str) -> Method:
-    return next(method for method in (*_OFFERED, RAW_LANCZOS3) if method.name == name)
-
-
-def _tap_weights(method: Method, fraction: Any) -> list[Any]:
-    assert method.kernel
-    return [
-        method.kernel(-tap, fraction - tap) if tap <= 0 else method.kernel(tap - 1, tap - fraction)
-        for tap in range(-method.origin, method.taps - method.origin)
-    ]
+    return {**SAMPLING_METHODS, **RESIZING_METHODS, RAW_LANCZOS3.name: RAW_LANCZOS3}[name]
 
 
 def _exact_rows(method: Method, order: int) -> Floats:
+    assert method.weights
     t = np.polynomial.Polynomial([0.0, 1.0])
     rows = np.zeros((method.taps, max(method.taps - order, 2)))
-    for row, weight in zip(rows, _tap_weights(method, t), strict=True):
+    for row, weight in zip(rows, method.weights(t), strict=True):
         weight = weight.deriv(order)
-        row[:2] = weight(0.0), weight(1.0)
+        row[:2] = [end if abs(end) > 1e-12 else 0 for end in (weight(0.0), weight(1.0))]
         if len(row) > 2:
             inner = ((weight - row[0] * (1 - t) - row[1] * t) // (t * (1 - t))).coef
             row[2 : 2 + len(inner)] = inner
@@ -101,9 +114,10 @@ def _exact_rows(method: Method, order: int) -> Floats:
 
 def _differentiate(method: Method, order: int, fractions: Floats) -> Floats:
     """Derivatives of the weights by Cauchy's formula, which unlike differences loses no digits."""
+    assert method.weights
     radius = 0.25
     circle = np.exp(2j * np.pi * np.arange(32) / 32) if order else np.zeros(1)
-    weights = np.array(_tap_weights(method, fractions[:, None] + radius * circle))
+    weights = np.array(method.weights(fractions[:, None] + radius * circle))
     if method.normalised:
         weights /= weights.sum(0)
     coefficients: Floats = (weights / (radius * circle) ** order).mean(-1).real
@@ -139,6 +153,8 @@ def polynomials(method: Method, order: int, dtype: DType, raw: bool = False) -> 
     Tap `k` is pixel ``floor(position) - origin + k``. With `t` the position's fraction,
     row ``(a, b, q0, q1, ...)`` means ``a * (1 - t) + b * t + t * (1 - t) * (q0 + q1 * t + ...)``.
     This form is exact at whole positions, and keeps a tiny weight from rounding to zero.
+    If the method `is_halfway`, `t` is instead the fraction of ``position + 0.5``, and the last row
+    is zero. Where the position's own fraction is a half or more, each weight goes to the next tap.
     With `raw`, the weights are the kernel's own, and not normalised.
     """
     method = replace(method, normalised=False) if raw else method

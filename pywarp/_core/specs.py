@@ -10,7 +10,8 @@ from typing import NamedTuple, Protocol
 from .boundaries import Boundary
 from .check import Shape
 from .dtypes import DType
-from .methods import Method
+from .fills import Fill
+from .methods import NEAREST, Method
 
 SNAP = 1e-9  # a position this close to an integer is that integer; under a matrix, a half too
 
@@ -49,6 +50,9 @@ class Scaling(NamedTuple):
     alignment: int
 
 
+UNSCALED = Scaling(NEAREST, False, CENTRES)
+
+
 class Resizing(NamedTuple):
     """The separable engine's spec. It scales every axis on which the shapes differ."""
 
@@ -59,12 +63,7 @@ class Resizing(NamedTuple):
 
 
 class Sampling(NamedTuple):
-    """The interpolant.
-
-    If the method has a pole `z`, the back end's image holds coefficients. Those `k` pixels beyond
-    `c0` (the edge) and `c1` are ``fill + (c0 - fill) * z**k`` under "constant", and
-    ``c0 + (c1 - c0) * z * (z**k - 1) / (1 - z)`` under "edge".
-    """
+    """The interpolant. If its method is prefiltered, the back end's image holds coefficients."""
 
     method: Method
     boundaries: tuple[Boundary, ...]  # one for each spatial axis
@@ -84,16 +83,19 @@ class Positions(NamedTuple):
         One ``([items,] d or d + 1, d + 1)`` array, on the host or the device. A row gives
         ``((m0 * i0 + m1 * i1) + m2 * i2) + m3``, and the last row of a square one divides.
 
-    The arithmetic is float64 and unfused, and the position is then snapped.
+    The arithmetic is float64 and unfused, and the position is then snapped. With a `snap` of 0 it
+    is SciPy's: a row starts from `m3`, and the nearest pixel is ``floor(position + 0.5)`` even
+    where that sum is rounded.
     """
 
     kind: int
     per_item: bool = False  # axis 0 of the image and the values has positions of its own
     is_stacked: bool = False  # listed, in one array
     grid: tuple[tuple[float, float], ...] = ()
-    # Under a matrix, on the CPU: for each axis, where the values begin in the whole output and
-    # where the image begins in the whole input.
-    origins: tuple[tuple[int, int], ...] = ()
+    # Under a matrix, for each axis: what is added to the output's index first, and (on the CPU)
+    # what is taken from the position last.
+    origins: tuple[tuple[float, int], ...] = ()
+    snap: float = SNAP
 
 
 class Points(NamedTuple):
@@ -106,7 +108,20 @@ class Points(NamedTuple):
     point_axes: Shape  # where the axes of the points stand in the values
     positions: Positions
     sampling: Sampling
-    fill: complex = 0  # exact, as a Python int, for integer values
+    fill: Fill = 0  # a Python int is exact; a float is rounded as any other value is
+    fills_undefined: bool | None = None  # else such a point is NaN; by default, for integers
+    rounds_away: bool = False  # halves, in integer values; and a bool is true only from 1 on
+
+
+class Filtering(NamedTuple):
+    """The prefilter's spec."""
+
+    input_shape: Shape
+    shape: Shape
+    dtype: DType
+    axes: Shape  # any number
+    sampling: Sampling
+    fill: Fill = 0
 
 
 class Pooling(NamedTuple):
@@ -138,4 +153,4 @@ class Blocks(NamedTuple):
     dilate: Shape | None = None  # no more than the axis's length
 
 
-Spec = Resizing | Points | Regions | Blocks
+Spec = Resizing | Points | Filtering | Regions | Blocks

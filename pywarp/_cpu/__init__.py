@@ -51,7 +51,6 @@ __all__ = [
     "scatter_points",
     "scatter_regions",
     "shift",
-    "spline_scale",
     "threads",
     "use_isa",
     "view",
@@ -59,7 +58,6 @@ __all__ = [
 ]
 
 detects_piles = True
-spline_scale = 1.0
 
 if os.environ.get("PYWARP_ISA"):
     try:

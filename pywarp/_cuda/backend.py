@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from .blocks import launch as blocks
 from .common.device import Device
-from .common.kernels import constant
 from .points import launch as points
 from .points import spline
 from .regions import launch as regions
@@ -13,7 +12,6 @@ from .separable import launch as separable
 
 class CudaBackend(Device):
     detects_piles = False
-    spline_scale = 1 / constant("points/points.cu", "kSplineHeadroom")
 
     resample = separable.resample
     shift = blocks.shift

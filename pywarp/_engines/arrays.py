@@ -21,10 +21,14 @@ _PLAIN_REALS = dtypes.FLOATING[0]  # which every family holds
 _DLPACK_CUDA = (2, 13)  # device memory and managed memory
 
 
-def _adopt(name: str, value: Any) -> tuple[Backend, Array]:
+def is_on_gpu(value: Any) -> bool:
     is_foreign = hasattr(type(value), "__dlpack_device__") and not isinstance(value, np.ndarray)
     is_tensor = isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
-    if is_foreign and not is_tensor and value.__dlpack_device__()[0] in _DLPACK_CUDA:
+    return is_foreign and not is_tensor and value.__dlpack_device__()[0] in _DLPACK_CUDA
+
+
+def _adopt(name: str, value: Any) -> tuple[Backend, Array]:
+    if is_on_gpu(value):
         from .. import _cuda
 
         return _cuda.adopt(value)

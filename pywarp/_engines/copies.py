@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from .._core.backend import Array, Backend
-from .._core.methods import NEAREST
-from .._core.specs import CENTRES, Scaling
-
-UNSCALED = Scaling(NEAREST, False, CENTRES)
+from .._core.specs import UNSCALED
 
 
 def real_target(backend: Backend, source: Array, target: Array) -> Array:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from .. import _cpu
-from .._core import check, dtypes
+from .._core import check, dtypes, fills
 from .._core.backend import Array, Arrays, Backend
-from .._core.dtypes import DType
 from .._core.errors import unmet
+from .._core.fills import Fill
 from .._core.methods import NEAREST
 from .._core.specs import AFFINE, GRID, Points
-from . import copies, overflow, separable, spline, sums
+from . import overflow, separable, spline, sums
 from .result import Result
 
 
@@ -40,6 +40,8 @@ def _without_idle_axis(spec: Points, geometry: Arrays) -> tuple[Points, Arrays]:
     """An axis of a volume that the matrices leave alone holds channels, which share positions."""
     matrices, rule = geometry[0], spec.sampling
     if spec.positions.kind != AFFINE or type(matrices) is not np.ndarray or not matrices.size:
+        return spec, geometry
+    if not (rule.method.interpolates or rule.method.is_prefiltered):  # it smooths even that axis
         return spec, geometry
     for a, row in enumerate((matrices[0] if matrices.ndim == 3 else matrices).tolist()):
         unit, axis = [k == a for k in range(4)], spec.axes[a]
@@ -80,31 +82,23 @@ def _imaginary_parts(backend: Backend, image: Array, values: Array) -> tuple[Arr
     )
 
 
-def _coefficients(backend: Backend, spec: Points, image: Array, dtype: DType) -> tuple[Array, int]:
-    """A spline's, in the real `dtype` or its complex form, and the flags of making them."""
-    dtype = np.promote_types(dtype, np.complex64) if image.dtype.kind == "c" else dtype
-    filtered = backend.empty(image.shape, dtype)
-    copies.copy(backend, image, filtered)
-    return filtered, spline.prefilter(backend, filtered, spec.axes, spec.sampling, spec.fill)
-
-
 def _gather(
     backend: Backend, spec: Points, image: Array, geometry: Arrays, values: Array, in_float64: bool
 ) -> int:
     flags = 0
     if values.dtype.kind == "c" and image.dtype.kind != "c":
-        if spec.fill.imag:
+        if fills.has_imaginary_part(spec.fill):
             zeros, imaginary = _imaginary_parts(backend, image, values)
             part = spec._replace(fill=spec.fill.imag)
             flags = _gather(backend, part, zeros, geometry, imaginary, in_float64)
         else:
             backend.zero(values)
         values, spec = values.real, spec._replace(fill=spec.fill.real)
-    if spec.sampling.method.poles:
+    if spec.sampling.method.is_prefiltered:
         # In float32, the filter's rounding would let a background into derivatives.
         dtype = dtypes.arithmetic(image.dtype, values.dtype)
         dtype = dtypes.FLOAT64 if in_float64 or any(spec.sampling.derivative) else dtype
-        image, filtering = _coefficients(backend, spec, image, dtype)
+        image, filtering = spline.coefficients(backend, spec, image, dtype)
         flags |= filtering
     return flags | backend.gather_points(spec, image, geometry, values, in_float64)
 
@@ -112,7 +106,7 @@ def _gather(
 def _gather_with_room(
     backend: Backend, spec: Points, image: Array, geometry: Arrays, values: Array
 ) -> None:
-    def compute(image: Array, values: Array, fill: complex) -> int:
+    def compute(image: Array, values: Array, fill: Fill) -> int:
         return _gather(backend, spec._replace(fill=fill), image, geometry, values, True)
 
     overflow.mend(image, values, spec.fill, compute)
@@ -147,8 +141,8 @@ def adjoint(backend: Backend, spec: Points, gy: Array, geometry: Arrays, out: An
 
     band_axis = next((a for a in spec.axes if spec.input_shape[a] > 1), spec.axes[-1])
     sums.accumulate(backend, gy, result.target, band_axis, add)
-    if spec.sampling.method.poles:
-        spline.prefilter(backend, result.target, spec.axes, spec.sampling, transposed=True)
+    if spec.sampling.method.is_prefiltered:
+        spline.transpose_in_place(backend, spec, result.target)
     return result.deliver()
 
 
@@ -162,7 +156,8 @@ def _differentiate(
     in_float64: bool,
 ) -> int:
     fill, is_complex = spec.fill, image.dtype.kind == "c"
-    if gy.dtype.kind == "c" and not is_complex and fill.imag:  # which has only its edge to add
+    if gy.dtype.kind == "c" and not is_complex and fills.has_imaginary_part(fill):
+        # That part of the image is zero, and has only its edge to add.
         parts = backend.empty((2, *by_geometry.shape), by_geometry.dtype)
         zeros, imaginary = _imaginary_parts(backend, image, gy)
         flags = _differentiate(backend, spec, gy.real, image, geometry, parts[0], in_float64)
@@ -170,13 +165,13 @@ def _differentiate(
         flags |= _differentiate(backend, spec, imaginary, zeros, geometry, parts[1], in_float64)
         separable.add_up(backend, parts, by_geometry[None])
         return flags
-    if fill.imag and gy.dtype.kind != "c":
+    if gy.dtype.kind != "c":
         spec = spec._replace(fill=fill.real)
     if is_complex != (gy.dtype.kind == "c"):
         gy, image = gy.real, image.real
     flags = 0
-    if spec.sampling.method.poles:
-        image, flags = _coefficients(backend, spec, image, dtypes.FLOAT64)
+    if spec.sampling.method.is_prefiltered:
+        image, flags = spline.coefficients(backend, spec, image, dtypes.FLOAT64)
     return flags | backend.differentiate_points(spec, image, geometry, gy, by_geometry, in_float64)
 
 
@@ -193,7 +188,7 @@ def gradient(
     if not gy.size or spec.sampling.method.taps == 1:
         return result.zeros()
 
-    def compute(image: Array, by_geometry: Array, fill: complex) -> int:
+    def compute(image: Array, by_geometry: Array, fill: Fill) -> int:
         own = spec._replace(fill=fill)
         return _differentiate(backend, own, gy, image, arrays, by_geometry, True)
 

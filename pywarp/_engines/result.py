@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from .._core import check, dtypes, overlap
 from .._core.backend import Array, Arrays, Backend
 from .._core.check import Shape
@@ -48,6 +50,16 @@ class Result:
     def deliver(self) -> Array:
         if self.target is not self._destination:
             copies.copy(self._backend, self.target, self._destination)
+        return self._returned
+
+    def deliver_from_host(self, values: Array) -> Array:
+        """Deliver a NumPy array of the result's shape and dtype."""
+        if self._backend is arrays.HOST:
+            self._destination[...] = values
+        elif values.size:
+            staged = self._backend.empty(values.shape, values.dtype)
+            staged.set(np.ascontiguousarray(values).reshape(values.shape))
+            copies.copy(self._backend, staged, self._destination)
         return self._returned
 
     def zeros(self) -> Array:

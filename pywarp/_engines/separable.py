@@ -12,7 +12,7 @@ from .._core import check
 from .._core.backend import TAPS_PER_TABLE, Array, Arrays, Backend, Part, Parts
 from .._core.check import Shape
 from .._core.methods import Integers
-from .._core.specs import Resizing, Scaling
+from .._core.specs import UNSCALED, Resizing, Scaling
 from .._cpu.separable import lines, tables
 from . import copies, overflow
 from .result import Result
@@ -79,14 +79,14 @@ def _write(
 
 
 def _again(
-    backend: Backend, scaling: Scaling, adjoint: bool, source: Array, target: Array, fill: complex
+    backend: Backend, scaling: Scaling, adjoint: bool, source: Array, target: Array, fill: object
 ) -> None:
     _write(backend, scaling, adjoint, source, target, True)
 
 
 def add_up(backend: Backend, source: Array, target: Array) -> None:
     """Sum over the axes on which `target` has length 1."""
-    _write(backend, copies.UNSCALED, True, source, target)
+    _write(backend, UNSCALED, True, source, target)
 
 
 def apply(backend: Backend, spec: Resizing, x: Array, geometry: Arrays, out: Any) -> Array:

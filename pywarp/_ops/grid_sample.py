@@ -7,7 +7,7 @@ from typing import Any
 
 from .._core import check, dtypes
 from .._core.backend import Array
-from .._core.boundaries import CONSTANT, EDGE, REFLECT, SYMMETRIC
+from .._core.boundaries import CONSTANT, EDGE, MIRRORED, REFLECT, SYMMETRIC
 from .._core.errors import public, unmet
 from .._core.methods import CUBIC_SHARP, LINEAR, NEAREST
 from .._core.specs import GRID, TIES_EVEN, Abstract, Points, Positions, Sampling, Shaped
@@ -17,7 +17,7 @@ _MODES = {"bilinear": LINEAR, "nearest": NEAREST, "bicubic": CUBIC_SHARP}
 _PADDINGS = {  # without align_corners, and with it
     "zeros": (CONSTANT, CONSTANT),
     "border": (EDGE, EDGE),
-    "reflection": tuple(own._replace(mirrors_position=True) for own in (SYMMETRIC, REFLECT)),
+    "reflection": tuple(own._replace(position_map=MIRRORED) for own in (SYMMETRIC, REFLECT)),
 }
 
 

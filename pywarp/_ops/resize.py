@@ -29,7 +29,7 @@ def _scaling(method: object, antialias: object, align_corners: object) -> Scalin
     name = check.choice("method", method, RESIZING_METHODS)
     aligned = align_corners is not False and check.alignment(align_corners)
     scaling = _SCALINGS[name, check.flag("antialias", antialias), aligned]
-    if aligned and not scaling.method.kernel:
+    if aligned and not scaling.method.weights:
         raise unmet(f"align_corners == False for {name!r}", "True != False")
     return scaling
 
@@ -82,7 +82,7 @@ def images_spec(x: Shaped, output_shape: Any, mode: Any, align_corners: Any) -> 
     )
 
 
-_recent_spec, _recent_images_spec = Recent(spec), Recent(images_spec)
+_recent_spec, _recent_images_spec = Recent(spec, 1), Recent(images_spec, 1)
 
 
 @public

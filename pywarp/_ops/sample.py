@@ -84,7 +84,9 @@ def spec(
     dtype = dtypes.result(own, own if derivative is None else dtypes.floating(own), dtype)
     if derivative is not None and dtype.kind not in "fc":
         raise unmet("a floating or complex result for a derivative", dtype)
-    fill = sampling.checked_fill(fill, dtype, rule)
+    fill = sampling.checked_fill(
+        fill, dtype, input_shape, spatial, method * rule.method.is_prefiltered
+    )
     return Points(input_shape, shape, dtype, spatial, point_axes, positions, rule, fill)
 
 
@@ -95,8 +97,8 @@ def sample(
     *,
     axes: int | Sequence[int] | None = None,
     method: str = "linear",
-    boundary: str = "constant",
-    fill: complex = 0,
+    boundary: str | Sequence[str] = "constant",
+    fill: complex | Array = 0,
     derivative: int | Sequence[int] | None = None,
     dtype: Any = None,
     out: Array | None = None,
@@ -113,12 +115,14 @@ def sample(
         result). So does an infinity, except under "constant" and "edge".
     axes : sequence of int, optional
         The `d` spatial axes, ascending. Needed unless every axis is spatial.
-    method : {"linear", "nearest", "cubic", "cubic_sharp", "lanczos3", "spline3"}
-        The interpolation kernel.
+    method : str
+        "nearest", "linear", "cubic", "cubic_sharp" or "lanczos3"; "spline2" to "spline5", which
+        prefilter; or "bspline2" to "bspline5", which take `x` as coefficients.
     boundary : {"constant", "edge", "symmetric", "reflect", "wrap"}
-        How `x` goes on beyond its edges, as in `numpy.pad`.
-    fill : number
-        The value outside, under "constant". The result's dtype must hold it.
+        How `x` goes on beyond its edges, as in `numpy.pad`. A tuple has one for each axis.
+    fill : number or array
+        The value outside, under "constant". The result's dtype must hold it. An array, such as a
+        colour, broadcasts to ``x.shape`` without its spatial axes.
     derivative : sequence of int, optional
         An order from 0 to 2 for each spatial axis: gives that partial derivative of the
         interpolant, right-handed at kinks. An integer image then gives float32.
@@ -156,7 +160,7 @@ def sample_backward(
     *,
     axes: int | Sequence[int] | None = None,
     method: str = "linear",
-    boundary: str = "constant",
+    boundary: str | Sequence[str] = "constant",
     derivative: int | Sequence[int] | None = None,
     out: Array | None = None,
 ) -> Array:
@@ -198,8 +202,8 @@ def sample_backward_coords(
     *,
     axes: int | Sequence[int] | None = None,
     method: str = "linear",
-    boundary: str = "constant",
-    fill: complex = 0,
+    boundary: str | Sequence[str] = "constant",
+    fill: complex | Array = 0,
     out: Array | None = None,
 ) -> Array:
     """Differentiate ``vdot(gy, sample(x, coords)).real`` by the coordinates.

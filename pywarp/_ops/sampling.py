@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import cmath
 from typing import Any
 
 import numpy as np
 
-from .._core import check, dtypes
-from .._core.boundaries import BOUNDARIES
+from .._core import check, dtypes, fills
+from .._core.boundaries import BOUNDARIES, Boundary
 from .._core.check import Shape
 from .._core.dtypes import DType
 from .._core.errors import unmet
+from .._core.fills import Fill
 from .._core.methods import SAMPLING_METHODS
 from .._core.specs import Sampling, Shaped
 
@@ -23,6 +23,17 @@ _PLAIN = {
 }
 
 
+def _boundaries(boundary: Any, rank: int) -> tuple[Boundary, ...]:
+    if not check.is_sequence(boundary):
+        return (BOUNDARIES[check.choice("boundary", boundary, BOUNDARIES)],) * rank
+    if len(boundary) != rank:
+        raise unmet(f"boundary is one name, or one for each of {rank} axes", repr(boundary))
+    return tuple(
+        BOUNDARIES[check.choice(f"boundary[{a}]", name, BOUNDARIES)]
+        for a, name in enumerate(boundary)
+    )
+
+
 def rule(
     method: Any, boundary: Any, rank: int, dtype: DType, derivative: object = None
 ) -> Sampling:
@@ -30,9 +41,8 @@ def rule(
     try:
         plain = _PLAIN[method, boundary, rank]
     except (KeyError, TypeError):
-        check.choice("method", method, SAMPLING_METHODS)
-        check.choice("boundary", boundary, BOUNDARIES)
-        raise
+        own = SAMPLING_METHODS[check.choice("method", method, SAMPLING_METHODS)]
+        plain = Sampling(own, _boundaries(boundary, rank), (0,) * rank)
     if dtype.kind == "b":
         dtypes.expect_interpolable(dtype, method)
     if derivative is None:
@@ -43,10 +53,11 @@ def rule(
     return plain._replace(derivative=orders)
 
 
-def checked_fill(value: object, dtype: DType, sampling: Sampling) -> complex:
-    fill = check.fill_for(value, dtype)
-    if sampling.method.poles and not cmath.isfinite(fill):
-        expected = f"a finite fill for {sampling.method.name!r}"
+def checked_fill(value: object, dtype: DType, shape: Shape, axes: Shape, filterer: str) -> Fill:
+    """`filterer` names what prefilters the image, or is empty."""
+    fill = fills.checked(value, dtype, shape, axes)
+    if filterer and not np.isfinite(fill).all():
+        expected = f"a finite fill for {filterer!r}"
         raise unmet(expected, fill, "the prefilter would spread it everywhere")
     return fill
 

@@ -9,10 +9,10 @@ from .._core import dtypes
 from .._core.backend import Array, Arrays, Backend
 from .._core.dtypes import Family
 from .._core.specs import Spec
-from .._engines import arrays, points, separable
+from .._engines import arrays, points, separable, spline
 from .._engines import blocks as blocks_engine
 from .._engines import regions as regions_engine
-from . import blocks, grid_sample, regions, resize, sample, sample_2d, warp
+from . import blocks, grid_sample, regions, resize, sample, sample_2d, spline_filter, warp
 
 
 class Engine(Protocol):
@@ -63,6 +63,7 @@ OPERATORS = {
         Operator(blocks.assemble_2d, blocks.assemble_spec, blocks_engine, _FLOATING),
         Operator(sample.sample, sample.spec, points, _ANY, "x", ("coords",)),
         Operator(warp.warp, warp.spec, points, _ANY, "x", ("matrix",), True),
+        Operator(spline_filter.spline_filter, spline_filter.spec, spline, _ANY),
         Operator(grid_sample.grid_sample, grid_sample.spec, points, _FLOATING, "x", ("grid",)),
         Operator(sample_2d.sample_nearest, sample_2d.nearest_spec, *_IMAGE_SAMPLER),
         Operator(sample_2d.sample_bilinear, sample_2d.bilinear_spec, *_IMAGE_SAMPLER),

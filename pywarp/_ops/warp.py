@@ -22,7 +22,7 @@ def _spatial_axes(axes: object, ndim: int, rows: int, columns: int) -> Shape:
     rank = columns - 1
     if axes is None and rows == columns == ndim:
         hint = f"append a translation column, to make it {(ndim, ndim + 1)}"
-        if rank >= 2:
+        if rank >= 1:
             hint += (
                 f"; or, if it is projective, use axes={tuple(range(rank))} for channels last, "
                 f"axes={tuple(range(-rank, 0))} for channels first"
@@ -30,9 +30,10 @@ def _spatial_axes(axes: object, ndim: int, rows: int, columns: int) -> Shape:
         raise unmet(
             f"a matrix of {ndim + 1} columns for {ndim} spatial axes", (rows, columns), hint
         )
-    if rank not in (2, 3) or rows not in (rank, columns):
-        raise unmet("matrix is (d, d + 1) or (d + 1, d + 1), with d 2 or 3", (rows, columns))
-    return check.spatial_axes(axes, ndim, rank, "matrix.shape[-1] - 1")
+    if rank not in (1, 2, 3) or rows not in (rank, columns):
+        raise unmet("matrix is (d, d + 1) or (d + 1, d + 1), with d from 1 to 3", (rows, columns))
+    hint = "a square matrix is projective; an affine one needs a translation column"
+    return check.spatial_axes(axes, ndim, rank, "matrix.shape[-1] - 1", hint * (rows == columns))
 
 
 def spec(
@@ -64,11 +65,13 @@ def spec(
     rule = sampling.rule(method, boundary, columns - 1, own)
     dtype = dtypes.result(own, own, dtype)
     positions = _POSITIONS[rows == columns][is_stack]
-    fill = sampling.checked_fill(fill, dtype, rule)
+    fill = sampling.checked_fill(
+        fill, dtype, input_shape, spatial, method * rule.method.is_prefiltered
+    )
     return Points(input_shape, shape, dtype, spatial, spatial, positions, rule, fill)
 
 
-_recent_spec = Recent(spec)
+_recent_spec = Recent(spec, 2)
 
 
 def _onto(gy: Shaped, call: Points) -> Points:
@@ -87,12 +90,12 @@ def warp(
     *,
     axes: Sequence[int] | None = None,
     method: str = "linear",
-    boundary: str = "constant",
-    fill: complex = 0,
+    boundary: str | Sequence[str] = "constant",
+    fill: complex | Array = 0,
     dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
-    """Apply an affine or projective map on two or three axes.
+    """Apply an affine or projective map on one to three axes.
 
     This is `sample` at the positions that `matrix` gives, with no coordinate array in memory.
     A position within 1e-9 of a multiple of 0.5 is that multiple.
@@ -137,7 +140,7 @@ def warp_backward(
     *,
     axes: Sequence[int] | None = None,
     method: str = "linear",
-    boundary: str = "constant",
+    boundary: str | Sequence[str] = "constant",
     out: Array | None = None,
 ) -> Array:
     """Apply the exact adjoint of `warp`. This is not the inverse warp.
@@ -178,8 +181,8 @@ def warp_backward_matrix(
     *,
     axes: Sequence[int] | None = None,
     method: str = "linear",
-    boundary: str = "constant",
-    fill: complex = 0,
+    boundary: str | Sequence[str] = "constant",
+    fill: complex | Array = 0,
     out: Array | None = None,
 ) -> Array:
     """Differentiate ``vdot(gy, warp(x, matrix)).real`` by the matrix.

@@ -24,7 +24,7 @@ def full_name(function):
 
 
 def test_exports():
-    assert sorted(pywarp.torch.__all__) == sorted(OPERATORS)
+    assert sorted(pywarp.torch.__all__) == sorted([*OPERATORS, "spline_filter"])
     assert pywarp.dask.__all__ == ["resize", "resize_backward", "warp"]
 
 
@@ -47,7 +47,7 @@ def test_docstring_example(function):
 
 @pytest.mark.process
 def test_importing_pywarp_imports_no_extra():
-    script = "import sys, pywarp; print({'scipy', 'torch', 'dask'} & set(sys.modules))"
+    script = "import sys, pywarp.ndimage; print({'scipy', 'torch', 'dask'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

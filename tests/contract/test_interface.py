@@ -29,6 +29,8 @@ WITH_OUT = {
     "warp": f"x, matrix, shape=None, {_SAMPLE}, fill=0, dtype=None",
     "warp_backward": f"gy, input_shape, matrix, {_SAMPLE}",
     "warp_backward_matrix": f"gy, x, matrix, {_SAMPLE}, fill=0",
+    "spline_filter": "x, order=3, *, boundary, axes=None, fill=0, dtype=None",
+    "spline_filter_backward": "gy, order=3, *, boundary, axes=None",
     "grid_sample": f"x, grid, {_GRID}",
     "grid_sample_backward": f"gy, input_shape, grid, {_GRID}",
     "grid_sample_backward_grid": f"gy, x, grid, {_GRID}",
@@ -55,7 +57,11 @@ DOCUMENTED = [name for name in [*SIGNATURES, "InvalidType"] if name != "linear_o
 def test_public_names():
     expected = {*SIGNATURES, "InvalidType"}
     assert sorted(pywarp.__all__) == sorted([*expected, "__version__"])
-    assert {name for name in dir(pywarp) if name[0] != "_"} - {"torch", "dask"} == expected
+    assert {name for name in dir(pywarp) if name[0] != "_"} - {
+        "torch",
+        "dask",
+        "ndimage",
+    } == expected
 
 
 @pytest.mark.parametrize("name", SIGNATURES)

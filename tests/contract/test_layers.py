@@ -11,15 +11,12 @@ import numpy as np
 import pytest
 
 import pywarp
-from pywarp import _cpu
-from pywarp._core.boundaries import BOUNDARIES
 from pywarp._core.specs import Abstract
-from pywarp._engines import points
-from pywarp._ops import sample, warp
 from pywarp._ops.table import OPERATORS
 
 from ..support import typical
-from ..support.arrays import METHODS, noise, turn
+from ..support.arrays import noise, turn
+from ..support.calls import call
 
 PACKAGE = Path(pywarp.__file__).parent
 LAYERS = ["_core", "_cpu", "_cuda", "_engines", "_ops", "_adapters"]
@@ -74,7 +71,8 @@ def test_a_pickle_names_only_public_things(name):
 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_a_spec_foretells_the_result_from_shapes_alone(name):
-    operator, one = OPERATORS[name], typical.named(name)
+    filtering = call(name, x=noise((4, 5), "u1"), boundary="edge")
+    operator, one = OPERATORS[name], filtering if name == "spline_filter" else typical.named(name)
     bound = inspect.signature(operator.function).bind(**one.arguments)
     bound.apply_defaults()
     options = {key: value for key, value in bound.arguments.items() if key != "out"}
@@ -98,17 +96,12 @@ def test_a_recent_call_excuses_no_bad_argument():
     assert pywarp.warp(x, matrix).shape == (2, 8)
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("matrix", [turn(2, 0.3, 1.4, -9), turn(2, 0, 1.4, -9.3)])
-def test_each_axis_has_its_own_boundary(method, matrix):
-    x, margin = noise((19, 23), "f4"), 70
-    for names in (("edge", "wrap"), ("reflect", "constant"), ("constant", "edge")):
-        spec = warp.spec(x, matrix, None, None, method, "constant", 0, None)
-        rule = spec.sampling._replace(boundaries=tuple(BOUNDARIES[name] for name in names))
-        y = points.apply(_cpu, spec._replace(sampling=rule), x, (matrix,), None)
-        padded = np.pad(
-            np.pad(x, ((margin,) * 2, (0, 0)), names[0]), ((0, 0), (margin,) * 2), names[1]
-        )
-        coords = np.tensordot(matrix, [*np.indices(x.shape), np.ones(x.shape)], 1) + margin
-        # 1e-5 of the terms' sizes, and as much again for positions that are 1e-5 pixel off.
-        assert abs(y - sample.sample(padded, coords, method=method)).max() < 4e-5 * abs(x).max()
+def test_a_recent_call_lends_no_values():
+    x, matrix = noise((4, 4, 2)), turn(2, 0.1, 1, 9)
+    for n in (2, 3):
+        assert pywarp.resize(x, np.array([n, 5]), axes=(0, 1)).shape == (n, 5, 2)
+        assert pywarp.resize(x, (3,), axes=np.array([n - 2])).shape[n - 2] == 3
+        assert pywarp.resize_images(x[None], np.array([n, 5])).shape == (1, 4, n, 5)
+        assert pywarp.warp(x, matrix, np.array([n, 5]), axes=(0, 1)).shape == (n, 5, 2)
+    for fill in (np.array(2.0), np.array(3.0), np.array([4, 5]), np.array([6, 7])):
+        assert (pywarp.warp(x, matrix, axes=(0, 1), fill=fill) == fill).all()

@@ -157,7 +157,7 @@ REFUSALS = [
     ),
     ("sample warp", {"dtype": "f2", "fill": 1e5}, "fill is a value of float16", "100000.0"),
     ("sample warp warp_backward_matrix", {"fill": 1j}, "fill is a value of float32", "1j"),
-    ("sample warp sample_backward_coords", {"fill": (0, 0)}, "fill is a number", "(0, 0)"),
+    ("sample warp sample_backward_coords", {"fill": (0, 0)}, "fill broadcasts to (2, 3)", "(2,)"),
     (
         "sample warp sample_backward_coords",
         {"method": "spline3", "fill": np.nan},
@@ -166,7 +166,7 @@ REFUSALS = [
     ),
     (WARPS, {"matrix": zeros(6)}, "matrix.ndim in (2, 3)", "1 not in"),
     (WARPS, {"matrix": zeros(2, 4)}, "matrix is (d, d + 1) or (d + 1, d + 1)", "(2, 4)"),
-    (WARPS, {"matrix": zeros(2, 2)}, "matrix is (d, d + 1) or (d + 1, d + 1)", "(2, 2)"),
+    (WARPS, {"matrix": zeros(2, 2)}, "matrix.shape[-1] - 1 == len(axes)", "1 != 2"),
     (WARPS, {"matrix": zeros(2, 3, dtype="c8")}, "matrix.dtype is real", "complex64"),
     (WARPS, {"matrix": [[1, 0, 0], [0, 1, np.inf]]}, "matrix is finite", "inf"),
     (WARPS, {"matrix": zeros(3, 2, 3)}, "matrix.shape[0] == ", "3 != 2"),

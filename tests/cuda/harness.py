@@ -10,7 +10,7 @@ import numpy as np
 
 import pywarp
 
-_ARRAYS = ("x", "gy", "im", "xs", "ys", "grid", "coords", "out")
+_ARRAYS = ("x", "gy", "im", "xs", "ys", "grid", "coords", "out", "input", "coordinates", "output")
 _WIDEST_ACCESS = 16
 
 
@@ -118,8 +118,11 @@ def _map_arrays(function, name, value):
 
 def _call(cupy, function, *args, **kwargs):
     bound = inspect.signature(function).bind(*args, **kwargs)
-    arguments, out = bound.arguments, bound.arguments.get("out")
+    arguments, out_name = bound.arguments, "output" if "input" in bound.arguments else "out"
     names = [name for name in _ARRAYS if arguments.get(name) is not None]
+    out = arguments.get(out_name)
+    if out_name == "output" and not isinstance(out, np.ndarray):  # a dtype
+        out, names = None, [name for name in names if name != out_name]
     if out is not None and not (isinstance(out, np.ndarray) and out.flags.writeable):
         return function(*args, **kwargs)  # a device has no such array, so the host refuses it
     hosted = []
@@ -143,17 +146,19 @@ def _call(cupy, function, *args, **kwargs):
     finally:
         mirror.copy_back(out)
     if out is not None:
-        assert result is arguments["out"]
+        assert result is arguments[out_name]
         return out
     return tuple(part.get() for part in result) if isinstance(result, tuple) else result.get()
 
 
 class _Proxy:
-    def __init__(self, cupy):
-        self._cupy = cupy
+    def __init__(self, cupy, module=pywarp):
+        self._cupy, self._module = cupy, module
 
     def __getattr__(self, name):
-        value = getattr(pywarp, name)
+        value = getattr(self._module, name)
+        if inspect.ismodule(value):
+            return _Proxy(self._cupy, value)
         parameters = inspect.signature(value).parameters if inspect.isfunction(value) else ()
         if not set(parameters) & set(_ARRAYS):
             return value

@@ -58,9 +58,16 @@ def _align(pixel, real):
     return call("roi_align", x=noise(_SHAPE, _pixel(pixel, real)), rois=rois, output_shape=(3, 4))
 
 
-def _spline(shape, real):
+def _spline(shape, real, width):
     x, coords = noise(shape, _DTYPES[real]), noise((1, 50)) - 10
-    return call("sample", x=x, coords=coords, axes=(0,), method="spline3", boundary="wrap")
+    return call(
+        "sample",
+        x=x,
+        coords=coords,
+        axes=(0,),
+        method=f"spline{2 * int(width) + 1}",
+        boundary="wrap",
+    )
 
 
 def cotangent(forward):
@@ -87,8 +94,8 @@ CALLS = {
     "filter_axis": lambda real: _resize(noise((1, 2, 17, 1500), _DTYPES[real])),
     "pick": lambda bits: _resize(noise(_SHAPE, _BITS[bits]), method="nearest"),
     "move": lambda bits: call("shift", x=noise((2, 11, 5, 7), _BITS[bits]), ksize=3),
-    "prefilter_across": lambda real: _spline((70, 9), real),
-    "prefilter_along": lambda real: _spline((70, 3), real),
+    "prefilter_across": lambda *variant: _spline((70, 9), *variant),
+    "prefilter_along": lambda *variant: _spline((70, 3), *variant),
     "pick_points": lambda bits, n: _warp("float", "float", n, 1).on(noise(_SHAPE, _BITS[bits])),
     "gather_points": _warp,
     "scatter_points": lambda *variant: _adjoint(_sample(*variant)),

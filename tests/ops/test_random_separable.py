@@ -10,6 +10,7 @@ from ..support.arrays import (
     LAYOUTS,
     METHODS,
     RESIZE_METHODS,
+    SPLINES,
     WRITABLE_LAYOUTS,
     dirty,
     noise,
@@ -52,7 +53,8 @@ def random_call(rng):
     new = rng.choice([old, [max(n // 2, 1) for n in old], *[_lengths(rng, rank, others)] * 3])
     x = noise((*before, *old, *after), rng.choice(_DTYPES), rng.randrange(9))
     method = rng.choice(["linear", *(METHODS if is_warp else RESIZE_METHODS)])
-    if x.dtype.kind == "f" and method != "spline3" and rng.random() < 0.3:
+    method = rng.choice(SPLINES) if is_warp and rng.random() < 0.3 else method
+    if x.dtype.kind == "f" and "spline" not in method and rng.random() < 0.3:
         x.flat[:: rng.randint(50, 999)] = np.nan
     options = {
         "x": rng.choice([*LAYOUTS.values()])(x) if rng.random() < 0.4 else x,

@@ -7,6 +7,7 @@ COMPLEXES = ("c8", "c16")
 INTEGERS = ("u1", "u2", "i2", "i1", "i4", "u4", "i8", "u8")
 NUMBERS = FLOATS + INTEGERS + COMPLEXES
 METHODS = ("linear", "nearest", "cubic", "cubic_sharp", "lanczos3", "spline3")
+SPLINES = tuple(f"{kind}{degree}" for kind in ("spline", "bspline") for degree in range(2, 6))
 RESIZE_METHODS = (*METHODS[:-1], "area")
 BOUNDARIES = ("constant", "edge", "symmetric", "reflect", "wrap")
 GRID_MODES = ("bilinear", "nearest", "bicubic")

@@ -51,14 +51,16 @@ def _nearby(x, axes, reach):
 class _SizeStencil(Stencil):
     """Absolute weights. On the axis `moved`, the most that they change within `slack` pixels."""
 
-    inverse_filter = np.abs(Stencil.inverse_filter)
+    @staticmethod
+    def inverse_filter(method):
+        return np.abs(Stencil.inverse_filter(method))
 
     def __init__(self, *args, moved, slack):
         self.moved, self.slack = moved, slack
         super().__init__(*args)
 
     def axis_taps(self, axis, position, n, method, boundary, order):
-        if (method, boundary) == ("spline3", "edge") and axis != self.moved:
+        if method.startswith("spline") and boundary == "edge" and axis != self.moved:
             position = np.clip(position, -1, n)  # coefficients outside come from those at the edge
         index, weights = super().axis_taps(axis, position, n, method, boundary, order)
         rounded = np.count_nonzero(weights, 0) > 1  # a lone weight is exactly 1
@@ -170,6 +172,7 @@ class Bounds:
             result = np.zeros(self.expected.shape)
             for part, sampler, slack, chain in pieces:
                 own, image, outside = prepare(sampler, slack, None if x is None else x[part])
+                outside = samplers.fill_of(part, outside, np.shape(x), sampler.axes)
                 if call.kind == "forward":
                     result[part] = own.forward(image, outside, derivative, float)
                 elif call.kind == "adjoint":
@@ -182,11 +185,11 @@ class Bounds:
 
         def nearby(sampler, _, image):
             own = _SizeSampler(sampler)
-            own.boundary = "edge" if own.boundary == "constant" else own.boundary
+            own.boundary = ["edge" if name == "constant" else name for name in own.boundary]
             return own, _nearby(image, own.axes, RADIUS[own.method]), 0
 
         def brightest(sampler, _, image):
-            level = max(image.max(initial=0), fill.max())
+            level = max(image.max(initial=0), fill.max(initial=0))
             return _SizeSampler(sampler), np.full_like(image, level), level
 
         def moved(axis, sampler, slack, image):
@@ -195,7 +198,7 @@ class Bounds:
         yield self.precision * total(partial(moved, None))
         if not pieces or pieces[0][1].method.startswith("nearest"):
             return
-        if pieces[0][1].method == "spline3":
+        if pieces[0][1].method.startswith("spline"):
             # The prefilter reaches every pixel, and may be cut off where less than one of the 64
             # roundings is left of it.
             reach = call.first.max(initial=0) if call.kind == "adjoint" else total(brightest)

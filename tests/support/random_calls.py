@@ -116,15 +116,24 @@ class Maker:
     def coordinates(self, values):
         return _cast(self.spoiled(values), self.pick(_COORDINATE_DTYPES))
 
-    def interpolation(self, shape):
+    def interpolation(self, shape, axes):
         method = self.pick(arrays.METHODS[: -1 if self.poison else None])
+        if not self.poison and self.sometimes():
+            method = self.pick(arrays.SPLINES)
         typed = self.typed(shape, method)
         kind = np.dtype(typed.get("dtype", typed["x"].dtype)).kind
         fills = {"b": [1], "u": [7], "i": [-7], "f": [-0.75], "c": [0.5 - 2j]}[kind]
         if self.poison and kind == "f":
             fills += [np.nan, np.inf]
         options = {"method": method, "boundary": self.pick(arrays.BOUNDARIES)}
-        return typed | options | {"fill": self.pick([0, *fills])}
+        options["fill"], channels = self.pick([0, *fills]), np.delete(shape, axes or slice(None))
+        if self.sometimes():
+            rank = len(shape) - len(channels)
+            options["boundary"] = tuple(self.pick(arrays.BOUNDARIES) for _ in range(rank))
+        if self.sometimes():
+            lengths = [self.pick([n, n, 1]) for n in channels[self.pick([0, 1]) :]]
+            options["fill"] = self.rng.choice([0, 1, *fills], lengths)
+        return typed | options
 
     def batch(self, room, rank=2):
         lengths = self.lengths(rank, _TAILS)
@@ -176,7 +185,7 @@ class Maker:
             coords = tuple(self.coordinates(values[a, ..., *cut]) for a, cut in enumerate(cuts))
         else:
             coords = self.coordinates(values)
-        options = self.interpolation(shape)
+        options = self.interpolation(shape, axes)
         if not self.poison and options.get("dtype") not in arrays.INTEGERS and self.sometimes():
             options["derivative"] = tuple(self.pick([0, 1, 2]) for _ in lengths)
         return call("sample", **options, coords=coords, axes=axes)
@@ -209,7 +218,7 @@ class Maker:
         return self.spoiled(matrix, finite=True)
 
     def warp(self):
-        rank, projective = self.pick([2, 2, 3]), self.sometimes()
+        rank, projective = self.pick([2, 2, 2, 3, 3, 1]), self.sometimes()
         old, own = self.lengths(rank), not self.sometimes()
         new = self.lengths(rank, _TAILS) if own else old
         shape, axes = self.arranged(old, math.prod(new) * rank**2)
@@ -219,7 +228,7 @@ class Maker:
         else:
             matrix = self._matrix(old, new, projective)
         matrix = _cast(matrix, "f8" if self.poison else self.pick(_COORDINATE_DTYPES))
-        options = self.interpolation(shape)
+        options = self.interpolation(shape, axes)
         return call("warp", **options, matrix=matrix, shape=new if own else None, axes=axes)
 
     def grid_sample(self):

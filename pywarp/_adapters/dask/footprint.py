@@ -102,6 +102,11 @@ class Footprint:
     def folded(self, axis: int, index: Integers) -> Integers:
         return self.boundaries[axis].fold(index, self.lengths[axis])
 
+    def _weighs(self, fraction: Floats, steps: Integers) -> Any:
+        if self.method.interpolates:
+            return (fraction != 0) | (steps == 0)
+        return np.abs(steps - fraction) < (self.method.taps - self.method.is_halfway) / 2
+
     def taps_of(self, indices: Sequence[Sequence[int]]) -> tuple[Integers, Floats]:
         """Pixels ``(axis, point, tap)``, and fractions ``(axis, point)``: NaN if undefined."""
         positions = self.positions(indices)
@@ -118,8 +123,7 @@ class Footprint:
             if self.boundaries[axis].repeats:
                 whole = np.fmod(whole, self.boundaries[axis].period(self.lengths[axis]))
             pixel = self.folded(axis, whole.astype(np.int64)[:, None] + steps)
-            spreads = (fraction != 0) | (not self.method.interpolates)
-            has_weight = is_defined[:, None] & (spreads[:, None] | (steps == 0))
+            has_weight = is_defined[:, None] & self._weighs(fraction[:, None], steps)
             pixels.append(np.where(has_weight, pixel, NOT_READ))
         return np.array(pixels), fractions
 

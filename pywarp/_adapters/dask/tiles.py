@@ -27,7 +27,7 @@ class Tile(NamedTuple):
     box: Box
     lengths: Shape  # of the output chunk, or of one item of it; those on `axes` are not used
     source_dtype: DType
-    spec: Points  # of the whole call
+    spec: Points  # of the whole call, but for the fill of other channels
 
     @property
     def axes(self) -> Shape:
@@ -76,8 +76,9 @@ def _patch_dtype(tile: Tile) -> DType:
     """It holds both the pixels and `fill`."""
     if tile.footprint.method.taps == 1:
         return tile.spec.dtype
-    dtype = dtypes.arithmetic(tile.source_dtype, tile.spec.dtype)
-    return np.promote_types(dtype, np.complex64) if tile.spec.dtype.kind == "c" else dtype
+    return dtypes.with_parts_of(
+        tile.spec.dtype, dtypes.arithmetic(tile.source_dtype, tile.spec.dtype)
+    )
 
 
 def taps_in(tile: Tile, origin: Shape, items: slice, chunk: Array) -> tuple[Any, Array]:
@@ -104,8 +105,9 @@ def from_patches(tile: Tile, *taps: tuple[Any, Array]) -> Array:
     rank, width = len(tile.axes), tile.footprint.method.taps
     pixels, fractions = tile.footprint.taps_of(tile.box)
     channels = [length for axis, length in enumerate(tile.lengths) if axis not in tile.axes]
-    count = pixels.shape[1]
-    patches = np.full((count * width**rank, *channels), tile.spec.fill, _patch_dtype(tile))
+    count, fill = pixels.shape[1], tile.spec.fill
+    fill = fill.squeeze(tile.axes) if isinstance(fill, np.ndarray) else fill
+    patches = np.full((count * width**rank, *channels), fill, _patch_dtype(tile))
     for where, values in taps:
         patches[where] = values
     matrices = np.zeros((count, rank, rank + 1))
@@ -118,7 +120,7 @@ def from_patches(tile: Tile, *taps: tuple[Any, Array]) -> Array:
         method=tile.footprint.method.name,
         dtype=tile.spec.dtype,
     )
-    result[(pixels == NOT_READ).all(2).any(0)] = tile.spec.fill
+    result[(pixels == NOT_READ).all(2).any(0)] = fill
     if tile.spec.dtype.kind in "fc":
         result[np.isnan(fractions[0])] = (
             complex(np.nan, np.nan) if tile.spec.dtype.kind == "c" else np.nan

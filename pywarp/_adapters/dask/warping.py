@@ -118,7 +118,7 @@ def _of_items(place: tiles.Place, items: slice) -> tiles.Place:
 
 
 def _result_chunks(x: da.Array, axes: Shape, shape: Shape, method: Method) -> chunks.Chunks:
-    if method.poles:
+    if method.is_prefiltered:
         if any(x.numblocks[a] > 1 for a in axes):
             raise unmet(
                 f"one chunk along each spatial axis, for {method.name!r}",
@@ -140,6 +140,15 @@ def _whole(spec: Points, matrix: Floats, chunk: Any) -> Any:
     shape = check.with_lengths(chunk.shape, spec.axes, lengths)
     spec = spec._replace(input_shape=chunk.shape, shape=shape)
     return points.apply(arrays.HOST, spec, chunks.unmasked(chunk), (matrix,), None)
+
+
+def _on_part(spec: Points, sides: Sequence[range]) -> Points:
+    """With the fill of some of the channels."""
+    if not isinstance(spec.fill, np.ndarray):
+        return spec
+    pairs = zip(spec.fill.shape, sides, strict=True)
+    part = tuple(slice(side.start, side.stop) if n > 1 else slice(None) for n, side in pairs)
+    return spec._replace(fill=spec.fill[part])
 
 
 def warped(x: da.Array, matrix: Floats, spec: Points) -> da.Array:
@@ -164,7 +173,8 @@ def warped(x: da.Array, matrix: Floats, spec: Points) -> da.Array:
         sides = [range(*result_edges[a][k : k + 2]) for a, k in enumerate(block)]
         if is_uncut:
             own = matrix[sides[0].start : sides[0].stop] if is_stack else matrix
-            tasks[name, *block] = functools.partial(_whole, spec, own), (x.name, *block)
+            compute = functools.partial(_whole, _on_part(spec, sides), own)
+            tasks[name, *block] = compute, (x.name, *block)
             continue
         shape, box = tuple(map(len, sides)), tuple(sides[a] for a in axes)
         item_shape = (1, *shape[1:]) if is_stack else shape
@@ -173,8 +183,9 @@ def warped(x: da.Array, matrix: Floats, spec: Points) -> da.Array:
         for k, item in enumerate(sides[0] if is_stack else [0]):
             items = slice(k, k + 1) if is_stack else slice(None)
             footprint, readings = plan(item, box)
+            part = _on_part(spec, [range(item, item + 1), *sides[1:]] if is_stack else sides)
             for reading in readings:
-                tile = Tile(footprint, reading.box, item_shape, x.dtype, spec)
+                tile = Tile(footprint, reading.box, item_shape, x.dtype, part)
                 sources = [(x.name, *check.with_lengths(block, axes, c)) for c in reading.chunks]
                 keys.append((f"tile-{name}", *block, len(keys)))
                 places.append(_of_items(tile.place(tiles.relative(reading.box, box)), items))

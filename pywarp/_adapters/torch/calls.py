@@ -39,8 +39,6 @@ class Call:
     def linear_part(self, dtype: torch.dtype) -> Call:
         """With no fill, and a result of `dtype`."""
         own = tensors.numpy_dtype("dtype", dtype)
-        if own == self.spec.dtype and not getattr(self.spec, "fill", 0):
-            return self
         return self.changed(dtype=own, **({"fill": 0} if hasattr(self.spec, "fill") else {}))
 
     def probe(self) -> Call:

@@ -98,7 +98,7 @@ def option(name: str, value: Any) -> Any:
     if type(value) is tuple or check.is_sequence(value):
         return tuple([item if type(item) is int else option(name, item) for item in value])
     tracing.refuse_stand_in(value)
-    if not isinstance(value, Tensor) or value.ndim > 1 or value.is_meta:
+    if not isinstance(value, Tensor) or value.is_meta:
         return value
     if _has_derivative(value):
         raise unmet(
@@ -106,7 +106,7 @@ def option(name: str, value: Any) -> Any:
             "a tensor that autograd follows",
             f"pywarp does not differentiate by {name}; pass {name}.detach()",
         )
-    return tuple(item.item() for item in value) if value.ndim else value.item()
+    return tuple(option(name, item) for item in value) if value.ndim else value.item()
 
 
 def _has_derivative(tensor: Tensor) -> bool:

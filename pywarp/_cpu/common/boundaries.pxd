@@ -1,12 +1,17 @@
 # How an axis goes on beyond its ends, as in _core/boundaries.py.
 
+from libc.math cimport fabs, fmod
 from libc.stdint cimport int64_t
 
-from .vector cimport EDGE, SYMMETRIC, WRAP, Boundary
+from .vector cimport EDGE, REFLECT, SYMMETRIC, WRAP, Boundary
 
 
 cdef enum:
-    SPLINE_REACH = 32  # pixels outside, beyond which an edge's coefficient counts under 1e-18
+    UNMAPPED, MIRRORED, FOLDED, SHORT_WRAP, CUT
+
+cdef enum:  # as in _core/splines.py
+    TAIL_REACH = 48
+    TAIL_PIXELS = 3
 
 
 cdef inline int64_t period_of(Boundary boundary, int64_t length) noexcept nogil:
@@ -23,3 +28,22 @@ cdef inline int64_t folded(Boundary boundary, int64_t length, int64_t index) noe
     index %= period
     index += period * (index < 0)
     return index if index < length else period - index - (boundary == SYMMETRIC)
+
+
+cdef inline const double* tail_at(const double* tail, int64_t beyond) noexcept nogil:
+    return tail + (TAIL_PIXELS + 1) * (min(beyond, TAIL_REACH) - 1)
+
+
+cdef inline double mapped(int map, Boundary boundary, int64_t length, double p) noexcept nogil:
+    """A finite position, under FOLDED or SHORT_WRAP."""
+    if 0 <= p <= length - 1:
+        return p
+    cdef double period = max(length - 1, 1) if map == SHORT_WRAP else period_of(boundary, length)
+    cdef double rest = fabs(p) if fabs(p) < period else fmod(fabs(p), period)
+    if map == SHORT_WRAP or boundary == WRAP:
+        return period - rest if p < 0 else rest
+    if boundary == REFLECT:
+        return period - rest if rest >= length - (p < 0) else rest
+    if p < 0:
+        return period - rest if rest > length else rest - 1
+    return period - 1 - rest if rest >= length else rest

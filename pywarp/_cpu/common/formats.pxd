@@ -7,7 +7,9 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy
 
-from .vector cimport BOOL, F16, F32, F64, I8, I16, I32, I64, SWAPPED, U8, U16, U32, U64
+from .vector cimport (
+    BOOL, F16, F32, F64, HALVES_AWAY, I8, I16, I32, I64, SWAPPED, U8, U16, U32, U64,
+)
 
 cdef extern from *:
     """
@@ -126,9 +128,16 @@ cdef inline int64_t _saturated(double value, double lowest, double highest) noex
 
 
 cdef inline void write_element(int format, char* target, double value) noexcept nogil:
-    """Integers round half to even and saturate, and NaN becomes 0."""
+    """Integers round half to even and saturate, and NaN becomes 0.
+
+    With HALVES_AWAY, halves go away from zero, and a bool is true from a size of 1 on.
+    """
     cdef Raw raw
-    cdef bint swap = format >= SWAPPED
+    cdef bint swap = format & SWAPPED
+    if format == BOOL + HALVES_AWAY:
+        value = fabs(value) >= 1
+    elif format & HALVES_AWAY and fabs(value - round_even(value)) == 0.5:
+        value += copysign(0.5, value)
     format &= SWAPPED - 1
     if format == F32:
         raw.f32 = <float>value

@@ -6,18 +6,19 @@ from .vector cimport Kernels
 cdef enum Route:  # the fast paths, as machine.ROUTES names them
     WINDOWS, BYTE_PAIRS, BYTE_PICKS, TRANSPOSED, SHORT_ROWS, SHARED_ROWS, FIXED_ROWS, PIXELS,
     HALVING, CROSSED, PIECES, SIGNALS, LONG_SUMS, TWO_STEPS, ALIGNED, DIRECT, STEPPED, CLAMPED,
-    STAGED, PANELS, BOX_ROWS
+    STAGED, PANELS, BOX_ROWS, SWEEPS, TRIMMED
 
 
 cdef struct Kernel:
     # A method, or one of its derivatives.
     const double* polynomials  # as _core.methods.polynomials makes them; NULL for a footprint
     int taps, terms
-    double pole  # or 0
+    bint is_halfway
     bint is_linear  # the weights are just 1 - fraction and fraction
 
 
 cdef int describe_kernel(method, int order, int real_size, bint raw, Kernel* kernel) except -1
+cdef const double* tail_for(method, boundary, int64_t length) except? NULL
 cdef const Kernels* kernels_for(int real_size) noexcept nogil
 cdef int format_of(dtype) except -1
 cdef char* pointer(array) except? NULL

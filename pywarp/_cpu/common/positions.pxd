@@ -16,9 +16,14 @@ cdef inline double snapped_to_halves(double position, double snap) noexcept nogi
     return half if fabs(position - half) <= snap else position
 
 
+cdef inline double nearest(double position, double snap) noexcept nogil:
+    cdef double whole = round_down(position)
+    return whole + (position >= whole + 0.5) if snap else round_down(position + 0.5)
+
+
 cdef inline double matrix_sum(const Patch* patch, int a, int row, int column) noexcept nogil:
-    cdef double origin = patch.down[a] * (patch.top + row) + patch.origin[a]
-    return (origin + patch.step[a] * (patch.left + column)) + patch.shift[a]
+    cdef double origin = patch.down[a] * ((patch.top + row) + patch.lead[0]) + patch.origin[a]
+    return (origin + patch.step[a] * ((patch.left + column) + patch.lead[1])) + patch.shift[a]
 
 
 cdef inline double matrix_position(

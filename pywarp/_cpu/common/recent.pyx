@@ -37,13 +37,14 @@ cdef bint matches(tuple arguments, tuple key) except -1:
 
 
 cdef class Recent:
-    """Wraps a spec function, which reads nothing of an array but its shape and dtype."""
+    """Wraps a spec function, which reads only the shape and dtype of its first `arrays`."""
 
     cdef object function
     cdef list entries
+    cdef int arrays
 
-    def __init__(self, function) -> None:
-        self.function, self.entries = function, []
+    def __init__(self, function, int arrays) -> None:
+        self.function, self.arrays, self.entries = function, arrays, []
 
     def __call__(self, *arguments):
         cdef list key = []
@@ -52,7 +53,7 @@ cdef class Recent:
                 return (<tuple>entry)[1]
         spec = self.function(*arguments)
         for value in arguments:
-            if type(value) is not ndarray and not is_plain(value):
+            if not (type(value) is ndarray if len(key) < self.arrays else is_plain(value)):
                 return spec
             key.append([value.dtype, value.shape] if type(value) is ndarray else value)
         self.entries = [(tuple(key), spec), *self.entries[:KEPT - 1]]

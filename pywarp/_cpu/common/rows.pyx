@@ -1,17 +1,21 @@
 """Operations on rows. Each gives the vector kernel what it can take, and does the rest itself."""
 
-from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.math cimport fabs
+from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from .formats cimport copy_element, element_size, read_element, real, write_element
+from .formats cimport (
+    copy_element, element_size, get_real, read_element, real, write_element,
+)
 from .vector cimport (
-    BOOL, F32, F64, I8, I16, I32, I64, SWAPPED, U8, U16, U32, Ahead, Kernels, Rows, Sparse,
-    is_readable, real_format,
+    BOOL, F32, F64, HALVES_AWAY, I8, I16, I32, I64, SWAPPED, U8, U16, U32, Ahead, Kernels, Rows,
+    Sparse, is_readable, real_format,
 )
 
 
 cdef enum:
     STAGED = 64  # columns of each row converted at a time around a transposition
+    NUDGED = 512  # reals at a time, where halves round away
 
 
 cdef inline void convert_elements(
@@ -99,12 +103,39 @@ cdef void load_row(
     convert(kernels, source, NULL, n - done, reals + done * size, step, False)
 
 
+cdef void store_away(
+    const Kernels* kernels, Row target, int64_t n, const char* reals, int64_t step
+) noexcept nogil:
+    """Setting a real's last bit moves a half away from zero, and nothing else across one."""
+    cdef uint32_t[NUDGED] narrow
+    cdef uint64_t[NUDGED] wide
+    cdef int64_t size = kernels.real_size, part, i
+    cdef char* nudged = <char*>narrow if size == 4 else <char*>wide
+    cdef double nearly_one = 1 - (2.0**-17 if size == 4 else 2.0**-44)  # a sum of weights, rounded
+    target.format -= HALVES_AWAY
+    for i in range(n if target.format == BOOL else 0):
+        target.data[i * target.stride] = fabs(get_real(size, reals, i * step)) >= nearly_one
+    while n > 0 and target.format != BOOL:
+        part = min(n, NUDGED)
+        pick_row(reals, NULL, step * size, part, nudged, size, size)
+        for i in range(part if size == 4 else 0):  # from 1/4 to 2**22, and below to 2**51
+            narrow[i] |= <uint32_t>((narrow[i] & 0x7fffffffu) - (125u << 23)) < 24u << 23
+        for i in range(part if size == 8 else 0):
+            wide[i] |= <uint32_t>((wide[i] >> 52 & 2047) - 1021) < 53u
+        store_row(kernels, target, part, nudged, 1)
+        n, reals = n - part, reals + part * step * size
+        target.data += part * target.stride
+
+
 cdef void store_row(
     const Kernels* kernels, Row target, int64_t n, const char* reals, int64_t step
 ) noexcept nogil:
     cdef int64_t done = 0, size = kernels.real_size
     if target.format == real_format(kernels):
         pick_row(reals, NULL, step * size, n, target.data, target.stride, size)
+        return
+    if target.format & HALVES_AWAY:
+        store_away(kernels, target, n, reals, step)
         return
     if kernels.lanes and step == 1 and target.stride == element_size(target.format):
         done = kernels.store(target.format, reals, n, target.data)

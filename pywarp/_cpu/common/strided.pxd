@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uint64_t
 from .formats cimport copy_element, element_size, write_element
 from .machine cimport format_of
 from .odometer cimport MAX_DIMS
-from .vector cimport I64, SWAPPED, U64
+from .vector cimport SWAPPED, U64
 
 
 cdef struct Strided:
@@ -34,11 +34,11 @@ cdef inline int describe(array, Strided* strided) except -1:
 
 
 cdef inline int write_number(int format, char* target, number) except -1:
-    """As write_element, but exact for every 64-bit integer."""
+    """As write_element, but exact for every Python int that the format holds."""
     cdef uint64_t bits
-    if format % SWAPPED == I64 or format % SWAPPED == U64:
-        bits = int(number) & 0xffffffffffffffff
-        copy_element(target, <char*>&bits, 8, format >= SWAPPED)
+    if format % SWAPPED | 1 == U64 and isinstance(number, int):
+        bits = number & 0xffffffffffffffff
+        copy_element(target, <char*>&bits, 8, format & SWAPPED)
     else:
         write_element(format, target, number)
     return 0

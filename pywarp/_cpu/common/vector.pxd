@@ -6,7 +6,8 @@ from libcpp cimport bool
 
 cdef extern from "simd/kernels.h" nogil:
     enum:
-        I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, BOOL, SWAPPED
+        I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, BOOL, SWAPPED, HALVES_AWAY
+        SCALE, PULL, BELOW, ABOVE, CYCLIC, FACTORS
         MAX_LANES, MAX_TAPS, BLOCK, PITCH, NEARBY, OVERREAD, PIXEL_ROWS, PIXEL_ROW_BYTES
         MOST_PIXEL_TAPS, STREAM_AHEAD, WINDOW_ROWS, BYTE_PAIR_BITS, MOST_FLOAT32_TERMS
         ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN
@@ -68,12 +69,22 @@ cdef extern from "simd/kernels.h" nogil:
         BoxPass kind "pass"
         bool adds
 
+    ctypedef struct Sweep:
+        char* data
+        int64_t pitch, length
+        const double* factors
+        int64_t rows
+        int width
+        bint up
+        int rows_ahead
+
     ctypedef struct Patch:
         int kind, rows, columns
         bint is_float
         const char* values[3]
         const char* next_values
         double top, left, snap
+        double lead[2]
         double down[4]
         double origin[4]
         double step[4]
@@ -113,6 +124,7 @@ cdef extern from "simd/kernels.h" nogil:
         int format, channels, pixel_bytes
         Boundary boundary[2]
         char fill[16]
+        bint rounds_away
         int64_t values_pitch, ahead
 
     ctypedef struct Kernels:
@@ -123,6 +135,7 @@ cdef extern from "simd/kernels.h" nogil:
         void (*transpose)(char**, int, int, int64_t, void*, int64_t, Ahead*) noexcept nogil
         void (*untranspose)(const void*, int64_t, char**, int, int64_t, Ahead*) noexcept nogil
         int64_t (*add_products)(const void*, const void*, int64_t, int64_t, double*) noexcept nogil
+        int64_t (*sweep)(const Sweep*, int64_t) noexcept nogil
         void (*filter)(const Sparse*, const Rows*, Ahead*) noexcept nogil
         void (*filter_centred)(
             const Sparse*, const int64_t*, const uint8_t*, const Rows*
@@ -138,7 +151,7 @@ cdef extern from "simd/kernels.h" nogil:
         ) noexcept nogil
         void (*resample_box)(const Box*, Ahead*) noexcept nogil
         void (*locate)(const Frame*, const Patch*, Located*) noexcept nogil
-        void (*weigh)(const void*, int, const double*, int, int, void*) noexcept nogil
+        void (*weigh)(const void*, int, const double*, int, int, int, void*) noexcept nogil
         int (*list_outside)(const int32_t*, int, int32_t, int32_t, int32_t*) noexcept nogil
         void (*fold)(const int32_t*, int, int32_t, int, Boundary, double, void*) noexcept nogil
         int (*direct)(const Frame*, const Patch*, const Plane*, char*) noexcept nogil

@@ -14,6 +14,7 @@ cdef void list_taps(
 cdef void walk_channels(
     const Job* job, const Block* block, int64_t part, Odometer* walk
 ) noexcept nogil
+cdef int64_t first_channel(const Job* job, const Block* block, int64_t part) noexcept nogil
 cdef void move_values(
     const Program* program, const Block* block, Span span, char* values, char* reals, bint stores
 ) noexcept nogil

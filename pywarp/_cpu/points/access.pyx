@@ -110,6 +110,19 @@ cdef void walk_channels(
         walk.target += block.index[d] * program.geometry.values_stride[d]
 
 
+cdef int64_t first_channel(const Job* job, const Block* block, int64_t part) noexcept nogil:
+    """The number of the channel at which that walk starts. Each step adds the inner channels."""
+    cdef const Program* program = job.program
+    cdef int64_t number = block.item * program.outer[0].length
+    cdef int d
+    if job.fill_mask == 1:
+        return 0
+    number += program.outer[0].length * part // job.parts
+    for d in range(1, program.outer_ndim):
+        number *= program.outer[d].length
+    return number * program.inner
+
+
 cdef void move_values(
     const Program* program, const Block* block, Span span, char* values, char* reals, bint stores
 ) noexcept nogil:

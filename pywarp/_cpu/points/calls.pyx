@@ -1,23 +1,25 @@
 """The three passes of the points engine, and how each shares its work among threads."""
 
-from libc.math cimport NAN, fabs, isfinite
+from libc.math cimport fabs, isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 from libcpp.algorithm cimport sort
 from libcpp.atomic cimport atomic
 
 from ..common.arena cimport Arena, allocate, release
-from ..common.formats cimport element_size, is_floating, read_element, set_real, write_element
+from ..common.formats cimport element_size, read_element, set_real
 from ..common.machine cimport ceil_div, pointer
 from ..common.odometer cimport MAX_DIMS, Odometer, add_dim, advance, start
-from ..common.positions cimport matrix_position, round_down
-from ..common.strided cimport Strided, describe, write_number
+from ..common.positions cimport matrix_position, nearest
+from ..common.strided cimport Strided, describe
 from ..common.threads cimport DECLINED, NO_MEMORY, PILED, checked, run, run_tasks, threads_for
 from ..common.vector cimport AFFINE, GRID, MOST_FLOAT32_TERMS, PROJECTIVE, Patch
 from ..separable.aligned cimport warp_aligned
 from .gather cimport describe_plane, gather_task
 from .gradient cimport gradient_task
-from .plans cimport DIFFERENTIATING, GATHERING, SCATTERING, Operands, describe_operands, plan_points
+from .plans cimport (
+    DIFFERENTIATING, GATHERING, SCATTERING, Operands, describe_fill, describe_operands, plan_points,
+)
 from .scatter cimport bin_task, scatter_task
 from .types cimport Geometry, Job, Piles, Program, Scratch, SpatialAxis, band_axis
 
@@ -36,8 +38,7 @@ def gather_points(spec, image, geometry, values, bint in_float64) -> int:
     cdef Operands operands
     cdef Program program
     cdef Job job
-    cdef char[32] picks
-    cdef int flags, k
+    cdef int flags
     describe_operands(spec, image, geometry, values, &operands)
     if operands.kind > GRID:
         flags = warp_aligned(
@@ -46,16 +47,7 @@ def gather_points(spec, image, geometry, values, bint in_float64) -> int:
         if not flags & DECLINED:
             return flags
     plan_points(spec, &operands, GATHERING, in_float64, &program, &job)
-    cdef int format = program.values_format, size = element_size(format)
-    job.invalid = NAN if is_floating(format) else job.fill[0]
-    if not program.geometry.weightings:
-        job.picks, fill = &picks[0], spec.fill
-        for k in range(4):
-            write_number(
-                format, picks + k * size, fill.imag if k % 2 and program.is_complex else fill.real
-            )
-            if k >= 2 and is_floating(format):
-                write_element(format, picks + k * size, NAN)
+    _fills = describe_fill(spec, image, &operands, &job)
     job.is_direct = program.is_direct and describe_plane(&job)
     cdef int64_t tasks = program.items * program.tasks_per_item
     cdef int threads = threads_for(program.work, sizeof(Scratch), operands.values.nbytes)
@@ -230,6 +222,7 @@ def differentiate_points(spec, image, geometry, values, gradient, bint in_float6
     describe_operands(spec, image, geometry, values, &operands)
     describe(gradient, &result)
     plan_points(spec, &operands, DIFFERENTIATING, in_float64, &program, &job)
+    _fills = describe_fill(spec, image, &operands, &job)
     cdef int threads = threads_for(program.work, sizeof(Scratch), result.nbytes)
     if operands.kind > GRID:
         with nogil:
@@ -275,21 +268,19 @@ def matrix_positions(matrix, indices, bint rounds):
     cdef double* found = <double*>pointer(positions)
     cdef int rank = len(indices), rows = len(matrix), a
     cdef int64_t n = indices.shape[1], i
-    cdef double position, whole
+    cdef double position
     cdef Patch patch
     memset(&patch, 0, sizeof(patch))
     patch.kind, patch.snap = PROJECTIVE if rows > rank else AFFINE, SNAP
     for a in range(rows):
-        patch.down[a], patch.step[a] = (
-            entries[a * (rank + 1) + rank - 2], entries[a * (rank + 1) + rank - 1]
-        )
+        patch.down[a] = entries[a * (rank + 1) + rank - 2] if rank > 1 else 0
+        patch.step[a] = entries[a * (rank + 1) + rank - 1]
         patch.shift[a] = entries[a * (rank + 1) + rank]
     for i in range(n):
-        patch.top, patch.left = index[(rank - 2) * n + i], index[(rank - 1) * n + i]
+        patch.top, patch.left = index[max(rank - 2, 0) * n + i], index[(rank - 1) * n + i]
         for a in range(rows if rank == 3 else 0):
             patch.origin[a] = entries[4 * a] * index[i]
         for a in range(rank):
             position = matrix_position(&patch, rank, a, 0, 0)
-            whole = round_down(position)
-            found[a * n + i] = whole + (position - whole >= 0.5) if rounds else position
+            found[a * n + i] = nearest(position, patch.snap) if rounds else position
     return positions

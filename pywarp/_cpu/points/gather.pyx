@@ -4,17 +4,21 @@ Few channels are vectorised across points. Many channels go through a list of ea
 and are vectorised across channels.
 """
 
+from libc.math cimport NAN
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 from libc.string cimport memcpy, memset
 
-from ..common.formats cimport get_real, element_size, real, set_real, write_element
+from ..common.formats cimport (
+    element_size, get_real, is_floating, read_element, real, set_real, write_element,
+)
 from ..common.machine cimport CLAMPED, DIRECT, STAGED, STEPPED, note_route, round_up
 from ..common.odometer cimport Odometer, advance
 from .access cimport (
-    aim_prefetch, describe_stencil, is_dense, is_one_run, largest_span, list_taps, move_values,
-    walk_channels,
+    aim_prefetch, describe_stencil, first_channel, is_dense, is_one_run, largest_span, list_taps,
+    move_values, walk_channels,
 )
 from .centres cimport centre_of, filter_centred, find_centres, load_centres
+from .cuts cimport cut, trim
 from .locate cimport begin_task, bound_starts, locate, place, weigh
 from .types cimport (
     BUFFER, EVERY_SLOPE, INVALID, READS_FILL, WRAPS, Block, Geometry, Job, Program, Scratch, Span,
@@ -22,8 +26,8 @@ from .types cimport (
 from .weights cimport fill_weight
 from ..common.rows cimport Row, add_products, convert, filter_to_reals, pick_row, retype_row
 from ..common.vector cimport (
-    BOOL, BY_CLAMPING, BY_STEPPING, MAX_LANES, PITCH, Frame, Kernels, Located, Patch, Plane,
-    Stencil, is_readable,
+    BOOL, BY_CLAMPING, BY_STEPPING, HALVES_AWAY, MAX_LANES, PITCH, Frame, Kernels, Located, Patch,
+    Plane, Stencil, is_readable,
 )
 
 
@@ -95,12 +99,12 @@ cdef void filter_listed(
 
 cdef void mend_specials(
     const Job* job, Scratch* scratch, int slope, Span span, const char* image, char* reals,
-    bint across_points,
+    int64_t channel, bint across_points,
 ) noexcept nogil:
     cdef const Program* program = job.program
     cdef const Geometry* geometry = &program.geometry
     cdef const Block* block = &scratch.block
-    cdef int size = geometry.kernels.real_size, k, point, state, part
+    cdef int size = geometry.kernels.real_size, k, point, state
     cdef int wanted = INVALID | READS_FILL | (WRAPS if across_points else 0)
     cdef int format = program.image_format
     cdef double weight, fill
@@ -117,11 +121,10 @@ cdef void mend_specials(
             filter_listed(program, scratch, Span(point, 1, 0, span.channels), image, pixel)
         weight = fill_weight(geometry, block, slope, point) if state & READS_FILL else 0
         for c in range(span.channels):
-            part = program.is_complex and (span.channel + c) % 2
+            fill = job.fills[channel + span.channel + c & job.fill_mask]
             if state & INVALID:
-                set_real(size, pixel, c, job.invalid)
+                set_real(size, pixel, c, fill if job.fills_invalid else NAN)
             elif weight != 0:
-                fill = job.fill[part]
                 if program.is_centred:
                     fill -= centre_of(block, point, format, image + c * element_size(format))
                 set_real(size, pixel, c, get_real(size, pixel, c) + weight * fill)
@@ -145,7 +148,7 @@ cdef void interpolate_slopes(
     cdef bint has_all = False, has_centres = False
     cdef bint tries_differences = tries_all and geometry.taps == 2 and not block.specials
     cdef Odometer walk
-    cdef int64_t reach = program.reach
+    cdef int64_t reach = program.reach, channel
     cdef int slot, slope
     cdef char* image
     cdef char* values
@@ -156,6 +159,7 @@ cdef void interpolate_slopes(
     describe_stencil(geometry, block, EVERY_SLOPE, &slopes)
     walk_channels(job, block, part, &walk)
     while span.count > 0:
+        channel = first_channel(job, block, part)
         if not across_points:
             list_taps(
                 geometry, block, first, span.first, span.count, INT64_MIN, INT64_MAX,
@@ -195,7 +199,7 @@ cdef void interpolate_slopes(
                 else:
                     filter_listed(program, scratch, span, image, reals)
                 if block.specials:
-                    mend_specials(job, scratch, slope, span, image, reals, across_points)
+                    mend_specials(job, scratch, slope, span, image, reals, channel, across_points)
                 if slope >= 0:
                     add_products(
                         kernels, values if in_place else <char*>scratch.gy, reals, span.count,
@@ -205,7 +209,7 @@ cdef void interpolate_slopes(
                 move_values(program, block, span, values, reals, True)
             span.channel += span.channels
             if span.channel == program.inner:
-                span.channel = 0
+                span.channel, channel = 0, channel + program.inner
                 if not advance(&walk):
                     break
         span.first += span.count
@@ -233,7 +237,8 @@ cdef void pick(const Job* job, Scratch* scratch, int64_t part) noexcept nogil:
     cdef bint whole = step == size and program.image_format == program.values_format != BOOL
     cdef int64_t channels = program.inner if whole else 1, c, row
     cdef int k, point
-    cdef const char* special
+    cdef const char* fill
+    cdef int64_t channel = first_channel(job, block, part)
     cdef char* values
     cdef Odometer walk
     walk_channels(job, block, part, &walk)
@@ -250,29 +255,39 @@ cdef void pick(const Job* job, Scratch* scratch, int64_t part) noexcept nogil:
                 )
         for k in range(block.specials):
             point = block.special[k]
-            special = job.picks + (2 * size if block.state[point] & INVALID else 0)
             values = job.values + walk.target + point // block.columns * down
             values += point % block.columns * across
             for c in range(program.inner):
-                memcpy(values + c * step, special + c % 2 * size, size)
+                fill = job.raw_fills + (channel + c & job.fill_mask) * size
+                memcpy(values + c * step, fill, size)
+                if block.state[point] & INVALID and not job.fills_invalid:
+                    write_element(program.values_format, values + c * step, NAN)
+        channel += program.inner
         if not advance(&walk):
             return
+
+
+cdef inline void take_fill(const Job* job, int64_t channel, Plane* plane) noexcept nogil:
+    cdef int size = element_size(plane.format), c
+    for c in range(plane.channels):
+        memcpy(plane.fill + c * size, job.raw_fills + (channel + c & job.fill_mask) * size, size)
 
 
 cdef bint describe_plane(Job* job) noexcept nogil:
     """Returns whether there is a fused kernel for it."""
     cdef const Program* program = job.program
     cdef Plane* plane = &job.plane
-    cdef int size = element_size(program.image_format), c
+    cdef int size = element_size(program.image_format)
     plane.format, plane.channels = program.image_format, program.inner
     plane.pixel_bytes = size * plane.channels
     plane.boundary = program.geometry.axes[0].boundary, program.geometry.axes[1].boundary
     plane.values_pitch, plane.ahead = program.geometry.row_stride, program.image_ahead
-    for c in range(plane.channels):
-        if job.picks != NULL:
-            memcpy(plane.fill + c * size, job.picks + c % 2 * size, size)
-        else:
-            write_element(plane.format, plane.fill + c * size, job.fill[0])
+    plane.rounds_away = program.values_format >= HALVES_AWAY
+    take_fill(job, 0, plane)
+    if program.geometry.weightings and not is_floating(plane.format) and (
+        read_element(plane.format, plane.fill) != job.fills[0] and not program.geometry.is_cut
+    ):
+        return False  # no pixel can stand for the fill
     cdef Patch patch
     memset(&patch, 0, sizeof(patch))
     patch.kind = program.geometry.kind
@@ -320,9 +335,13 @@ cdef bint sample_directly(const Job* job, Scratch* scratch, int64_t part) noexce
     cdef int ways
     cdef Odometer walk
     cdef int64_t pitch = staged_pitch(job, block) if job.program.is_staged else 0, row
+    cdef int64_t channel = first_channel(job, block, part)
     walk_channels(job, block, part, &walk)
     while True:
         plane.image = job.image + walk.source
+        if job.fill_mask != 1:
+            take_fill(job, channel, &plane)
+            channel += plane.channels
         if pitch:
             frame.stride[0], plane.ahead = pitch, 0
             plane.image = stage(job, scratch, plane.image, pitch)
@@ -348,15 +367,18 @@ cdef void gather_task(const void* context, int64_t task, char* memory) noexcept 
     cdef int64_t first = task % program.tasks_per_item * program.blocks_per_task, number
     task //= program.tasks_per_item
     cdef int64_t item = task // job.parts, part = task % job.parts
-    begin_task(&scratch.block, job.picks != NULL or job.fill[0] != 0 or job.fill[1] != 0)
+    begin_task(&scratch.block, job.has_fill or not program.geometry.weightings)
     for number in range(first, min(first + program.blocks_per_task, program.geometry.blocks)):
         if not place(&program.geometry, &job.positions, &scratch.block, item, number):
             continue
-        if job.is_direct and sample_directly(job, scratch, part):
+        if program.geometry.is_cut and not trim(job, scratch, part):
             continue
-        locate(&program.geometry, &scratch.block)
-        weigh(&program.geometry, &scratch.block)
-        if job.picks != NULL:
-            pick(job, scratch, part)
-        else:
-            interpolate(job, scratch, part, False)
+        if not (job.is_direct and sample_directly(job, scratch, part)):
+            locate(&program.geometry, &scratch.block)
+            weigh(&program.geometry, &scratch.block)
+            if program.geometry.weightings:
+                interpolate(job, scratch, part, False)
+            else:
+                pick(job, scratch, part)
+        if program.geometry.is_cut:
+            cut(job, scratch, part)

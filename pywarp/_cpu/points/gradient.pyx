@@ -104,8 +104,9 @@ cdef void add_to_matrix(const Geometry* geometry, Scratch* scratch, double* matr
                 total += slopes[i]
                 moment += slopes[i] * i
             if rank == 3:
-                matrix[4 * a] += total * (block.index[0] + geometry.axes[0].first_output)
-            matrix[4 * a + rank - 2] += total * (block.patch.top + row)
+                matrix[4 * a] += total * block.index[0]
+            if rank > 1:
+                matrix[4 * a + rank - 2] += total * (block.patch.top + row)
             matrix[4 * a + rank - 1] += moment + total * block.patch.left
             matrix[4 * a + rank] += total
 
@@ -119,7 +120,7 @@ cdef void gradient_task(const void* context, int64_t task, char* memory) noexcep
     cdef int64_t first = task % program.tasks_per_item * program.blocks_per_task, number
     cdef int64_t item = task // program.tasks_per_item
     cdef int a, k
-    begin_task(&scratch.block, job.fill[0] != 0 or job.fill[1] != 0)
+    begin_task(&scratch.block, job.has_fill)
     for number in range(first, min(first + program.blocks_per_task, program.geometry.blocks)):
         if not place(&program.geometry, &job.positions, &scratch.block, item, number):
             continue

@@ -4,11 +4,11 @@ from libc.math cimport INFINITY, copysign, fabs, fmod
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t
 from libc.string cimport memset
 
-from ..common.boundaries cimport period_of
+from ..common.boundaries cimport MIRRORED, mapped, period_of
 from ..common.formats cimport read_element, round_even, set_real
 from ..common.machine cimport double_kernels, round_up
-from ..common.positions cimport matrix_position, matrix_sum, round_down
-from .types cimport Block, Geometry, Positions, SpatialAxis, nowhere
+from ..common.positions cimport matrix_position, matrix_sum, nearest, round_down
+from .types cimport Block, Geometry, Positions, SpatialAxis, changes_taps, nowhere
 from .weights cimport weigh_and_fold
 from ..common.rows cimport Row, load_row
 from ..common.vector cimport (
@@ -39,8 +39,9 @@ cdef void describe_matrix(
     cdef const char* row = positions.matrices + block.item * positions.matrix_strides[0]
     cdef double[4] entries
     patch.rows, patch.columns = block.rows, block.columns
-    patch.top = block.index[rank - 2] + geometry.axes[rank - 2].first_output
-    patch.left = block.index[rank - 1] + geometry.axes[rank - 1].first_output
+    patch.top, patch.left = block.index[geometry.ndim - 2], block.index[geometry.ndim - 1]
+    patch.lead[0] = geometry.axes[rank - 2].first_output if rank > 1 else 0
+    patch.lead[1] = geometry.axes[rank - 1].first_output
     cdef double plane = block.index[0] + geometry.axes[0].first_output
     for a in range(rank):
         patch.window[a] = geometry.axes[a].first_input
@@ -50,8 +51,10 @@ cdef void describe_matrix(
                 positions.matrix_format, row + k * positions.matrix_strides[2]
             )
         patch.origin[a] = entries[0] * plane if rank == 3 else 0
-        patch.down[a], patch.step[a] = entries[rank - 2], entries[rank - 1]
+        patch.down[a], patch.step[a] = entries[rank - 2] if rank > 1 else 0, entries[rank - 1]
         patch.shift[a] = entries[rank]
+        if not geometry.snap:
+            patch.origin[a], patch.shift[a] = patch.shift[a] + patch.origin[a], 0
         row += positions.matrix_strides[1]
 
 
@@ -150,16 +153,15 @@ cdef inline int64_t pixel_of(
     if geometry.taps > 1:
         return <int64_t>round_down(position + geometry.snap)
     if geometry.frame.rounding == TIES_EVEN:
-        if axis.mirrors_position:
+        if axis.position_map == MIRRORED:
             centre = -0.5 if axis.boundary == SYMMETRIC else 0
             period = period_of(axis.boundary, axis.length)
             pixel = fmod(fabs(position - centre), period)
             position = min(pixel, period - pixel) + centre
         return <int64_t>round_even(position)
-    pixel = round_down(position)
     if geometry.frame.rounding == TIES_AWAY and position < 0:
-        return <int64_t>pixel + (position > pixel + 0.5)
-    return <int64_t>pixel + (position >= pixel + 0.5)
+        return -<int64_t>nearest(-position, geometry.snap)
+    return <int64_t>nearest(position, geometry.snap)
 
 
 cdef inline int64_t locate_point(
@@ -167,7 +169,10 @@ cdef inline int64_t locate_point(
 ) noexcept nogil:
     """Store a point's fraction, and return where its window starts."""
     cdef double position = position_at(patch, geometry.rank, a, point), fraction
-    cdef int64_t pixel = pixel_of(geometry, &geometry.axes[a], position)
+    cdef const SpatialAxis* axis = &geometry.axes[a]
+    if changes_taps(geometry, a) and axis.position_map != MIRRORED:
+        position = mapped(axis.position_map, axis.boundary, axis.length, position)
+    cdef int64_t pixel = pixel_of(geometry, axis, position)
     if geometry.taps > 1:
         fraction = position - round_down(position + patch.snap)
         fraction = fraction if fraction > patch.snap else 0
@@ -205,16 +210,16 @@ cdef void list_outside(const Geometry* geometry, Block* block, int a) noexcept n
     cdef int32_t low = 0, high = geometry.frame.last[a]
     cdef int i
     block.outsides[a], block.folds_by_vectors[a] = 0, False
+    if changes_taps(geometry, a):  # a position just outside may round to the edge
+        low, high, nearby = geometry.taps <= 2, high - (geometry.taps == 1), 0
     if low <= found.lowest[a] and found.highest[a] <= high:
         return
-    if 0 <= high < NEARBY and not geometry.pole and (
+    if 0 <= high < NEARBY and not axis.tail and (
         axis.boundary == EDGE or axis.boundary == CONSTANT and not block.notes_fill
     ):
         block.folds_by_vectors[a], low, high = True, 1 - NEARBY, NEARBY - 1
         if low <= found.lowest[a] and found.highest[a] <= high:
             return
-    if geometry.frame.rounding == TIES_EVEN and axis.mirrors_position:
-        nearby = 0
     block.outsides[a] = geometry.kernels.list_outside(
         found.start[a], block.count, low, high, block.outside[a]
     )
@@ -248,9 +253,10 @@ cdef void bound_starts(const Geometry* geometry, Block* block) noexcept nogil:
             corner -= patch.window[a]
             low, high = min(low, corner), max(high, corner)
         # Below this, rounding moves no position by as much as a pixel.
-        size = fabs(patch.down[a]) * (patch.top + block.rows) + fabs(patch.origin[a])
-        size += fabs(patch.step[a]) * (patch.left + block.columns) + fabs(patch.shift[a])
-        if not size + fabs(patch.window[a]) < 2.0**30:
+        size = fabs(patch.down[a]) * (patch.top + fabs(patch.lead[0]) + block.rows)
+        size += fabs(patch.step[a]) * (patch.left + fabs(patch.lead[1]) + block.columns)
+        size += fabs(patch.shift[a]) + fabs(patch.origin[a]) + fabs(patch.window[a])
+        if not size < 2.0**30:
             locate(geometry, block)
             return
         block.found.lowest[a] = <int32_t>low - 2 - geometry.frame.before
@@ -261,8 +267,8 @@ cdef bint is_lost(const Geometry* geometry, const Block* block) noexcept nogil:
     """Whether every window of a located block lies in the fill, beyond one end of an axis."""
     cdef const Located* found = &block.found
     cdef int a
-    for a in range(0 if geometry.pole else geometry.rank):
-        if geometry.axes[a].boundary != CONSTANT:
+    for a in range(geometry.rank):
+        if geometry.axes[a].boundary != CONSTANT or geometry.axes[a].tail:
             continue
         if -NEARBY < found.lowest[a] and found.highest[a] < NEARBY and (
             found.highest[a] <= -geometry.taps or found.lowest[a] >= geometry.axes[a].length

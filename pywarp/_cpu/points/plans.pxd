@@ -12,9 +12,12 @@ cdef struct Operands:
     Strided image, values
     Strided geometry[3]  # the matrices, or the coordinates on each axis
     int kind
+    double fills[2]
+    char raw_fills[16]
 
 
 cdef int describe_operands(spec, image, geometry, values, Operands* operands) except -1
+cdef object describe_fill(spec, image, Operands* operands, Job* job)
 cdef int plan_points(
     spec, const Operands* operands, Purpose purpose, bint in_float64, Program* program, Job* job
 ) except -1

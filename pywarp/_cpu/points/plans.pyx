@@ -5,17 +5,20 @@ from libc.stdint cimport INT32_MAX, INT64_MAX, int64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memset
 
-from ..common.formats cimport copies_raw, element_size, read_element, real_size_for
-from ..common.machine cimport Kernel, ceil_div, describe_kernel, kernels_for
+from ..common.boundaries cimport CUT
+from ..common.formats cimport copies_raw, element_size, is_floating, read_element, real_size_for
+from ..common.machine cimport Kernel, ceil_div, describe_kernel, kernels_for, pointer, tail_for
 from ..common.panels cimport PANEL_BUDGET, even_parts, panel_lines
-from ..common.strided cimport Strided, describe, fields, has_any, split
+from ..common.strided cimport Strided, describe, fields, has_any, write_number
 from ..common.vector cimport (
-    AFFINE, BLOCK, F16, GRID, OVERREAD, ROUND_DOWN, STREAM_AHEAD, SWAPPED, TIES_UP,
+    AFFINE, BLOCK, F16, GRID, HALVES_AWAY, OVERREAD, ROUND_DOWN, STREAM_AHEAD, SWAPPED, TIES_UP,
     Boundary,
 )
-from .types cimport Channels, Geometry, Job, Program, SpatialAxis, Weighting
+from .types cimport Channels, Geometry, Job, Program, SpatialAxis, Weighting, changes_taps
 
-from ..._core.specs import SNAP
+import numpy as np
+
+from ..._core import fills
 
 
 cdef enum:
@@ -29,7 +32,6 @@ cdef enum:
     MOST_DIRECT_CHANNELS = 4  # with more planes, it pays to locate each point only once
 
 cdef double STEEP = 0.45  # rows of the image to a column of the output
-cdef double snap = SNAP
 
 
 cdef int describe_operands(spec, image, geometry, values, Operands* operands) except -1:
@@ -39,7 +41,32 @@ cdef int describe_operands(spec, image, geometry, values, Operands* operands) ex
     for a in range(len(geometry)):
         describe(geometry[a], &operands.geometry[a])
     operands.kind = spec.positions.kind
+    if not is_floating(operands.values.format) and spec.rounds_away:
+        operands.values.format += HALVES_AWAY
     return 0
+
+
+cdef object describe_fill(spec, image, Operands* operands, Job* job):
+    """Returns what must outlive the job."""
+    cdef int format = operands.values.format, size = element_size(format), k
+    cdef int64_t i
+    fill, fills_undefined = spec.fill, spec.fills_undefined
+    job.fills_invalid = not is_floating(format) if fills_undefined is None else fills_undefined
+    if type(fill) is not np.ndarray:
+        job.fills, job.raw_fills, job.fill_mask = &operands.fills[0], &operands.raw_fills[0], 1
+        for k in range(2):
+            part = fill.imag if k and operands.image.is_complex else fill.real
+            operands.fills[k] = part
+            write_number(format, operands.raw_fills + k * size, part)
+        job.has_fill = operands.fills[0] != 0 or operands.fills[1] != 0
+        return None
+    parts = fills.by_channel(fill, image, spec.axes, spec.positions.per_item)
+    reals, raw = parts.astype(np.float64), np.empty(len(parts) * size, np.uint8)
+    job.fills, job.raw_fills = <const double*>pointer(reals), pointer(raw)
+    job.fill_mask, job.has_fill = -1, True
+    for i, part in enumerate(parts.tolist()):
+        write_number(format, <char*>job.raw_fills + i * size, part)
+    return reals, raw
 
 
 cdef int describe_axes(
@@ -52,15 +79,17 @@ cdef int describe_axes(
     cdef int a, d, order
     cdef tuple boundaries, orders, grid, origins
     method, boundaries, orders, ties = sampling
-    _, _, _, grid, origins = positions
+    _, _, _, grid, origins, geometry.snap = positions
     geometry.frame.rounding = ROUND_DOWN if geometry.taps > 1 else TIES_UP + <int>ties
-    geometry.pole = 0
+    geometry.is_cut = False
     for a in range(geometry.rank):
         axis, d = &geometry.axes[a], axes[a]
         axis.length = shape[d]
         axis.stride = operands.image.stride[d] if axis.length > 1 else 0
         axis.window = min(axis.length, geometry.taps)
-        _, code, axis.mirrors_position = fields(boundaries[a])
+        _, code, axis.position_map, _ = fields(boundaries[a])
+        geometry.is_cut |= axis.position_map == CUT
+        axis.tail = tail_for(method, boundaries[a], axis.length) if geometry.taps > 2 else NULL
         axis.boundary = <Boundary><int>code
         axis.scale, axis.offset, axis.first_output, axis.first_input = 1, 0, 0, 0
         if grid:
@@ -74,7 +103,7 @@ cdef int describe_axes(
             axis.weightings[d] = Weighting(
                 kernel.polynomials, kernel.terms, kernel.is_linear, order == 0
             )
-            geometry.pole = kernel.pole
+            geometry.is_halfway = kernel.is_halfway
     return 0
 
 
@@ -213,16 +242,17 @@ cdef bint can_be_direct(const Program* program, int64_t channels) noexcept nogil
     cdef const SpatialAxis* down = &geometry.axes[0]
     cdef const SpatialAxis* across = &geometry.axes[1]
     cdef int64_t size = element_size(program.image_format), pixel = program.inner * size
+    cdef int a
     if geometry.rank != 2 or not geometry.kernels.lanes:
         return False
-    # A grid is costly to locate for each plane, and its ties may be rounded after the mirroring.
-    if geometry.kind == GRID and (channels > 1 or not geometry.weightings and (
-        down.mirrors_position or across.mirrors_position
-    )):
+    if geometry.kind == GRID and channels > 1:  # it is costly to locate for each plane
         return False
+    for a in range(2):
+        if changes_taps(geometry, a):
+            return False
     return (
         (not geometry.weightings or down.weightings[0].is_linear and across.weightings[0].is_linear)
-        and program.image_format == program.values_format
+        and program.image_format == program.values_format % HALVES_AWAY
         and channels <= MOST_DIRECT_CHANNELS
         and across.stride == geometry.column_stride == pixel <= 16
         and (program.inner == 1 or program.inner_values_stride == size)
@@ -288,15 +318,16 @@ cdef int plan_points(
     cdef Geometry* geometry = &program.geometry
     cdef const Strided* matrices = &operands.geometry[0]
     cdef int image = operands.image.format, values = operands.values.format, a
-    input_shape, _, _, axes, point_axes, positions, sampling, fill = fields(spec)
+    input_shape, _, _, axes, point_axes, positions, sampling, _, _, _ = fields(spec)
     cdef bint per_item = positions.per_item
     cdef bint has_derivative = has_any(sampling.derivative), is_steep = False
     geometry.kernels = kernels_for(8 if in_float64 else real_size_for(image, values))
     geometry.rank, geometry.taps, geometry.kind = len(axes), sampling.method.taps, operands.kind
     geometry.frame.rank, geometry.frame.before = geometry.rank, (geometry.taps - 1) // 2
-    geometry.snap, geometry.weightings = snap, 1 + (purpose == DIFFERENTIATING)
+    geometry.weightings = 1 + (purpose == DIFFERENTIATING)
     if purpose == GATHERING and geometry.taps == 1 and not has_derivative:
         geometry.weightings = not copies_raw(image, values)
+        values = values if geometry.weightings else values % HALVES_AWAY
     program.image_format, program.values_format = image, values
     program.is_complex = operands.image.is_complex
     program.is_centred = (
@@ -311,8 +342,6 @@ cdef int plan_points(
     job.program, job.image, job.values, job.parts = (
         program, operands.image.data, operands.values.data, 1
     )
-    if purpose != SCATTERING:
-        job.fill[0], job.fill[1] = split(fill)
     for a in range(geometry.rank if geometry.kind <= GRID else 0):
         job.positions.coords[a] = operands.geometry[a].data
     if geometry.kind > GRID:

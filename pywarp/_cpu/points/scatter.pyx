@@ -22,7 +22,7 @@ cdef enum:
     # 99 times in 100, and 1,000 all but 3 times in a million. The 600 err by 1.4e-5 at most.
     SAMPLED = 32
     PILE = 10
-    SPLINE_MARGIN = 8  # pixels outside, where a spline still weighs the edge by over 1e-5
+    SPLINE_MARGIN = 14  # pixels outside, where a spline may still weigh the edge by over 1e-5
 
 
 cdef (int64_t, int64_t) rows_touched(const Geometry* geometry, Block* block) noexcept nogil:
@@ -146,8 +146,9 @@ cdef inline uint64_t scrambled(uint64_t number) noexcept nogil:
 
 
 cdef inline bint reaches_image(const Geometry* geometry, const Block* block, int i) noexcept nogil:
-    cdef int a, margin = SPLINE_MARGIN if geometry.pole else 0
+    cdef int a, margin
     for a in range(geometry.rank):
+        margin = SPLINE_MARGIN if geometry.axes[a].tail else 0
         if geometry.axes[a].boundary == CONSTANT and not (
             -geometry.taps - margin < block.found.start[a][i] < geometry.axes[a].length + margin
         ):

@@ -1,3 +1,7 @@
-from ..._core.backend import Array, Prefilter
+from ..._core.backend import Array
+from ..._core.fills import Fill
+from ..._core.splines import System
 
-def prefilter(plan: Prefilter, array: Array) -> int: ...
+def prefilter(
+    systems: dict[int, System], source: Array, target: Array, fill: Fill, for_points: bool
+) -> int: ...

@@ -3,10 +3,10 @@
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t
 from libcpp.atomic cimport atomic
 
+from ..common.boundaries cimport FOLDED, MIRRORED, SHORT_WRAP
 from ..common.odometer cimport MAX_DIMS
 from ..common.vector cimport (
-    MAX_LANES, MAX_TAPS, PITCH, Boundary, Frame, Kernels, Located, Patch, Plane,
-    Sparse,
+    BLOCK, MAX_LANES, MAX_TAPS, PITCH, Boundary, Frame, Kernels, Located, Patch, Plane, Sparse,
 )
 
 
@@ -32,7 +32,8 @@ cdef struct Weighting:
 cdef struct SpatialAxis:
     int64_t length, stride
     Boundary boundary
-    bint mirrors_position
+    int position_map
+    const double* tail  # NULL, or how a spline's coefficients go on; see _core/splines.py
     int window  # the taps, or the length if that is less
     Weighting weightings[2]  # of the values, and of their slopes
     int coords_format
@@ -46,7 +47,7 @@ cdef struct Geometry:
     const Kernels* kernels
     int rank, taps, kind
     int weightings  # how many are needed
-    double pole  # of a spline, or 0
+    bint is_halfway, is_cut
     Frame frame
     double snap
     SpatialAxis axes[3]
@@ -139,9 +140,11 @@ cdef struct Job:
     char* image
     char* values
     int64_t parts  # into which the outermost channels are cut
-    double fill[2]
-    double invalid  # what a position that is not a number gives
-    const char* picks  # for exact copies: the fill, then the invalid value, as two items each
+    const double* fills
+    const char* raw_fills  # the same, in the format of the values
+    int64_t fill_mask  # from a channel's number, counted through all items, to that of its fill
+    bint has_fill  # that is not 0
+    bint fills_invalid  # else a position that is not a number gives NaN
     bint is_direct
     Plane plane
     int64_t first_task  # of a gradient that goes in several runs
@@ -160,6 +163,7 @@ cdef struct Scratch:
     double gy[BUFFER + MAX_LANES]
     double sums[4][PITCH]
     double centres[4][PITCH]
+    int32_t inside[BLOCK][2]  # the columns of each row; see cuts.pyx
     Block block
     TapList listed
 
@@ -173,6 +177,12 @@ cdef struct Span:
 cdef inline int64_t nowhere() noexcept nogil:
     """The pixel of a position that is not a number."""
     return INT64_MIN
+
+
+cdef inline bint changes_taps(const Geometry* geometry, int a) noexcept nogil:
+    """Whether a position must be mapped first, to find its taps."""
+    cdef int map = geometry.axes[a].position_map
+    return map == SHORT_WRAP or geometry.taps == 1 and (map == MIRRORED or map == FOLDED)
 
 
 cdef inline int band_axis(const Geometry* geometry) noexcept nogil:

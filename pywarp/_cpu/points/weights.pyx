@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memset
 
-from ..common.boundaries cimport SPLINE_REACH, period_of
+from ..common.boundaries cimport TAIL_PIXELS, TAIL_REACH, period_of, tail_at
 from ..common.formats cimport real
 from ..common.machine cimport round_up
 from .types cimport (
@@ -36,6 +36,21 @@ cdef void weigh_generic(
         weights += PITCH
 
 
+cdef void weigh_halfway(
+    const Weighting* weighting, int taps, const real* rest, int n, real* weights
+) noexcept nogil:
+    cdef real[2 * PITCH] moved
+    cdef const real* fraction = rest + PITCH
+    cdef int i, k
+    for i in range(n):
+        moved[i] = (0.5 if fraction[i] < 0.5 else 1.5) - fraction[i]
+        moved[PITCH + i] = fraction[i] + (0.5 if fraction[i] < 0.5 else -0.5)
+    weigh_generic(weighting, taps, &moved[0], n, weights)
+    for i in range(n):
+        for k in range(taps - 1 if fraction[i] >= 0.5 else -1, -1, -1):
+            weights[k * PITCH + i] = weights[(k - 1) * PITCH + i] if k else 0
+
+
 cdef inline void note(Block* block, int point, int state) noexcept nogil:
     cdef int w, a
     if not block.state[point]:
@@ -52,7 +67,7 @@ cdef struct Folding:
     # What folding needs of an axis, held by value so that the compiler can keep it in registers.
     int a, taps, window, weightings
     Boundary boundary
-    double pole
+    const double* tail
     int64_t length, period
     char* weight[2]
     double total[2]
@@ -78,15 +93,6 @@ cdef inline int64_t fold_onto_one(
     return start
 
 
-cdef inline double power(double base, int64_t exponent) noexcept nogil:
-    cdef double product = 1
-    while exponent:
-        product, base, exponent = (
-            product * base if exponent & 1 else product, base * base, exponent >> 1
-        )
-    return product
-
-
 cdef inline int64_t fold_edge(
     Folding axis, Block* block, int point, int64_t first, real like
 ) noexcept nogil:
@@ -94,27 +100,25 @@ cdef inline int64_t fold_edge(
     cdef int64_t last = axis.length - 1, start = max(min(first, axis.length - axis.window), 0)
     cdef int64_t pixel, edge
     cdef double[MAX_TAPS] folded
-    cdef double share, kept, lost
+    cdef double share, lost
+    cdef const double* tail
     cdef real* weight
-    cdef int w, k
+    cdef int w, k, m
     for w in range(axis.weightings):
         weight, lost = <real*>axis.weight[w] + point, 0
         memset(folded, 0, sizeof(folded))
         for k in range(axis.taps):
             pixel = first + k
             edge, share = min(max(pixel, 0), last), weight[k * PITCH]
-            kept = pixel == edge
-            if axis.pole and 0 < llabs(pixel - edge) < SPLINE_REACH:
-                kept = power(axis.pole, llabs(pixel - edge))
-            if axis.boundary == CONSTANT:
-                folded[edge - start] += share * kept
-                lost += share * (1 - kept)
-                continue
-            folded[edge - start] += share
-            if axis.pole and pixel != edge and last > 0:
-                share *= axis.pole * (kept - 1) / (1 - axis.pole)
-                folded[edge - start] -= share
-                folded[edge - start + (1 if pixel < 0 else -1)] += share
+            if pixel == edge or axis.boundary == EDGE and not axis.tail:
+                folded[edge - start] += share
+            elif not axis.tail:
+                lost += share
+            else:
+                tail = tail_at(axis.tail, llabs(pixel - edge))
+                for m in range(min(axis.length, TAIL_PIXELS)):
+                    folded[(m if pixel < 0 else last - m) - start] += share * tail[m]
+                lost += share * tail[TAIL_PIXELS]
         for k in range(axis.taps):
             weight[k * PITCH] = folded[k]
         if lost != 0 and block.notes_fill:
@@ -171,8 +175,8 @@ cdef inline void fold(
     cdef int64_t first, start, offset, last = axis.length - 1, largest = block.largest_offset
     cdef bint reads_fill = axis.boundary == CONSTANT
     # How far out a window must lie before all its taps read the same.
-    cdef int margin = reads_fill if not axis.pole else SPLINE_REACH, i, point
-    cdef bint ends_flat = reads_fill or not axis.pole
+    cdef int margin = TAIL_REACH if axis.tail else reads_fill, i, point
+    cdef bint ends_flat = reads_fill or not axis.tail
     axis.taps, axis.weightings = taps, weightings
     for i in range(block.outsides[axis.a]):
         point, first = block.outside[axis.a][i], block.outside_start[axis.a][i]
@@ -215,8 +219,11 @@ cdef void weigh_and_fold_reals(
             pass
         elif geometry.kernels.lanes:
             geometry.kernels.weigh(
-                rest, block.count, weighting.polynomials, taps, weighting.terms, weights
+                rest, block.count, weighting.polynomials, taps, weighting.terms,
+                geometry.is_halfway, weights,
             )
+        elif geometry.is_halfway:
+            weigh_halfway(weighting, taps, rest, block.count, weights)
         else:
             weigh_generic(weighting, taps, rest, block.count, weights)
         if block.folds_by_vectors[a]:
@@ -227,7 +234,7 @@ cdef void weigh_and_fold_reals(
     if not block.outsides[a]:
         return
     folding.a, folding.length, folding.window = a, axis.length, axis.window
-    folding.boundary, folding.pole = axis.boundary, geometry.pole
+    folding.boundary, folding.tail = axis.boundary, axis.tail
     folding.period = period_of(axis.boundary, axis.length)
     if weightings == 0:
         fold(folding, block, axis.stride, 1, 0, like)

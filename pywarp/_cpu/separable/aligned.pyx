@@ -6,15 +6,15 @@ from libc.string cimport memset
 from libcpp.atomic cimport atomic
 
 from ..common.formats cimport element_size, read_element, real_size_for
-from ..common.machine cimport ALIGNED, note_route
-from ..common.strided cimport Strided, has_any, split, write_number
+from ..common.machine cimport ALIGNED, note_route, tail_for
+from ..common.strided cimport Strided, fields, has_any, split, write_number
 from ..common.threads cimport DECLINED, checked, run_tasks, threads_for
 from ..common.vector cimport Boundary
 from .lines cimport weigh_by
 from .plans cimport add_dim, run_plan, start_plan
 from .types cimport Line, Plan
 
-from ..._core.specs import SNAP
+import numpy as np
 
 
 cdef enum:
@@ -23,7 +23,6 @@ cdef enum:
     ITEM_SCRATCH = 1024 * 1024
     LARGE_ITEM = 262144  # and from here on threads share each item, not the stack
 
-cdef double snap = SNAP
 cdef double FAR = 2.0**40  # the points engine takes positions that may overflow
 
 
@@ -34,7 +33,7 @@ cdef struct Job:
     int rank, real_size
     int axes[3]
     Line lines[3]  # less what each matrix says
-    bint is_adjoint, in_float64, has_channels, shares
+    bint is_adjoint, in_float64, has_channels, shares, interpolates
     double fill[2]
     const char* raw_fill
     atomic[int]* flags
@@ -100,7 +99,9 @@ cdef int warp_item(const Job* job, int64_t item) noexcept nogil:
             not fabs(line.scale) * (line.outputs + line.first_output) + fabs(line.shift) < FAR
             or max(line.outputs * line.taps, line.inputs * job.is_adjoint) > MOST_TAPS
             # Only copies transpose whole pixels fast.
-            or other != d and job.has_channels and line.taps > 1 and not is_whole(line)
+            or other != d and job.has_channels and line.taps > 1 and not (
+                job.interpolates and is_whole(line)
+            )
         ):
             return DECLINED
         if job.is_adjoint:
@@ -112,7 +113,7 @@ cdef int warp_item(const Job* job, int64_t item) noexcept nogil:
 
 
 cdef inline bint is_whole(const Line* line) noexcept nogil:
-    return line.scale == <int64_t>line.scale and line.shift == <int64_t>line.shift and not line.pole
+    return line.scale == <int64_t>line.scale and line.shift == <int64_t>line.shift
 
 
 cdef void warp_task(const void* context, int64_t item, char* scratch) noexcept nogil:
@@ -132,9 +133,10 @@ cdef int warp_aligned(
     cdef int[3] columns
     if not match_axes(matrices, 0, rank, columns) or items > 1 and size < LEAST_ITEM:
         return DECLINED
-    sampling, origins, fill = spec.sampling, spec.positions.origins, spec.fill
-    if has_any(sampling.derivative):
+    sampling, origins, fill = spec.sampling, spec.positions.origins, 0 if adjoint else spec.fill
+    if has_any(sampling.derivative) or type(fill) is np.ndarray:
         return DECLINED
+    cdef double snap = spec.positions.snap
     cdef Job job
     cdef char[16] raw_fill
     cdef Line* line
@@ -144,17 +146,21 @@ cdef int warp_aligned(
     job.is_adjoint, job.in_float64, job.flags = adjoint, in_float64, &shared_flags
     job.real_size = 8 if in_float64 else real_size_for(image.format, values.format)
     weigh_by(&job.lines[0], sampling.method, job.real_size, False)
+    job.interpolates = job.lines[0].taps <= 2 or sampling.method.interpolates
     for a in range(rank):
         line, job.axes[a] = &job.lines[a], spec.axes[a]
         line[0] = job.lines[0]
         line.inputs, line.is_adjoint, line.snap = image.shape[job.axes[a]], adjoint, snap
-        line.boundary = <Boundary><int>sampling.boundaries[a].code
+        _, code, line.position_map, _ = fields(sampling.boundaries[a])
+        line.boundary = <Boundary><int>code
+        if line.taps > 2:
+            line.tail = tail_for(sampling.method, sampling.boundaries[a], line.inputs)
         if origins:
             line.first_output, line.first_input = origins[a]
         points *= values.shape[job.axes[a]]
     job.has_channels, job.shares = size > points, items == 1 or size >= LARGE_ITEM
     job.fill[0], job.fill[1] = split(fill)
-    if not adjoint and (job.fill[0] or job.fill[1] or signbit(job.fill[0]) or signbit(job.fill[1])):
+    if job.fill[0] or job.fill[1] or signbit(job.fill[0]) or signbit(job.fill[1]):
         job.raw_fill = &raw_fill[0]
         write_number(values.format, raw_fill, fill.real)
         write_number(

@@ -26,8 +26,8 @@ cdef enum:
 cdef int weigh_by(Line* line, method, int real_size, bint raw) except -1:
     cdef Kernel kernel
     describe_kernel(method, 0, real_size, raw, &kernel)
-    line.polynomials = kernel.polynomials
-    line.taps, line.terms, line.pole = kernel.taps, kernel.terms * (kernel.taps > 1), kernel.pole
+    line.polynomials, line.is_halfway = kernel.polynomials, kernel.is_halfway
+    line.taps, line.terms = kernel.taps, kernel.terms * (kernel.taps > 1)
     return 0
 
 

@@ -10,7 +10,7 @@ from ..common.machine cimport BYTE_PICKS, ceil_div, kernels_for, note_route, rou
 from ..common.odometer cimport MAX_DIMS
 from ..common.rows cimport Row, pick_row, retype_row
 from ..common.threads cimport NO_MEMORY, run_tasks, threads_for
-from ..common.vector cimport BOOL, OF_BYTES, Kernels, Windows, prefetch
+from ..common.vector cimport BOOL, HALVES_AWAY, OF_BYTES, Kernels, Windows, prefetch
 from .windows cimport build_windows, from_vector
 from .types cimport Dim, Plan, Range, Table
 
@@ -183,7 +183,8 @@ cdef void start_job(const Plan* plan, const Range* box, Job* job) noexcept nogil
     job.kernels = kernels_for(4)
     job.windows.begin = NULL
     job.source, job.target = plan.operands.source, plan.operands.target
-    job.source_format, job.target_format = plan.operands.source_format, plan.operands.target_format
+    job.source_format = plan.operands.source_format
+    job.target_format = plan.operands.target_format % HALVES_AWAY
     job.ndim, job.axes[0] = plan.operands.ndim + 1, Axis(1, 0, 0, NULL)
     for d in range(plan.operands.ndim):
         job.axes[d + 1] = Axis(box[d].count, 0, plan.dims[d].target_stride, NULL)

@@ -1,15 +1,15 @@
 """From a line to its table of taps. Tables are made anew for each call, in nanoseconds a tap."""
 
-from libc.math cimport fabs, pow
+from libc.math cimport fabs
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memcpy, memset
 
 from ..common.arena cimport Arena, allocate, release
-from ..common.boundaries cimport SPLINE_REACH, folded
+from ..common.boundaries cimport CUT, SHORT_WRAP, TAIL_PIXELS, folded, mapped, tail_at
 from ..common.machine cimport ceil_div, floor_div, pointer
-from ..common.positions cimport round_down, snapped_to_halves
-from ..common.vector cimport CONSTANT, EDGE, MAX_TAPS, WRAP, Sparse
+from ..common.positions cimport nearest, round_down, snapped_to_halves
+from ..common.vector cimport CONSTANT, MAX_TAPS, WRAP, Sparse
 from .lines cimport inner_outputs, scale_line, sources_near, stretched_weight
 from .types cimport Line, Range, Table
 
@@ -53,24 +53,23 @@ cdef int64_t add_folded(
     """Add an output that reaches beyond the inputs. Returns where its taps end."""
     cdef Merged taps
     cdef int64_t n = draft.begin[row], last = line.inputs - 1, pixel, edge
-    cdef double lost = 0, kept, lent, pole = line.pole
-    cdef int k
+    cdef double lost = 0
+    cdef const double* tail
+    cdef int k, m
     taps.count, draft.has_folded = 0, True
     for k in range(line.taps):
         pixel = first + k
         edge = folded(line.boundary, line.inputs, pixel)
-        if edge == pixel or line.boundary > EDGE:
+        if edge == pixel or line.boundary != CONSTANT and not line.tail:
             merge(&taps, edge, weights[k])
             continue
-        # Sampling in _core/specs.py says how a spline's coefficients go on.
-        kept = pow(pole, llabs(pixel - edge)) if pole and llabs(pixel - edge) < SPLINE_REACH else 0
-        if line.boundary == CONSTANT:
-            merge(&taps, edge, weights[k] * kept)
-            lost += weights[k] * (1 - kept)
-        else:
-            lent = weights[k] * pole * (kept - 1) / (1 - pole) if last else 0
-            merge(&taps, edge, weights[k] - lent)
-            merge(&taps, 1 if pixel < 0 else last - 1, lent)
+        if not line.tail:
+            lost += weights[k]
+            continue
+        tail = tail_at(line.tail, llabs(pixel - edge))
+        for m in range(min(line.inputs, TAIL_PIXELS)):
+            merge(&taps, m if pixel < 0 else last - m, weights[k] * tail[m])
+        lost += weights[k] * tail[TAIL_PIXELS]
     for k in range(taps.count):
         if taps.count == 1 and (lost == 0 or line.renormalises):  # so that it copies exactly
             taps.weight[k] = 1
@@ -103,7 +102,7 @@ cdef inline void add_plain(
     cdef int64_t* index = draft.index
     cdef double* weight = draft.weight
     cdef double t, u, position, inverse = 1.0 / unit
-    cdef bint carries
+    cdef bint carries, is_late = False
     if is_exact:
         pixel = floor_div(rest, unit)
         rest -= pixel * unit
@@ -115,9 +114,17 @@ cdef inline void add_plain(
         else:
             position = line.scale * (row + draft.first + line.first_output) + line.shift
             position = snapped_to_halves(position - line.first_input, line.snap)
-            t = round_down(position)
+            if line.position_map and not 0 <= position <= line.inputs - 1:
+                if line.position_map == CUT:
+                    begin[row], draft.lost[row] = n, 1
+                    continue
+                position = mapped(line.position_map, line.boundary, line.inputs, position)
+                draft.has_folded = True
+            t = nearest(position, line.snap) if taps == 1 else round_down(position)
             first, t = <int64_t>t, position - t
-            first, u = first + (taps == 1 and t >= 0.5), 1 - t
+            is_late = taps > 2 and line.is_halfway and t >= 0.5
+            t += 0.5 - is_late if taps > 2 and line.is_halfway else 0
+            u = 1 - t
         first -= (taps - 1) // 2
         for k in range(taps):
             weights[k] = 0 if taps > 1 else 1
@@ -126,6 +133,7 @@ cdef inline void add_plain(
                 weights[k] = (weights[k] + terms[term][k]) * t
         for k in range(taps if taps > 1 else 0):
             weights[k] = (weights[k] + terms[0][k]) * u + terms[1][k] * t
+        first += is_late  # the last weight is zero
         if 0 <= first - low <= highest:
             for k in range(taps):
                 index[n], weight[n] = first - low + k, weights[k]
@@ -284,13 +292,15 @@ cdef bint build_table(
     if not start_draft(&draft, outputs.count, room, arena):
         return False
     draft.first = outputs.first
-    if not line.unit and not line.is_adjoint and line.boundary == CONSTANT:
+    cdef bint reads_fill = line.boundary == CONSTANT or line.position_map == CUT
+    if reads_fill and not line.unit and not line.is_adjoint:
         draft.lost = <double*>allocate(arena, 8 * outputs.count)
         if draft.lost == NULL:
             return False
         memset(draft.lost, 0, 8 * outputs.count)
     add_repeating(line, &draft, outputs.first + outputs.count)
-    table.direction = 0 if line.boundary == WRAP and draft.has_folded else 1 - 2 * (line.scale < 0)
+    cdef bint wraps = line.boundary == WRAP or line.position_map == SHORT_WRAP
+    table.direction = 0 if wraps and draft.has_folded else 1 - 2 * (line.scale < 0)
     if line.is_adjoint:
         if not start_draft(&transposed, targets.count, draft.begin[outputs.count], arena):
             return False

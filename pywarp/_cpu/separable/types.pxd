@@ -21,8 +21,10 @@ cdef struct Line:
     bint repeats  # it only shifts, and float32 cannot tell the fractions of its positions apart
     const double* polynomials  # as _core.methods.polynomials makes them; NULL for a box
     int taps, terms
-    double pole
+    bint is_halfway
     Boundary boundary
+    int position_map
+    const double* tail  # NULL, or how a spline's coefficients go on; see _core/splines.py
     bint renormalises  # the weight of the taps outside is shared among the rest
     bint is_stretched  # the kernel spans `reach`, which may be more than `taps`
     bint is_pinned  # the first and last outputs copy the pixel that they lie on

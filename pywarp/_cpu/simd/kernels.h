@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 enum Format { I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, BOOL, SWAPPED = 16 };
+enum { HALVES_AWAY = 32 };  // in the format of a target; no kernel is given one that has it
 
 enum {
   MAX_LANES = 16,
@@ -100,21 +101,31 @@ struct Box {
   bool adds;  // to what the tile holds
 };
 
+// Step 2 or 3 of System in _core/splines.py, on adjacent lines whose elements are `pitch` apart.
+enum { SCALE, PULL, BELOW, ABOVE = 4, CYCLIC = 6, FACTORS = 8 };
+struct Sweep {
+  char* data;
+  int64_t pitch, length;
+  const double* factors;
+  int64_t rows;
+  int width, up, rows_ahead;  // the last is how far to prefetch
+};
+
 enum Rounding { ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN };
 enum PatchKind { LISTED, GRID, AFFINE, PROJECTIVE };
 
 // The positions of a block's points, in rows. Listed ones are a single row. Under a matrix, column
-// j of row r is at ((down * (top + r) + origin) + step * (left + j)) + shift, which PROJECTIVE
-// divides by the same sum at index `rank`.
+// j of row r is at ((down * (top + r + lead[0]) + origin) + step * (left + j + lead[1])) + shift,
+// which PROJECTIVE divides by the same sum at index `rank`.
 struct Patch {
   int kind, rows, columns;
   int is_float;             // of `values`; else they are doubles
   const char* values[3];    // LISTED as they are; GRID as (value + 1) * step + shift
   const char* next_values;  // of a grid, to prefetch; it need not be valid
-  double top, left;
+  double top, left, lead[2];
   double down[4], origin[4], step[4], shift[4];
   double window[3];  // under a matrix, where the image at hand begins; it is taken off last
-  double snap;
+  double snap;       // or 0, as in Positions of _core/specs.py
 };
 
 // The windows that fit in an image.
@@ -156,6 +167,7 @@ struct Plane {
   int format, channels, pixel_bytes;
   Boundary boundary[2];
   char fill[16];  // a pixel
+  int rounds_away;
   int64_t values_pitch;
   int64_t ahead;  // bytes from a window to one that will be wanted soon
 };
@@ -171,6 +183,7 @@ struct Kernels {
   int64_t (*load)(int format, const char* source, int64_t n, void* reals);
   int64_t (*store)(int format, const void* reals, int64_t n, char* target);
   int64_t (*add_products)(const void* gy, const void* y, int64_t n, int64_t width, double* sums);
+  int64_t (*sweep)(const Sweep* sweep, int64_t n);
 
   // These need rows of 16 bytes or more. Each column is `count` reals, `pitch` from the next.
   void (*transpose)(char* const* rows, int format, int count, int64_t n, void* columns,
@@ -207,7 +220,7 @@ struct Kernels {
   // These read and write whole vectors of points.
   void (*locate)(const Frame* frame, const Patch* patch, Located* found);
   void (*weigh)(const void* rest, int n, const double* polynomials, int taps, int terms,
-                void* weights);
+                int is_halfway, void* weights);
   int (*list_outside)(const int32_t* start, int n, int32_t low, int32_t high, int32_t* outside);
   // Moves the weights of windows into the image, under CONSTANT or EDGE. `last` is from 0 to
   // NEARBY, and it leaves alone the starts that are not within NEARBY of 0.

@@ -7,6 +7,7 @@ constexpr int kSigned = 16;
 constexpr int kFloating = 32;
 constexpr int kSwapped = 64;
 constexpr int kBool = 128;  // any byte but 0 is true, and is read as 1
+constexpr int kAway = 256;  // halves are rounded away from zero, and a bool is true from 1 on
 
 struct Any {};
 
@@ -87,6 +88,8 @@ INLINE bool is_finite(float value) { return fabsf(value) < __uint_as_float(0x7f8
 // Sums of the largest floats would overflow on the way, so they are made this many times smaller.
 // It is more than the summed sizes of any method's weights on three axes.
 constexpr int kHeadroom = 4;
+
+constexpr int kSplineHeadroom = 512;  // likewise for coefficients, which may be 422 times a pixel
 
 // Undoes that. What rounding alone parts from the largest float is that float.
 template <class Real>
@@ -171,8 +174,9 @@ INLINE u64 encode(double value, int format) {
     if (size == 4) return __float_as_uint(float(value));
     return size == 8 ? u64(__double_as_longlong(value)) : to_half(value);
   }
+  if (format & kBool) return fabs(value) >= 1;
   const u64 largest = largest_integer(format);
-  value = rint(value);
+  value = format & kAway ? round(value) : rint(value);
   if (value >= double(largest)) return largest;
   if (value >= 0) return u64(value);
   if (!(format & kSigned) || value != value) return 0;
@@ -181,8 +185,8 @@ INLINE u64 encode(double value, int format) {
 
 // Integers never pass through a double, which would round those beyond 2**53.
 INLINE u64 convert_bits(u64 bits, int from, int to) {
-  if ((from | kSwapped) == (to | kSwapped)) return bits;
-  if ((from | to) & kFloating) return encode(decode(bits, from), to);
+  if ((from | kSwapped | kAway) == (to | kSwapped | kAway)) return bits;
+  if ((from | to) & kFloating || to & kBool) return encode(decode(bits, from), to);
   const u64 largest = largest_integer(to);
   const i64 value = sign_extended(bits, from);
   if (!(from & kSigned) || value >= 0) return least(bits, largest);
@@ -221,11 +225,14 @@ INLINE Real load(const char* address, int format) {
 template <class T, class Real>
 INLINE void store(char* address, int format, Real value) {
   if constexpr (kSame<T, Any>) {
-    store_bits(address, format, encode(value, format));
+    constexpr double kRounding = sizeof(Real) == 4 ? 0x1p-17 : 0x1p-44;  // of a sum of weights
+    store_bits(address, format, encode(format & kBool ? value * (1 + kRounding) : value, format));
   } else if constexpr (kSame<T, Half>) {
     write(address, to_half(value));
   } else if constexpr (kSame<T, u8> || kSame<T, u16>) {
-    write(address, T(__float_as_uint(fminf(fmaxf(value, 0), T(-1)) + 0x1p23f)));  // which rounds
+    // Setting the last bit moves a half upwards, and nothing else across one. The sum rounds.
+    const u32 bits = __float_as_uint(fminf(fmaxf(value, 0), T(-1))) | u32(format) / kAway;
+    write(address, T(__float_as_uint(__uint_as_float(bits) + 0x1p23f)));
   } else {
     write(address, T(value));
   }

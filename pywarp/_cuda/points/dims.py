@@ -32,12 +32,13 @@ class Plan:
     points: tuple[Dim, ...]  # at least one; under a matrix, exactly the output's spatial axes
     row: int  # the length of the last axis of the points, before it was merged with others
     channels: tuple[Dim, ...]  # at least one, outermost first; they share positions
-    is_complex: bool  # odd channels, counted in C order, are imaginary parts
     image_dtype: DType
     values_dtype: DType
     coords_dtypes: tuple[DType, ...]
     arithmetic: DType
     sampling: Sampling
+    snap: float
+    rounds_away: bool
     prepared: dict[Any, Any] = field(default_factory=dict)  # its launches
 
 
@@ -68,6 +69,8 @@ def _plan(
     point_axes: Shape,
     per_item: bool,
     rule: Sampling,
+    snap: float,
+    rounds_away: bool,
     in_float64: bool,
 ) -> Plan:
     own_axes = (0,) * per_item + point_axes
@@ -88,8 +91,7 @@ def _plan(
     ]
     channels.sort(key=lambda dim: -abs(dim.image))
     image_dtype, values_dtype = dtypes.component(image[2]), dtypes.component(values[2])
-    is_complex = image[2].kind == "c"
-    if is_complex:
+    if image[2].kind == "c":
         channels.append(Dim(2, image_dtype.itemsize, values_dtype.itemsize))
     return Plan(
         spatial=tuple(Dim(image[0][a], image[1][a], 0) for a in axes),
@@ -97,16 +99,17 @@ def _plan(
         points=_merged(points, single) if coords else tuple(points),
         row=next((dim.length for dim in reversed(points) if dim.length > 1), 1),
         channels=_merged(channels, Dim(1, 0, 0)),
-        is_complex=is_complex,
         image_dtype=image_dtype,
         values_dtype=values_dtype,
         coords_dtypes=tuple(array[2] for array in coords),
         arithmetic=dtypes.FLOAT64 if in_float64 else dtypes.arithmetic(image_dtype, values_dtype),
         sampling=rule,
+        snap=snap,
+        rounds_away=rounds_away,
     )
 
 
 def plan_for(spec: Points, image: Array, geometry: Arrays, values: Array, in_float64: bool) -> Plan:
     coords = tuple(map(layout_of, geometry)) if spec.positions.kind < AFFINE else ()
-    where = spec.axes, spec.point_axes, spec.positions.per_item
-    return _plan(layout_of(image), layout_of(values), coords, *where, spec.sampling, in_float64)
+    where = spec.axes, spec.point_axes, spec.positions.per_item, spec.sampling, spec.positions.snap
+    return _plan(layout_of(image), layout_of(values), coords, *where, spec.rounds_away, in_float64)

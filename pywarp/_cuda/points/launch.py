@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..._core import dtypes
+from ..._core import dtypes, fills
 from ..._core.backend import Array, Arrays
 from ..._core.dtypes import DType
-from ..._core.specs import AFFINE, Points
+from ..._core.specs import AFFINE, Points, Positions
 from ..common import layout
 from ..common.cache import bounded
 from ..common.device import Device, expect_one_grid
-from ..common.kernels import Kernel, Record, record
+from ..common.kernels import Kernel, Record, record, struct
 from ..common.layout import ANY, BITS
 from .dims import Plan, plan_for
 from .plans import FILE, Prepared, prepare
@@ -47,18 +48,36 @@ DIFFERENTIATE_COORDS = Kernel(FILE, "differentiate_coords", _WITH_GRADIENTS)
 DIFFERENTIATE_MATRIX = Kernel(FILE, "differentiate_matrix", _WITH_GRADIENTS)
 
 
-def _as_bits(parts: tuple[complex, complex], dtype: DType) -> Any:
-    return np.array(parts, dtypes.native(dtype)).view(f"u{dtype.itemsize}")
+def _stored(value: Any, dtype: DType) -> Any:
+    """Only SciPy's rules let a fill be a value that an integer type cannot hold."""
+    if dtype.kind == "f" or isinstance(value, int):
+        return value
+    if dtype.kind == "b":
+        return abs(value) >= 1
+    limits, (rest, whole) = np.iinfo(dtype), math.modf(value)
+    rounded = whole + math.trunc(2 * rest) if value == value else 0
+    return int(min(max(rounded, limits.min), limits.max))
+
+
+@np.errstate(over="ignore")
+def _fills(parts: Sequence[Any], dtype: DType) -> Record:
+    records = np.zeros(len(parts), struct(FILE, "Fill"))
+    records["value"] = [float(part) for part in parts]
+    stored = np.array([_stored(part, dtype) for part in parts], dtypes.native(dtype))
+    records["bits"] = stored.view(f"u{dtype.itemsize}")
+    return records
 
 
 @bounded
-def _call(grid: Any, dtype: DType | None, fill: complex, _signs: str) -> Record:
-    """A PointCall without positions. `dtype` is that of the values, if they are written."""
-    parts = fill.real, fill.imag
-    fields: dict[str, Any] = {"fill": tuple(map(float, parts))}
-    if dtype is not None:
-        fields["fill_bits"] = _as_bits(parts, dtype)
-        fields["blank_bits"] = _as_bits((math.nan,) * 2 if dtype.kind == "f" else parts, dtype)
+def _call(positions: Positions, dtype: DType, fills_undefined: bool, parts: Any, _: str) -> Record:
+    """A PointCall without arrays. `dtype` is that of the values."""
+    grid = positions.grid
+    fields: dict[str, Any] = {
+        "lead": [lead for lead, _ in positions.origins],
+        "fills": _fills(parts, dtype),
+        "blank_bits": _fills([math.nan], dtype)["bits"][0],
+        "fills_undefined": fills_undefined,
+    }
     if grid:
         scale, offset = zip(*grid, strict=True)
         fields["grid_scale"] = [max(factor, math.ulp(0)) for factor in scale]
@@ -90,11 +109,18 @@ def _run(
     geometry: Arrays,
     *results: Array,
 ) -> None:
-    written = plan.values_dtype if kernel in (PICK, GATHER) else None
-    fill = 0 if kernel is SCATTER else spec.fill
-    # -0.0 equals 0.0, but is another fill.
-    fields = spec.positions.grid, written, fill if fill == fill else math.nan
-    call = _call(*fields, repr(fill)).copy()
+    fill, dtype, is_complex = spec.fill, plan.values_dtype, arrays[0].dtype.kind == "c"
+    is_colour = isinstance(fill, np.ndarray)
+    parts = (0, 0) if is_colour else (fill.real, fill.imag if is_complex else fill.real)
+    signed = repr(parts[0]), repr(parts[1])  # -0.0 equals 0.0, but is another fill
+    key = tuple(part if part == part else math.nan for part in parts)
+    fills_undefined = dtype.kind != "f" if spec.fills_undefined is None else spec.fills_undefined
+    call = _call(spec.positions, dtype, fills_undefined, key, "".join(signed)).copy()
+    if is_colour and kernel is not SCATTER:
+        colours = fills.by_channel(fill, arrays[0], spec.axes, spec.positions.per_item)
+        held_colours = device.upload(_fills(colours.tolist(), dtype))
+        call["colours"] = device.address(held_colours)
+    has_many_fills = kernel is not SCATTER and (is_colour or signed[0] != signed[1])
     if spec.positions.kind >= AFFINE:
         _held_until_launched = _set_matrix(device, call, geometry[0])
     else:
@@ -108,13 +134,14 @@ def _run(
     common = prepared.blocks, prepared.packed, call, image, values
     if kernel is PICK:
         bits = layout.bits_type(plan.image_dtype, plan.values_dtype, min(of_image, of_values))
+        bits = ANY if has_many_fills else bits
         device.launch(PICK, PICK.first_of(f"{bits}, {prepared.rank}", "Any, 0"), *common)
         return
 
     pixel = layout.element_type(plan.values_dtype, of_values)
     if kernel is not SCATTER and pixel != layout.element_type(plan.image_dtype, of_image):
         pixel = ANY
-    if plan.is_complex and fill:  # only the general variant tells the two halves apart
+    if has_many_fills:
         pixel = ANY
     real = layout.real_type(prepared.arithmetic)
     unrolled = f"{pixel}, {real}, {prepared.rank}, {prepared.taps}"

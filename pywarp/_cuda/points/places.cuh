@@ -2,21 +2,24 @@
 
 // As in _core/boundaries.py and _core/specs.py.
 enum Boundary { kConstant, kEdge, kSymmetric, kReflect, kWrap };
-enum Ties { kUp, kAway, kEven };
+enum PositionMap { kUnmapped, kMirrored, kFolded, kShortWrap, kCut };
+enum Ties { kUp, kFromZero, kEven, kSummed };  // the last is floor(position + 0.5), as rounded
 
 constexpr int kMostTaps = 6;
-// Under "constant" and "edge" nothing changes further out: the spline's pole to this power is
-// 1e-37.
-constexpr int kFar = 64;
+constexpr int kTailReach = 48;  // as in _core/splines.py
+constexpr int kTailPixels = 3;
+constexpr int kFar = 64;  // under "constant" and "edge" nothing changes further out
 
 struct ImageAxis {
   i64 length;
   i64 stride;
   i64 period;  // of the boundaries that repeat
-  u64 starts;  // how many windows of taps fit inside
+  u64 starts;  // how many windows of taps fit inside, less the margins
   int order;   // of the derivative
   int boundary;
-  int mirrors_position;
+  int position_map;
+  int margin;  // starts at each end that do not count as inside, since a position may not be
+  int tail;    // where a spline's tail lies in the table, or 0
 };
 
 // Where the columns of _core.methods.polynomials lie in their table.
@@ -28,11 +31,12 @@ struct Polynomials {
 struct Sampling {
   ImageAxis axis[3];
   Polynomials of_order[3];
-  double pole;  // of a spline
+  double snap;
   int rank;
   int taps;
   int ties;
   int is_spline;
+  int is_halfway;
   int is_derivative;
   int is_centred;  // it takes derivatives, whose weights sum to zero
 };
@@ -45,6 +49,7 @@ struct Variant {
   using Pixel = PixelType;
   using Real = RealType;
   using Index = Either<Rank != 0, int, i64>;
+  static constexpr bool kIsUnrolled = Rank != 0;
   static constexpr int kAxes = Rank ? Rank : 3;
   static constexpr int kTaps = Taps;
   static constexpr int kSlots = Taps ? Taps : kMostTaps;
@@ -56,14 +61,25 @@ struct Variant {
 };
 
 INLINE bool is_defined(const ImageAxis& axis, double position) {
+  if (axis.position_map == kCut) return position >= 0 && position <= double(axis.length - 1);
   return axis.boundary <= kEdge ? position == position : is_finite(position);
 }
 
 // An equivalent position within one period of the image. fmod is exact.
 INLINE double brought_near(const ImageAxis& axis, double position) {
   if (axis.boundary <= kEdge) return clamped<double>(position, -kFar, axis.length + kFar);
-  const double period = double(axis.period);
-  return fabs(position) < period ? position : fmod(position, period);
+  const double length = double(axis.length);
+  const bool is_short = axis.position_map == kShortWrap;
+  if (position >= 0 && position <= length - 1) return position;
+  const double period = is_short ? length - (length > 1) : double(axis.period);
+  const bool is_before = position < 0;
+  if (!(fabs(position) < period)) position = fmod(position, period);
+  if (axis.position_map < kFolded) return position;
+  const double rest = fabs(position);
+  if (is_short || axis.boundary == kWrap) return is_before ? period - rest : rest;
+  if (axis.boundary == kReflect) return rest >= length - is_before ? period - rest : rest;
+  if (is_before) return rest > length ? period - rest : rest - 1;
+  return rest >= length ? period - 1 - rest : rest;
 }
 
 // The pixel that an index near the image stands for. Under "constant" that is only safe to read.
@@ -79,9 +95,10 @@ INLINE Index folded(const ImageAxis& axis, Index index) {
 }
 
 INLINE double nearest_pixel(const Sampling& rule, const ImageAxis& axis, double position) {
-  if (rule.ties == kAway) return round(position);
+  if (rule.ties == kFromZero) return round(position);
+  if (rule.ties == kSummed) return floor(position + 0.5);
   if (rule.ties == kUp) return floor(position) + (position >= floor(position) + 0.5);
-  if (axis.mirrors_position &&
+  if (axis.position_map == kMirrored &&
       axis.boundary == kSymmetric) {  // the only mirror that changes which pixels are even
     if (position < -0.5) position = -1 - position;
     if (position > double(axis.length) - 0.5) position = double(axis.period - 1) - position;
@@ -112,7 +129,7 @@ INLINE Place<V> place_of(const Sampling& rule, const ImageAxis& axis, double pos
   u64 first = u64(__double_as_longlong(sum)) - u64(__double_as_longlong(kRounder));
   if (taps == 1) {
     first += fraction > 0.5;
-    return {Index(first), 0, 1, first < axis.starts && fraction != 0.5};
+    return {Index(first), 0, 1, first - axis.margin < axis.starts && fraction != 0.5};
   }
   first -= (taps - 1) / 2;
   const bool is_whole = fraction <= snap;

@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ..._core import splines
+from ..._core.boundaries import Boundary
 from ..._core.dtypes import DType, arithmetic
 from ..._core.methods import LINEAR, Method, polynomials
 from ..common import layout
@@ -24,6 +26,7 @@ _MOST_ROUNDS = 8  # enough to hide the setting up of a block
 _PATCH_COLUMNS = 32  # a line of a patch then writes a whole cache line of float32
 _LEAST_PATCH_COLUMNS = 8  # and this many a whole sector
 _MOST_NARROW = 2**29  # a length that leaves room in an int for a period, and for taps beyond
+_TIES_SUMMED = 3
 
 
 class Prepared(NamedTuple):
@@ -115,44 +118,59 @@ def _sharing(plan: Plan, points: tuple[Dim, ...], purpose: Purpose) -> tuple[dic
 
 
 @functools.cache
-def _polynomial_table(method: Method, highest: int, dtype: DType) -> tuple[Table, list[Any]]:
-    """For each order, an even number of terms and four at least, each with all its taps."""
+def _table(
+    method: Method, highest: int, dtype: DType, ends: tuple[tuple[Boundary, int], ...]
+) -> tuple[Table, list[Any], list[int]]:
+    """With where each order's polynomials lie in it, and the tail of each of `ends`.
+
+    An order has an even number of terms and four at least, each with all its taps.
+    """
     parts: list[np.ndarray[Any, Any]] = []
-    places = []
+    places, tails = [], []
     for order in range(highest + 1):
         terms = polynomials(method, order, dtype).T
         padded = np.zeros((max(len(terms) + len(terms) % 2, 4), constant(FILE, "kTermPitch")))
         padded[: len(terms), : method.taps] = terms
         places.append({"start": sum(part.size for part in parts), "terms": len(padded)})
         parts.append(padded)
-    return Table(np.concatenate(parts, axis=None).astype(dtype)), places
+    for end in ends:
+        rows = splines.tail(method, *end)
+        tails.append(0 if rows is None else sum(part.size for part in parts))
+        parts += [] if rows is None else [np.eye(1, rows.shape[1]), rows]
+    return Table(np.concatenate(parts, axis=None).astype(dtype)), places, tails
 
 
-def _sampling(plan: Plan, places: list[Any], highest: int) -> dict[str, Any]:
-    rule = plan.sampling
-    axes = []
-    for dim, order, boundary in zip(plan.spatial, rule.derivative, rule.boundaries, strict=True):
-        axes.append(
-            {
-                "length": dim.length,
-                "stride": dim.image if dim.length > 1 else 0,
-                "period": boundary.period(dim.length),
-                "starts": max(dim.length - rule.method.taps + 1, 0),
-                "order": order,
-                "boundary": boundary.code,
-                "mirrors_position": boundary.mirrors_position,
-            }
-        )
-    return {
+def _sampling(plan: Plan, highest: int, dtype: DType) -> tuple[Table, dict[str, Any]]:
+    rule, method = plan.sampling, plan.sampling.method
+    lengths = [min(dim.length, splines.TAIL_PIXELS) for dim in plan.spatial]
+    ends = tuple(zip(rule.boundaries, lengths, strict=True)) * method.is_prefiltered
+    table, places, tails = _table(method, highest, dtype, ends)
+    margin = int(method.taps == 1 and not plan.snap)
+    axes = [
+        {
+            "length": dim.length,
+            "stride": dim.image if dim.length > 1 else 0,
+            "period": boundary.period(dim.length),
+            "starts": max(dim.length - method.taps + 1 - 2 * margin, 0),
+            "order": rule.derivative[a],
+            "boundary": boundary.code,
+            "position_map": boundary.position_map,
+            "margin": margin,
+            "tail": tails[a] if tails else 0,
+        }
+        for a, (dim, boundary) in enumerate(zip(plan.spatial, rule.boundaries, strict=True))
+    ]
+    return table, {
         "axis": axes,
         "of_order": places,
+        "snap": plan.snap,
         "rank": len(axes),
-        "taps": rule.method.taps,
-        "ties": rule.ties,
-        "is_spline": bool(rule.method.poles),
-        "pole": sum(rule.method.poles),
+        "taps": method.taps,
+        "ties": rule.ties if plan.snap else _TIES_SUMMED,
+        "is_spline": method.is_prefiltered,
+        "is_halfway": method.is_halfway,
         "is_derivative": any(rule.derivative),
-        "is_centred": highest > 0 and rule.method.normalised,
+        "is_centred": highest > 0 and method.normalised,
     }
 
 
@@ -190,20 +208,20 @@ def prepare(plan: Plan, purpose: Purpose) -> Prepared:
         if purpose == "adjoint"
         else plan.arithmetic
     )
-    table, places = _polynomial_table(plan.sampling.method, highest, real)
+    table, rule = _sampling(plan, highest, real)
     points = _in_lines(plan)
     sharing, blocks = _sharing(plan, points, purpose)
     packed = record(
         FILE,
         "PointPlan",
-        rule=_sampling(plan, places, highest),
+        rule=rule,
         items=_point_dim(plan.items),
         points=[_point_dim(dim) for dim in reversed(points)],
         item_stride=plan.items.image,
         point_dims=len(points),
-        is_complex=plan.is_complex,
         image_format=layout.format_of(plan.image_dtype),
-        values_format=layout.format_of(plan.values_dtype),
+        values_format=layout.format_of(plan.values_dtype)
+        + plan.rounds_away * constant(FILE, "kAway"),
         coords_format=[layout.format_of(dtype) for dtype in plan.coords_dtypes],
         **sharing,
     )

@@ -15,10 +15,12 @@ constexpr int kFitting = Rank == 3 && Taps == 4                       ? 1
                                                                       : 7 - Rank;
 
 template <class Bits, class V>
-INLINE void blank(Channels<V, const char, char> channel, const u64* bits) {
+INLINE void blank(Channels<V, const char, char> channel, bool is_defined) {
+  const bool fills = is_defined || channel.call.fills_undefined;
 #pragma unroll 1
   for (; channel.left > 0; channel.next()) {
-    deposit<Bits>(channel.values, channel.plan.values_format, bits[channel.part]);
+    deposit<Bits>(channel.values, channel.plan.values_format,
+                  fills ? channel.fill().bits : channel.call.blank_bits);
   }
 }
 
@@ -51,7 +53,7 @@ pick_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char* __rest
     }
     Channels channel(share, point, image + i64(offset) * (Rank ? sizeof(Bits) : 1), values);
     if (!is_inside) {
-      blank<Bits>(channel, places.are_defined ? call.fill_bits : call.blank_bits);
+      blank<Bits>(channel, places.are_defined);
       continue;
     }
 #pragma unroll 1
@@ -64,22 +66,22 @@ pick_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char* __rest
 
 // Takes channels `Count` at a time, so that their loads overlap.
 template <int Count, class V, class Pixel>
-INLINE void gather_channels(const Stencil<V, Pixel>& stencil,
-                            Channels<V, const char, char>& channel) {
+INLINE void gather_channels(Stencil<V, Pixel>& stencil, Channels<V, const char, char>& channel) {
   const PointPlan& plan = channel.plan;
 #pragma unroll 1
   while (channel.left >= Count) {
     typename V::Real value[Count];
+    if (!V::kIsUnrolled) stencil.take_fill(plan.rule, channel.fill().value);
 #pragma unroll
     for (int k = 0; k < Count; ++k) {
       value[k] = stencil.template interpolate<!V::kTaps, !V::kTaps>(
-          plan.rule, channel.image + k * plan.turn.source, plan.image_format, channel.part);
+          plan.rule, channel.image + k * plan.turn.source, plan.image_format);
     }
 #pragma unroll
     for (int k = 0; k < Count; ++k, channel.next()) {
       if (kHoldsNaN<Pixel>) {  // as a spline's coefficients do
         value[k] = stencil.template mended<!V::kTaps>(plan.rule, value[k], channel.image,
-                                                      plan.image_format, channel.part);
+                                                      plan.image_format);
       }
       store<Pixel>(channel.values, plan.values_format, value[k]);
     }
@@ -96,20 +98,20 @@ gather_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char* __re
   values += share.first_channel.target;
   for (int round = 0; round < plan.rounds && share.has_point(); ++round, share.next_round()) {
     const Point point = share.point();
-    const Places<V> places(plan.rule, point.position, kSnap);
+    const Places<V> places(plan.rule, point.position, plan.rule.snap);
     Channels channel(share, point, image, values);
     if (!places.are_defined) {
-      blank<BitsOf<Pixel>>(channel, call.blank_bits);
+      blank<BitsOf<Pixel>>(channel, false);
       continue;
     }
     Stencil<V, Pixel> stencil;
-    stencil.set(plan.rule, table, places, call.fill);
+    stencil.set(plan.rule, table, places, call.fills[0].value);
     if (!V::kTaps && plan.rule.is_centred) stencil.find_centre(plan.rule, stencil);
     if (!stencil.reads_image && !plan.rule.is_derivative) {
-      blank<BitsOf<Pixel>>(channel, call.fill_bits);
+      blank<BitsOf<Pixel>>(channel, true);
       continue;
     }
-    if constexpr (Rank * Taps == 4) gather_channels<3>(stencil, channel);
+    if constexpr (Rank * Taps == 4) gather_channels<2>(stencil, channel);
     gather_channels<1>(stencil, channel);
   }
 }
@@ -131,10 +133,10 @@ scatter_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, char* __restric
       return channel.left > 0 ? load<Pixel, Real>(channel.values, plan.values_format) : 0;
     };
     Real value = peek();
-    const Places<V> places(plan.rule, point.position, kSnap);
+    const Places<V> places(plan.rule, point.position, plan.rule.snap);
     if (!places.are_defined) continue;
     Stencil<V, double> stencil;
-    stencil.set(plan.rule, table, places, call.fill);
+    stencil.set(plan.rule, table, places, call.fills[0].value);
     if (!stencil.reads_image) continue;
 #pragma unroll 1
     while (channel.left > 0) {
@@ -154,27 +156,29 @@ INLINE void add_slopes(const Share<V>& share, const Point& point, const char* __
                        double (&slope)[3]) {
   using Pixel = typename V::Pixel;
   const PointPlan& plan = share.plan;
-  const Places<V> places(plan.rule, point.position, kSnap);
+  const Places<V> places(plan.rule, point.position, plan.rule.snap);
   if (!places.are_defined) return;
   Stencil<V, Pixel> by[V::kAxes];
-  Stencil<V, Pixel>::set_slopes(plan.rule, table, places, share.call.fill, by);
+  Stencil<V, Pixel>::set_slopes(plan.rule, table, places, share.call.fills[0].value, by);
   for (i64 run = 0; run < plan.run_count; ++run) {
     const Location start = run ? locate(plan.runs, run) : Location{};
     Channels channel(share, point, image + start.source, values + start.target);
+    channel.number += run * plan.run.length.value;
 #pragma unroll 1
     for (; channel.left > 0; channel.next()) {
       const Real gy = load<Pixel, Real>(channel.values, plan.values_format);
       Real change[V::kAxes] = {}, sum = 0;
 #pragma unroll
       for (int a = 0; a < V::rank(plan.rule); ++a) {  // unrolled, they share their loads
-        sum += change[a] = by[a].template interpolate<!V::kTaps, true>(
-            plan.rule, channel.image, plan.image_format, channel.part);
+        if (!V::kIsUnrolled) by[a].take_fill(plan.rule, channel.fill().value);
+        sum += change[a] = by[a].template interpolate<!V::kTaps, true>(plan.rule, channel.image,
+                                                                       plan.image_format);
       }
       if (!is_finite(sum) || (V::kSlots >= 4 && plan.rule.is_spline)) {
 #pragma unroll
         for (int a = 0; a < V::rank(plan.rule); ++a) {
-          change[a] = by[a].template mended<true>(plan.rule, change[a], channel.image,
-                                                  plan.image_format, channel.part);
+          change[a] =
+              by[a].template mended<true>(plan.rule, change[a], channel.image, plan.image_format);
           if (gy == 0) change[a] = 0;
         }
       }

@@ -29,10 +29,14 @@ struct PointPlan {
   int column_bits;  // a patch has 2**column_bits columns
   int lane_bits;
   int point_dims;
-  int is_complex;
   int image_format;
   int values_format;
   int coords_format[3];
+};
+
+struct Fill {
+  double value;
+  u64 bits;  // as an element of the values
 };
 
 // What may change between two calls with one plan.
@@ -41,9 +45,11 @@ struct PointCall {
   double grid_scale[3];  // never 0, which would turn inf into NaN
   double grid_slope[3];  // the true scale
   double grid_offset[3];
-  double fill[2];
-  u64 fill_bits[2];   // as an element of the values
-  u64 blank_bits[2];  // likewise, for a position that is not defined
+  double lead[3];  // what is added to the output's index, under a matrix
+  Fill fills[2];   // of even and odd channels
+  u64 colours;     // 0, or the Fill of each channel, counted through all items
+  u64 blank_bits;  // for a position that is not defined, unless it gets the fill
+  int fills_undefined;
   double host_matrix[16];
   u64 matrix;  // on the device, or 0 for host_matrix
   i64 matrix_strides[3];
@@ -74,6 +80,7 @@ struct Share {
   Index line;
   Index column;
   Location first_channel;  // the offsets of this thread's
+  i64 first_number;        // and its number
   Index turns;             // how many channels of a run it takes
 
   INLINE Share(const PointPlan& plan, const PointCall& call) : plan(plan), call(call) {
@@ -97,6 +104,9 @@ struct Share {
     turns = (count - lane() + lanes() - 1) >> plan.lane_bits;
     first_channel = {run.source + item * plan.item_stride + (first + lane()) * plan.run.source,
                      run.target + item * plan.items.values + (first + lane()) * plan.run.target};
+    first_number =
+        (i64(item) * plan.shares.value * plan.run_count + share.remainder) * plan.run.length.value +
+        first + lane();
 
     if (call.matrix_rows) {
       const int columns = V::rank(plan.rule) + 1;
@@ -186,9 +196,11 @@ struct Share {
   INLINE double row_times(int row, const double (&index)[3]) const {
     const int rank = V::rank(plan.rule);
     const double* m = matrix + row * (rank + 1);
-    double sum = __dadd_rn(__dmul_rn(m[0], index[0]), __dmul_rn(m[1], index[1]));
-    if (rank == 3) sum = __dadd_rn(sum, __dmul_rn(m[2], index[2]));
-    return __dadd_rn(sum, m[rank]);
+    double sum = __dmul_rn(m[0], index[0]);
+    if (!plan.rule.snap) sum = __dadd_rn(m[rank], sum);
+    if (rank > 1) sum = __dadd_rn(sum, __dmul_rn(m[1], index[1]));
+    if (rank > 2) sum = __dadd_rn(sum, __dmul_rn(m[2], index[2]));
+    return plan.rule.snap ? __dadd_rn(sum, m[rank]) : sum;
   }
 
   INLINE void transform(Point& point) const {
@@ -203,9 +215,11 @@ struct Share {
       point.index[1] = int(row);
       point.index[2] = int(column);
     } else {
-      point.index[0] = int(row);
+      point.index[0] = int(rank == 2 ? row : column);
       point.index[1] = int(column);
     }
+#pragma unroll
+    for (int a = 0; a < rank; ++a) point.index[a] += call.lead[a];
     point.values += times(row, plan.points[1].values);
 #pragma unroll
     for (int a = 0; a < rank; ++a) point.position[a] = row_times(a, point.index);
@@ -222,7 +236,7 @@ struct Share {
     for (int a = 0; a < rank; ++a) {
       constexpr double kRounder = 0x1.8p51;  // adding this rounds to a multiple of 0.5
       const double half = __dadd_rn(point.position[a], kRounder) - kRounder;
-      if (fabs(point.position[a] - half) <= kSnap) point.position[a] = half;
+      if (fabs(point.position[a] - half) <= plan.rule.snap) point.position[a] = half;
     }
   }
 };
@@ -231,22 +245,31 @@ struct Share {
 template <class V, class Image, class Values>
 struct Channels {
   const PointPlan& plan;
+  const PointCall& call;
   Image* image;
   Values* values;
   typename V::Index left;
-  int part;  // which half of a complex number; groups of channels hold whole numbers
+  i64 number;
 
   INLINE Channels(const Share<V>& share, const Point& point, Image* image, Values* values)
       : plan(share.plan),
+        call(share.call),
         image(image),
         values(values + point.values),
         left(share.turns),
-        part(share.lane() & plan.is_complex) {}
+        number(share.first_number) {}
+
+  // Only the general variants are given fills that differ.
+  INLINE Fill fill() const {
+    if (V::kIsUnrolled) return call.fills[0];
+    return call.colours ? reinterpret_cast<const Fill*>(call.colours)[number]
+                        : call.fills[number & 1];
+  }
 
   INLINE void next() {
     image += plan.turn.source;
     values += plan.turn.target;
-    part ^= plan.is_complex && !plan.lane_bits;
+    number += 1 << plan.lane_bits;
     --left;
   }
 };

@@ -1,16 +1,11 @@
 // From a position to the offsets and weights of its taps, under any method and boundary.
 
-constexpr int kSplineHeadroom = 64;  // coefficients are this much smaller, lest they overflow
 constexpr int kTermPitch = 8;  // each term of the polynomials has a whole number of vectors of taps
 
-INLINE bool extends_spline(const Sampling& rule, const ImageAxis& axis) {
-  return rule.is_spline && axis.boundary <= kEdge;
-}
-
-// Coefficients outside are mixtures of the last two, so the spline's taps slide inside instead.
+// Coefficients outside are mixtures of the last few, so the spline's taps slide inside instead.
 template <class Index>
-INLINE Index spline_start(const ImageAxis& axis, Index first) {
-  return clamped<Index>(first, 0, Index(axis.length) > 4 ? Index(axis.length) - 4 : 0);
+INLINE Index spline_start(const ImageAxis& axis, Index first, int taps) {
+  return clamped<Index>(first, 0, Index(axis.length) > taps ? Index(axis.length) - taps : 0);
 }
 
 // One axis's weights. The taps that fall on `fill` are merged into `beyond`.
@@ -21,45 +16,42 @@ struct Weights {
   bool reaches_fill;
 };
 
-template <class V, class Index>
-INLINE void extend_spline(const Sampling& rule, const ImageAxis& axis, Index first,
-                          Weights<V>& weights) {
-  using Real = typename V::Real;
-  const Real z = Real(rule.pole);
-  const Index start = spline_start(axis, first), last = Index(axis.length) - 1;
-  Real slid[4] = {};
-#pragma unroll
-  for (int k = 0; k < 4; ++k) {
-    const Index index = first + k, edge = clamped<Index>(index, 0, last);
-    const Index neighbour = clamped<Index>(index < 0 ? 1 : last - 1, 0, last);
-    Real decay = 1;
+template <class V, class Real, class Index>
+INLINE void extend_spline(const ImageAxis& axis, const Real* __restrict__ table, int taps,
+                          Index first, Weights<V>& weights) {
+  const Index start = spline_start(axis, first, taps), last = Index(axis.length) - 1;
+  Real slid[V::kSlots] = {};
 #pragma unroll 1
-    for (int n = int(index < 0 ? -index : index - edge); n > 0; --n) decay *= z;
-    const Real weight = weights.tap[k];
-    const Real lent = axis.boundary == kEdge ? weight * z * (decay - 1) / (1 - z) : 0;
-    const Real kept = axis.boundary == kEdge ? weight - lent : weight * decay;
-    if (axis.boundary == kConstant) weights.beyond += weight - kept;
+  for (int k = 0; k < taps; ++k) {
+    const Index index = first + k, edge = clamped<Index>(index, 0, last);
+    const int beyond = least(int(index < 0 ? -index : index - edge), kTailReach);
+    const Real* tail = table + axis.tail + beyond * (kTailPixels + 1);  // row 0 is the pixel itself
+    const Real weight = weights.tap[0];
+    weights.beyond += weight * tail[kTailPixels];
 #pragma unroll
-    for (int slot = 0; slot < 4; ++slot) {
-      slid[slot] += (start + slot == edge ? kept : 0) + (start + slot == neighbour ? lent : 0);
+    for (int slot = 0; slot < V::kSlots; ++slot) {
+      const Index inwards = index < 0 ? start + slot : edge - start - slot;
+      if (inwards >= 0 && inwards < kTailPixels) slid[slot] += weight * tail[inwards];
+      if (slot) weights.tap[slot - 1] = weights.tap[slot];
     }
   }
 #pragma unroll
-  for (int k = 0; k < 4; ++k) weights.tap[k] = slid[k];
+  for (int k = 0; k < V::kSlots; ++k) weights.tap[k] = slid[k];
   weights.reaches_fill = axis.boundary == kConstant;
 }
 
-template <class V, class Index>
-INLINE void apply_border(const Sampling& rule, const ImageAxis& axis, Index first, int order,
+template <class V, class Real, class Index>
+INLINE void apply_border(const Sampling& rule, const ImageAxis& axis,
+                         const Real* __restrict__ table, Index first, int order,
                          Weights<V>& weights) {
   const int taps = V::taps(rule);
   const Index length = Index(axis.length);
   if constexpr (V::kSlots >= 4) {
-    if (rule.is_spline) {
-      const bool is_far = first < -kFar || first >= length + kFar - 1;
+    if (axis.tail) {
+      const bool is_far = first + taps <= -kTailReach || first >= length + kTailReach;
       // Far out the spline is flat, and the code below makes that exact.
       if (!is_far || (axis.boundary == kEdge && order == 0)) {
-        return extend_spline(rule, axis, first, weights);
+        return extend_spline(axis, table, taps, first, weights);
       }
     }
   }
@@ -81,11 +73,13 @@ template <class V, class Real>
 INLINE Weights<V> weights_at(const Sampling& rule, const Real* __restrict__ table,
                              const Place<V>& place, int order) {
   Weights<V> weights = {};
-  const Real t = place.fraction, u = place.complement;
+  Real t = place.fraction, u = place.complement;
   if constexpr (V::kTaps == 2) {
     weights.tap[0] = order ? -1 : u;
     weights.tap[1] = order ? 1 : t;
   } else {
+    const bool is_late = rule.is_halfway && t >= Real(0.5);
+    if (rule.is_halfway) u = Real(is_late ? 1.5 : 0.5) - t, t += Real(is_late ? -0.5 : 0.5);
     using Term = Vector<Real, V::kSlots <= 4 ? 4 : kTermPitch>;
     const Real* terms = table + rule.of_order[order].start;
     auto term = [=](int n) { return *reinterpret_cast<const Term*>(terms + n * kTermPitch); };
@@ -103,6 +97,10 @@ INLINE Weights<V> weights_at(const Sampling& rule, const Real* __restrict__ tabl
     for (int k = 0; k < V::kSlots; ++k) {
       weights.tap[k] = at_0.at[k] * u + at_1.at[k] * t + t * u * weights.tap[k];
     }
+    if (is_late) {
+#pragma unroll
+      for (int k = V::kSlots - 1; k >= 0; --k) weights.tap[k] = k ? weights.tap[k - 1] : 0;
+    }
   }
   return weights;
 }
@@ -118,7 +116,8 @@ struct Stencil {
   int order[3];
   Index centre = 0;  // the offset of the pixel that a derivative takes from each tap
   Real fill_weight = 0;
-  Real fills[2] = {};  // each half of a complex fill, where it has weight
+  Real fill = 0;  // where it has weight
+  bool reads_fill = false;
   bool reads_image = true;
 
   static INLINE Index stride(const ImageAxis& axis) {
@@ -149,28 +148,29 @@ struct Stencil {
     }
   }
 
-  INLINE void mend_border(const Sampling& rule, const Place<V> (&places)[3],
-                          const double (&fill)[2]) {
+  INLINE void mend_border(const Sampling& rule, const Real* __restrict__ table,
+                          const Place<V> (&places)[3], double value) {
 #pragma unroll
     for (int a = 0; a < V::rank(rule); ++a) {
       if (places[a].is_interior) continue;
       const ImageAxis& axis = rule.axis[a];
       Index first = places[a].first;
-      if (axis.boundary <= kEdge) apply_border(rule, axis, first, order[a], weights[a]);
-      if (V::kSlots >= 4 && extends_spline(rule, axis)) first = spline_start(axis, first);
+      if (axis.boundary <= kEdge) apply_border(rule, axis, table, first, order[a], weights[a]);
+      if (V::kSlots >= 4 && axis.tail) first = spline_start(axis, first, V::taps(rule));
 #pragma unroll
       for (int k = 0; k < V::taps(rule); ++k) {
         offset[a][k] = folded<Index>(axis, first + k) * stride(axis);
       }
     }
-    weigh_fill(rule, fill);
+    weigh_fill(rule);
+    take_fill(rule, value);
   }
 
   // For the rule's own derivative.
   INLINE void set(const Sampling& rule, const Real* __restrict__ table, const Places<V>& places,
-                  const double (&fill)[2]) {
+                  double value) {
     set_interior(rule, table, places.on, -1);
-    if (!places.are_interior) mend_border(rule, places.on, fill);
+    if (!places.are_interior) mend_border(rule, table, places.on, value);
   }
 
   // The pixel of the greatest weight. `first` has the weights to go by on axis 0.
@@ -191,13 +191,12 @@ struct Stencil {
 
   // by[a] differentiates once by axis a.
   static INLINE void set_slopes(const Sampling& rule, const Real* __restrict__ table,
-                                const Places<V>& places, const double (&fill)[2],
-                                Stencil (&by)[V::kAxes]) {
+                                const Places<V>& places, double value, Stencil (&by)[V::kAxes]) {
 #pragma unroll
     for (int a = 0; a < V::rank(rule); ++a) by[a].set_interior(rule, table, places.on, a);
     if (!places.are_interior) {
 #pragma unroll
-      for (int a = 0; a < V::rank(rule); ++a) by[a].mend_border(rule, places.on, fill);
+      for (int a = 0; a < V::rank(rule); ++a) by[a].mend_border(rule, table, places.on, value);
     }
     // These are equal already, but the compiler cannot tell.
 #pragma unroll
@@ -214,8 +213,8 @@ struct Stencil {
     for (int a = 1; a < V::rank(rule); ++a) by[a].centre = by[0].centre;
   }
 
-  INLINE void weigh_fill(const Sampling& rule, const double (&fill)[2]) {
-    bool reads_fill = weights[0].reaches_fill || weights[1].reaches_fill || weights[2].reaches_fill;
+  INLINE void weigh_fill(const Sampling& rule) {
+    reads_fill = weights[0].reaches_fill || weights[1].reaches_fill || weights[2].reaches_fill;
     if (!reads_fill) return;
     Real whole = 1;  // an axis's weights sum to 1, and those of a derivative to 0
 #pragma unroll
@@ -230,10 +229,11 @@ struct Stencil {
       whole *= total;
     }
     if (!reads_image) fill_weight = whole;
-    if (!reads_fill) return;
+  }
+
+  INLINE void take_fill(const Sampling& rule, double value) {
     const double scale = V::kSlots >= 4 && rule.is_spline ? 1.0 / kSplineHeadroom : 1;
-#pragma unroll
-    for (int part = 0; part < 2; ++part) fills[part] = narrowed<Real>(fill[part] * scale);
+    if (reads_fill) fill = narrowed<Real>(value * scale);
   }
 
   // Every offset is safe to read. Only with `Careful` does a zero weight keep out a NaN, so a
@@ -241,7 +241,7 @@ struct Stencil {
   // with `MayCentre` it keeps a constant background out by taking the centre from each tap.
   template <bool Careful, bool MayCentre>
   INLINE Real interpolate(const Sampling& rule, const char* __restrict__ image, int format,
-                          int part, Real scale = 1) const {
+                          Real scale = 1) const {
     auto plus = [](Real sum, Real weight, Real value) {
       return !Careful || weight != 0 ? sum + weight * value : sum;
     };
@@ -251,7 +251,7 @@ struct Stencil {
       middle = is_finite(middle) ? middle * scale : 0;
     }
     auto scaled = [=](Real value) { return MayCentre ? value * scale - middle : value * scale; };
-    Real sum = fill_weight * scaled(fills[V::kTaps ? 0 : part]);
+    Real sum = fill_weight * scaled(fill);
 #pragma unroll
     for (int i = 0; i < V::taps(rule, 0); ++i) {
       Real plane = 0;
@@ -272,12 +272,12 @@ struct Stencil {
 
   // What is not finite may be a zero weight times a NaN, or an overflow on the way.
   template <bool MayCentre>
-  INLINE Real mended(const Sampling& rule, Real value, const char* __restrict__ image, int format,
-                     int part) const {
+  INLINE Real mended(const Sampling& rule, Real value, const char* __restrict__ image,
+                     int format) const {
     if (V::kSlots >= 4 && rule.is_spline) return restored<Real>(value, kSplineHeadroom);
     if (is_finite(value)) return value;
     constexpr Real kRoom = 16 * kHeadroom;  // second derivatives have larger weights
-    return restored(interpolate<true, MayCentre>(rule, image, format, part, 1 / kRoom), kRoom);
+    return restored(interpolate<true, MayCentre>(rule, image, format, 1 / kRoom), kRoom);
   }
 
   INLINE void spread(const Sampling& rule, char* image, Real value) const {

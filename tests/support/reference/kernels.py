@@ -4,7 +4,10 @@ import math
 
 import numpy as np
 
-RADIUS = {"linear": 1, "cubic": 2, "cubic_sharp": 2, "spline3": 2, "lanczos3": 3, "raw_lanczos": 3}
+RADIUS = {"linear": 1, "cubic": 2, "cubic_sharp": 2, "lanczos3": 3, "raw_lanczos": 3}
+RADIUS |= {
+    f"{kind}{degree}": degree // 2 + 1 for kind in ("spline", "bspline") for degree in range(2, 6)
+}
 
 
 def _keys(a):
@@ -16,7 +19,6 @@ _PIECES = {
     "linear": ([-1, 1],),
     "cubic": _keys(-0.5),
     "cubic_sharp": _keys(-0.75),
-    "spline3": ([1 / 2, -1, 0, 2 / 3], [-1 / 6, 1, -2, 4 / 3]),
 }
 _SINC_SERIES = [
     0 if k % 2 else (-(np.pi**2)) ** (k // 2) / math.factorial(k + 1) for k in range(16, -1, -1)
@@ -46,6 +48,29 @@ def _lanczos(d, order):
     ]
 
 
+def b_spline(degree, d, order=0):
+    """As a sum of truncated powers. Its derivatives are right-handed."""
+    total = 0
+    for j in range(degree // 2 + 1):
+        base = (degree + 1) / 2 - np.abs(d) - j
+        term = np.where((base > 0) | ((base == 0) & (d < 0)), base ** (degree - order), 0)
+        total = total + (-1) ** j * math.comb(degree + 1, j) * term
+    return total * np.where(d < 0, 1, -1) ** order / math.factorial(degree - order)
+
+
+LAGS = np.arange(-50, 51)  # beyond which every inverse filter is under 1e-17
+
+
+def inverse_filter(method):
+    """What undoes a spline's smoothing: a two-sided exponential for each pole."""
+    degree, wide = int(method[-1]), np.arange(-100, 101)
+    poles = np.roots(b_spline(degree, np.arange(-(degree // 2), degree // 2 + 1)))
+    response = np.array([1.0])
+    for z in poles[abs(poles) < 1]:
+        response = np.convolve(response, (1 - z) / (1 + z) * z ** abs(wide))
+    return response[len(response) // 2 + LAGS]
+
+
 def kernel(method, d):
     """The kernel at signed distances `d`, not normalised."""
     d = np.abs(d)
@@ -58,6 +83,8 @@ def tap_weights(method, fraction, order):
     """Offsets from floor(position), and the right-hand `order`-th derivative of their weights."""
     offsets = np.arange(1 - RADIUS[method], RADIUS[method] + 1)[:, None]
     d = fraction - offsets
+    if "spline" in method:
+        return offsets, b_spline(int(method[-1]), d, order)
     if method in _PIECES:
         rows = []
         for offset, distance in zip(offsets[:, 0], d, strict=True):

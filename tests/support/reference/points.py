@@ -5,12 +5,9 @@ import math
 import numpy as np
 
 from .algebra import quiet, snapped, weigh, wide
-from .kernels import fold, period, round_away, tap_weights
+from .kernels import LAGS, fold, inverse_filter, period, round_away, tap_weights
 
-# The inverse of the B-spline filter (1, 4, 1) / 6. It is below 1e-18 past 32 pixels.
-_LAGS = np.arange(-32, 33)
-_INVERSE_FILTER = 3**0.5 * (3**0.5 - 2) ** np.abs(_LAGS)
-_FAR = 40  # this far outside, no method sees more than the edge or the fill
+_FAR = 56  # this far outside, no method sees more than the edge or the fill
 _TERMS_AT_ONCE = 2**18
 
 
@@ -48,20 +45,22 @@ class Stencil:
     The image gets one more element on each axis, which holds the fill.
     """
 
-    inverse_filter = _INVERSE_FILTER
+    inverse_filter = staticmethod(inverse_filter)
 
-    def __init__(self, lengths, positions, method, boundary, orders):
-        cyclic = period(1, boundary) is not None
-        self.lost = (~np.isfinite(positions) if cyclic else np.isnan(positions)).any(0)
+    def __init__(self, lengths, positions, method, boundaries, orders):
+        cyclic = np.c_[[period(1, boundary) is not None for boundary in boundaries]]
+        self.lost = np.where(cyclic, ~np.isfinite(positions), np.isnan(positions)).any(0)
         self.taps, self.filters, self.extent = [], [], []
         for axis, (n, position, order) in enumerate(zip(lengths, positions, orders, strict=True)):
-            position = np.where(self.lost, 0.0, position)
+            position, boundary = np.where(self.lost, 0.0, position), boundaries[axis]
             index, weights = self.axis_taps(axis, position, n, method, boundary, order)
-            if method == "spline3":  # the taps read coefficients of the padded image
+            if method.startswith("spline"):  # the taps read coefficients of the padded image
                 used, local = np.unique(index.ravel(), return_inverse=True)
-                columns = fold(used[:, None] + _LAGS, n, boundary)
+                columns = fold(used[:, None] + LAGS, n, boundary)
                 matrix = np.zeros((len(used), n + 1))
-                np.add.at(matrix, (np.arange(len(used))[:, None], columns), self.inverse_filter)
+                np.add.at(
+                    matrix, (np.arange(len(used))[:, None], columns), self.inverse_filter(method)
+                )
                 self.filters.append(matrix)
                 index, extent = local.reshape(index.shape), len(used)
             else:
@@ -130,7 +129,7 @@ class Sampler:
         self.channels = [n for a, n in enumerate(shape) if a not in self.axes]
         together = [self.axes[0] + k for k in range(len(self.points))]
         self.point_axes = self.axes if len(self.points) == self.rank else together
-        self.method, self.boundary = method, boundary
+        self.method, self.boundary = method, np.broadcast_to(boundary, self.rank).tolist()
 
     def _stencil(self, orders):
         orders = [0] * self.rank if orders is None else np.atleast_1d(orders).tolist()
@@ -143,8 +142,11 @@ class Sampler:
     def _unpacked(self, array, axes, leading):
         return np.moveaxis(array.reshape((*leading, *self.channels)), range(len(axes)), axes)
 
+    def _by_channel(self, fill):
+        return np.broadcast_to(wide(fill), self.channels).ravel()
+
     def forward(self, x, fill=0, derivative=None, dtype=None):
-        stencil = self._stencil(derivative)
+        stencil, fill = self._stencil(derivative), self._by_channel(fill)
         values = stencil.gather(self._packed(x, self.axes, self.lengths), fill)
         if dtype is None:
             dtype = np.asarray(x).dtype if derivative is None else float
@@ -162,7 +164,7 @@ class Sampler:
         rows = []
         for orders in np.eye(self.rank, dtype=int):
             stencil = self._stencil(orders)
-            slope = stencil.gather(image, fill)
+            slope = stencil.gather(image, self._by_channel(fill))
             row = (weigh(gy.real, slope.real) + weigh(gy.imag, slope.imag)).sum(1)
             rows.append(np.where(stencil.lost, 0.0, row))
         return np.reshape(rows, (self.rank, *self.points))

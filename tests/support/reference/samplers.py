@@ -85,13 +85,20 @@ def _warps(input_shape, matrix, output_shape, axes=None, **options):
         yield part, Sampler(shape, projection[2], axes, **options), projection
 
 
+def fill_of(part, fill, shape, axes):
+    """For the item that is `part` of a stack."""
+    if not np.ndim(fill) or part in (slice(None), ...):
+        return fill
+    return np.broadcast_to(fill, np.delete(shape, list(axes)))[part]
+
+
 def warp(x, matrix, shape=None, *, axes=None, fill=0, dtype=None, **options):
     whole = np.array(x.shape)
     if shape is not None:
         whole[slice(None) if axes is None else list(axes)] = shape
-    y = np.zeros(whole, np.result_type(wide(x), fill))
+    y = np.zeros(whole, np.result_type(wide(x), wide(fill)))
     for part, sampler, _ in _warps(x.shape, matrix, y.shape, axes, **options):
-        y[part] = sampler.forward(x[part], fill, dtype=dtype)
+        y[part] = sampler.forward(x[part], fill_of(part, fill, x.shape, sampler.axes), dtype=dtype)
     return y
 
 
@@ -107,7 +114,8 @@ def warp_backward_matrix(gy, x, matrix, *, fill=0, **options):
     gradients = []
     for part, sampler, projection in _warps(x.shape, matrix, gy.shape, **options):
         indices, denominator, positions = projection
-        by_position = np.where(denominator == 0, 0, sampler.gradient(gy[part], x[part], fill))
+        own = fill_of(part, fill, x.shape, sampler.axes)
+        by_position = np.where(denominator == 0, 0, sampler.gradient(gy[part], x[part], own))
         by_row = list(weigh(by_position, 1 / denominator))
         if np.shape(matrix)[-2] > len(by_row):
             by_row.append(-weigh(np.array(by_row), positions).sum(0))

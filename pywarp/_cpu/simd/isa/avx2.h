@@ -55,6 +55,7 @@ INLINE Floats odds(Floats a, Floats b) { return {_mm256_shuffle_ps(a.v, b.v, 0xd
 INLINE Words splat(int32_t x) { return {_mm256_set1_epi32(x)}; }
 INLINE Words operator+(Words a, Words b) { return {_mm256_add_epi32(a.v, b.v)}; }
 INLINE Words operator*(Words a, Words b) { return {_mm256_mullo_epi32(a.v, b.v)}; }
+INLINE Words operator|(Words a, Words b) { return {_mm256_or_si256(a.v, b.v)}; }
 INLINE Words operator&(Words a, Words b) { return {_mm256_and_si256(a.v, b.v)}; }
 INLINE Words operator-(Words a, Words b) { return {_mm256_sub_epi32(a.v, b.v)}; }
 INLINE unsigned bits_equal(Words a, Words b) {

@@ -59,6 +59,7 @@ INLINE Floats odds(Floats a, Floats b) { return {_mm512_shuffle_ps(a.v, b.v, 0xd
 INLINE Words splat(int32_t x) { return {_mm512_set1_epi32(x)}; }
 INLINE Words operator+(Words a, Words b) { return {_mm512_add_epi32(a.v, b.v)}; }
 INLINE Words operator*(Words a, Words b) { return {_mm512_mullo_epi32(a.v, b.v)}; }
+INLINE Words operator|(Words a, Words b) { return {_mm512_or_si512(a.v, b.v)}; }
 INLINE Words operator&(Words a, Words b) { return {_mm512_and_si512(a.v, b.v)}; }
 INLINE Words operator-(Words a, Words b) { return {_mm512_sub_epi32(a.v, b.v)}; }
 INLINE unsigned bits_equal(Words a, Words b) { return _mm512_cmpeq_epi32_mask(a.v, b.v); }

@@ -70,6 +70,7 @@ INLINE Floats odds(Floats a, Floats b) { return {vuzp2q_f32(a.v, b.v)}; }
 INLINE Words splat(int32_t x) { return {vdupq_n_s32(x)}; }
 INLINE Words operator+(Words a, Words b) { return {vaddq_s32(a.v, b.v)}; }
 INLINE Words operator*(Words a, Words b) { return {vmulq_s32(a.v, b.v)}; }
+INLINE Words operator|(Words a, Words b) { return {vorrq_s32(a.v, b.v)}; }
 INLINE Words operator&(Words a, Words b) { return {vandq_s32(a.v, b.v)}; }
 INLINE Words operator-(Words a, Words b) { return {vsubq_s32(a.v, b.v)}; }
 INLINE unsigned bits_equal(Words a, Words b) {

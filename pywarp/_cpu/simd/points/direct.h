@@ -29,13 +29,14 @@ NOINLINE bool read_steps(const Plane& plane, int64_t pitch, const Patch& patch,
   // Finding the steps waits for memory, and this has time to fetch one axis of the next patch.
   const int64_t size = patch.kind == LISTED ? (patch.is_float ? 4 : 8) : 0;
   const char* coords = size ? patch.values[1] + n * size + STREAM_AHEAD : upper;
-  decltype(Method::inside(upper, lower, offset, fractions, values)) total = {};
+  const int rounds_away = plane.rounds_away;
+  decltype(Method::inside(upper, lower, offset, fractions, 0, values)) total = {};
   for (int row = 0; row < patch.rows; ++row, values += plane.values_pitch, fractions.next_row()) {
     const char* ahead = upper + plane.ahead;
     auto read = [&, lane = (row + int(patch.top)) % kSharing](char* target) ALWAYS_INLINE {
       UNROLL for (int k = 0; k < kStep; k += kSharing) prefetch(ahead + offset[lane + k]);
       if (Fractions::kIsStored) prefetch(coords), coords += size * kStep;
-      auto sum = Method::inside(upper, lower, offset, fractions, target);
+      auto sum = Method::inside(upper, lower, offset, fractions, rounds_away, target);
       if (Method::kMayBeNaN) total = total + sum;
       offset += kStep, fractions.next_step();
     };

@@ -55,7 +55,7 @@ struct Nearest {
 
   template <class Fractions>
   static INLINE Floats inside(const char* image, const char*, const uint32_t* offset, Fractions&,
-                              char* values) {
+                              int, char* values) {
     if constexpr (Bytes == 4) {  // with fewer stores waiting, more loads can be in flight
       store(values, read_each<float>(image, offset));
     } else {
@@ -92,14 +92,18 @@ struct Linear {
   static constexpr int kWritesBeyond = kPixel % 2 ? 12 : Channels == 3 ? 4 : 0;
   static constexpr bool kReadsBeyond = kPixel % 4, kMayBeNaN = kHasNaN<Format>;
 
-  // These weights cannot overshoot, so integers need no saturation.
-  static INLINE void write_pixels(const Vec<T>* sums, char* values) {
+  // These weights cannot overshoot, so integers need no saturation. Setting a float's last bit
+  // moves a half away from zero, and nothing else across one.
+  static INLINE void write_pixels(const Vec<T>* sums, int rounds_away, char* values) {
     if constexpr (kHasNaN<Format>) {
       interleave<T, Channels>(sums, values);
     } else {
-      Words pixels = to_words(sums[0]);
+      auto rounded = [=](Floats sum) {
+        return to_words(as_floats(as_words(sum) | splat(int32_t(rounds_away))));
+      };
+      Words pixels = rounded(sums[0]);
       UNROLL for (int c = 1; c < Channels; ++c) pixels =
-          pixels + shift_left(to_words(sums[c]), 8 * c);
+          pixels + shift_left(rounded(sums[c]), 8 * c);
       if constexpr (kPixel == 4) store_words(values, pixels);
       if constexpr (kPixel == 2) store_16_bit(values, pixels);
       if constexpr (kPixel % 2) store_low_bytes<kPixel>(values, pixels);
@@ -108,7 +112,8 @@ struct Linear {
 
   // `at(y, k)` is row y of window k. Returns a sum in which any NaN among the values shows.
   template <bool Careful, class At, class Weight, class Finish = Unchanged>
-  static INLINE Vec<T> blend(At at, Weight weight, char* values, Finish finish = {}) {
+  static INLINE Vec<T> blend(At at, Weight weight, int rounds_away, char* values,
+                             Finish finish = {}) {
     Vec<T> total = splat(T(-0.0));
     UNROLL for (int i = 0; i < kStep; i += kLanes<T>) {
       auto mix = [&](int axis, Vec<T> a, Vec<T> b) {
@@ -124,7 +129,7 @@ struct Linear {
       UNROLL for (int c = 0; c < Channels; ++c) {
         sums[c] = finish(c, mix(0, sums[c], mix(1, elements[c], elements[Channels + c])));
       }
-      write_pixels(sums, values + i * kPixel);
+      write_pixels(sums, rounds_away, values + i * kPixel);
       UNROLL for (int c = 0; c < Channels; ++c) total = total + sums[c];
     }
     return total;
@@ -132,13 +137,13 @@ struct Linear {
 
   template <class Fractions>
   static INLINE Vec<T> inside(const char* upper, const char* lower, const uint32_t* offset,
-                              Fractions& fractions, char* values) {
+                              Fractions& fractions, int rounds_away, char* values) {
     auto weight = [&](int axis, int tap, int i) {
       const Vec<T> fraction = fractions(axis, i), rest = splat(T(1)) - fraction;
       return tap ? fraction : rest;
     };
     return blend<false>([=](int y, int k) { return (y ? lower : upper) + offset[k]; }, weight,
-                        values);
+                        rounds_away, values);
   }
 
   // Under CONSTANT and EDGE, a window near the image slides inside, and its weights follow. False,
@@ -173,7 +178,7 @@ struct Linear {
     const Floats lost = splat(1.f) - kept;
     blend<kMayBeNaN>(
         [&](int y, int k) { return (y ? lower : upper) + offsets[k]; },
-        [&](int axis, int tap, int) { return weight[axis][tap]; }, values,
+        [&](int axis, int tap, int) { return weight[axis][tap]; }, plane.rounds_away, values,
         [&](int c, Floats sum) { return fma(lost, unless_zero<T>(lost, fills[c]), sum); });
     return true;
   }
@@ -204,7 +209,8 @@ struct Linear {
     }
     blend<kMayBeNaN>(
         [&](int y, int k) { return copies[y] + k * 2 * kPixel; },
-        [&](int axis, int tap, int i) { return load<T>(windows.weight[axis][tap] + i); }, values);
+        [&](int axis, int tap, int i) { return load<T>(windows.weight[axis][tap] + i); },
+        plane.rounds_away, values);
     return true;
   }
 };

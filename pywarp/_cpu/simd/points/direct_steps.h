@@ -52,9 +52,10 @@ INLINE bool step_through(const Frame& frame, const Patch& patch, int last_row, u
     const double wide = patch.step[a] * (across * kStep - 1), high = by[1] * (patch.rows - 1);
     const double centre = first + (wide + high) / 2, reach = (fabs(wide) + fabs(high)) / 2 + 1e-6;
     if (!(centre - reach > 0 && centre + reach < (a ? frame.last[1] : last_row) + 1)) return false;
-    if (Rounds &&
-        !(fabs(patch.shift[a]) + fabs(patch.window[a]) + fabs(patch.step[a] * patch.left) < NEARBY))
-      return false;
+    const double left = fabs(patch.step[a]) * (patch.left + fabs(patch.lead[1]));
+    const double terms =
+        fabs(patch.shift[a]) + fabs(patch.window[a]) + fabs(patch.origin[a]) + left;
+    if (Rounds && !(terms < NEARBY)) return false;
     stride[a] = splat(int32_t(frame.stride[a]));
     // Up to 128 additions err by 2**-26 at most. Starting twice that further on keeps the snapping.
     auto words = [&](int i) {

@@ -62,9 +62,9 @@ void locate_rank(const Frame* frame, const Patch* patch, Located* found) {
   if (patch->kind == LISTED) return with_listed<T, Rank, ~0>(*frame, *patch, run);
   if constexpr (Rank > 1) {
     if (patch->kind == GRID) return with_grid<T, Rank, ~0>(*frame, *patch, run);
-    if (patch->kind == AFFINE) return with_matrix<T, Rank, false, ~0>(*frame, *patch, run);
-    with_matrix<T, Rank, true, ~0>(*frame, *patch, run);
   }
+  if (patch->kind == AFFINE) return with_matrix<T, Rank, false, ~0>(*frame, *patch, run);
+  with_matrix<T, Rank, true, ~0>(*frame, *patch, run);
 }
 
 template <class T>
@@ -104,8 +104,39 @@ INLINE void weigh_taps(const T* rest, int n, const double* polynomials, int term
   }
 }
 
+template <class T, int Taps>
+NOINLINE void weigh_halfway(const T* rest, int n, const double* polynomials, int terms,
+                            T* weights) {
+  const Vec<T> half = splat(T(0.5)), zero = splat(T(0));
+  T table[Taps][Taps] = {};
+  for (int k = 0; k < Taps; ++k) {
+    for (int term = 0; term < terms; ++term) table[term][k] = T(polynomials[k * terms + term]);
+  }
+  for (int i = 0; i < n; i += kLanes<T>) {
+    const Vec<T> fraction = load<T>(rest + PITCH + i);
+    const auto is_early = less(fraction, half);
+    const Vec<T> t = select(is_early, fraction + half, fraction - half);
+    const Vec<T> s = select(is_early, half, splat(T(1.5))) - fraction;
+    Vec<T> before = zero;
+    UNROLL for (int k = 0; k < Taps - 1; ++k) {
+      Vec<T> inner = splat(table[Taps - 2][k]);
+      UNROLL for (int term = Taps - 3; term >= 2; --term) inner =
+          fma(inner, t, splat(table[term][k]));
+      const Vec<T> own = fma(fma(inner, t, splat(table[0][k])), s, splat(table[1][k]) * t);
+      store(weights + k * PITCH + i, select(is_early, own, before));
+      before = own;
+    }
+    store(weights + (Taps - 1) * PITCH + i, select(is_early, zero, before));
+  }
+}
+
 template <class T>
-void weigh(const void* rest, int n, const double* polynomials, int taps, int terms, void* weights) {
+void weigh(const void* rest, int n, const double* polynomials, int taps, int terms, int is_halfway,
+           void* weights) {
+  if (is_halfway) {
+    auto run = taps == 4 ? weigh_halfway<T, 4> : weigh_halfway<T, 6>;
+    return run((const T*)rest, n, polynomials, terms, (T*)weights);
+  }
   if (taps == 2) weigh_taps<T, 2>((const T*)rest, n, polynomials, terms, (T*)weights);
   if (taps == 4 && terms == 4)
     return weigh_taps<T, 4>((const T*)rest, n, polynomials, 4, (T*)weights);

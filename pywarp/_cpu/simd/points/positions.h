@@ -49,7 +49,7 @@ struct Rounded {
         pixel[k] = p + select(less(p, splat(P(0))), splat(-under_half), splat(under_half));
       } else {
         pixel[k] = round_even(p);
-        const Vec<P> tie = Halves ? splat(under_half) - snap : splat(under_half);
+        const Vec<P> tie = splat(under_half - P(tolerance ? Halves * tolerance : 0x1p-54));
         if (Mode == TIES_UP) pixel[k] = pixel[k] + keep(less(tie, p - pixel[k]), one);
       }
     }
@@ -81,11 +81,12 @@ constexpr struct Columns {
 } kColumns;
 
 INLINE double row_origin(const Patch& patch, int axis, int row) {
-  return patch.down[axis] * (patch.top + row) + patch.origin[axis];
+  return patch.down[axis] * ((patch.top + row) + patch.lead[0]) + patch.origin[axis];
 }
 
 INLINE double first_position(const Patch& patch, int axis, int row) {
-  return (row_origin(patch, axis, row) + patch.step[axis] * patch.left) + patch.shift[axis];
+  const double left = patch.left + patch.lead[1];
+  return (row_origin(patch, axis, row) + patch.step[axis] * left) + patch.shift[axis];
 }
 
 // A double near this has a whole number in its upper word and a fraction in its lower. Adding 6 in
@@ -155,7 +156,7 @@ struct MatrixPositions {
   }
 
   INLINE Doubles operator()(int axis, int64_t i) const {
-    Doubles column = left + load<double>(kColumns.plain + i);
+    Doubles column = (left + load<double>(kColumns.plain + i)) + splat(patch.lead[1]);
     Doubles p = (origin[axis] + step[axis] * column) + shift[axis];
     if constexpr (Divides) p = p / ((origin[Rank] + step[Rank] * column) + shift[Rank]);
     return p - splat(patch.window[axis]);

@@ -4,6 +4,7 @@
 #include "line.h"
 #include "products.h"
 #include "rows.h"
+#include "sweeps.h"
 #include "transpose.h"
 #include "windows.h"
 
@@ -20,6 +21,7 @@ void fill(Kernels& kernels) {
   kernels.transpose = transpose<T>;
   kernels.untranspose = untranspose<T>;
   kernels.add_products = add_products<T>;
+  kernels.sweep = sweep<T>;
   kernels.filter = filter<T>;
   kernels.filter_centred = filter_centred<T>;
   kernels.filter_bytes = filter_bytes;
