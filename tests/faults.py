@@ -145,7 +145,7 @@ _WRONG_NUMBERS = {
 _FAST_PATHS_THAT_NEVER_RUN = {
     "no separable warps": (
         "_cpu/separable/aligned.pyx",
-        "if has_any(sampling.derivative) or",
+        "if spec.has_derivative or",
         "if rank or",
         _ALIGNED,
     ),

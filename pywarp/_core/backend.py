@@ -18,6 +18,7 @@ from .splines import System
 
 Array = Any  # a NumPy or a CuPy array
 Arrays = tuple[Array, ...]
+Shortcut = Callable[..., int]  # see _cpu/common/recent.pyx
 Allocator = Callable[[int], tuple[int, Any]]  # from bytes to an address and what keeps it alive
 
 # A float32 sum of n equal terms errs by 2.3e-8 * n of their total at most, and 1e-5 is promised.

@@ -21,10 +21,11 @@ try:
         gather_points,
         matrix_positions,
         scatter_points,
+        warp,
     )
     from .points.spline import prefilter
     from .regions.calls import differentiate_regions, gather_regions, scatter_regions
-    from .separable.calls import resample
+    from .separable.calls import resample, resize
 except ImportError as error:
     raise ImportError(
         "pywarp's compiled extension is not built, or cannot be loaded. In a clone, with a C++17 "
@@ -48,12 +49,14 @@ __all__ = [
     "matrix_positions",
     "prefilter",
     "resample",
+    "resize",
     "scatter_points",
     "scatter_regions",
     "shift",
     "threads",
     "use_isa",
     "view",
+    "warp",
     "zero",
 ]
 

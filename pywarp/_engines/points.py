@@ -8,13 +8,14 @@ import numpy as np
 
 from .. import _cpu
 from .._core import check, dtypes, fills
-from .._core.backend import Array, Arrays, Backend
+from .._core.backend import Array, Arrays, Backend, Shortcut
+from .._core.dtypes import DType
 from .._core.errors import unmet
 from .._core.fills import Fill
 from .._core.methods import NEAREST
 from .._core.specs import AFFINE, GRID, Points
 from . import overflow, separable, spline, sums
-from .result import Result
+from .result import Result, is_plain
 
 
 def expect_finite(matrices: Array) -> None:
@@ -110,6 +111,12 @@ def _gather_with_room(
         return _gather(backend, spec._replace(fill=fill), image, geometry, values, True)
 
     overflow.mend(image, values, spec.fill, compute)
+
+
+def shortcut(spec: Points, source: DType) -> Shortcut | None:
+    """For a warp on the host."""
+    needs_more = len(spec.axes) == 3 or spec.sampling.method.is_prefiltered
+    return None if needs_more or not is_plain(spec.shape, spec.dtype, source) else _cpu.warp
 
 
 def apply(backend: Backend, spec: Points, x: Array, geometry: Arrays, out: Any) -> Array:

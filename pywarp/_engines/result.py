@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,14 @@ from .._core.backend import Array, Arrays, Backend
 from .._core.check import Shape
 from .._core.dtypes import DType
 from . import arrays, copies
+
+_MOST_PLAIN = 2**20  # elements; a call that makes more does not feel its Python
+
+
+def is_plain(shape: Shape, dtype: DType, source: DType) -> bool:
+    """Whether a result is small, and a back end can write it as it is."""
+    is_small = 0 < math.prod(shape) <= _MOST_PLAIN and len(shape) <= check.MAX_NDIM
+    return is_small and (dtype.kind == "c") == (source.kind == "c")
 
 
 class Result:

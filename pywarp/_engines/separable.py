@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from .. import _cpu
 from .._core import check
-from .._core.backend import TAPS_PER_TABLE, Array, Arrays, Backend, Part, Parts
+from .._core.backend import TAPS_PER_TABLE, Array, Arrays, Backend, Part, Parts, Shortcut
 from .._core.check import Shape
+from .._core.dtypes import DType
 from .._core.methods import Integers
 from .._core.specs import UNSCALED, Resizing, Scaling
 from .._cpu.separable import lines, tables
 from . import copies, overflow
-from .result import Result
+from .result import Result, is_plain
 
 
 def changed_axes(source: Shape, target: Shape) -> Parts:
@@ -87,6 +89,12 @@ def _again(
 def add_up(backend: Backend, source: Array, target: Array) -> None:
     """Sum over the axes on which `target` has length 1."""
     _write(backend, UNSCALED, True, source, target)
+
+
+def shortcut(spec: Resizing, source: DType) -> Shortcut | None:
+    """For a call on the host."""
+    needs_more = max(spec.input_shape) > TAPS_PER_TABLE
+    return None if needs_more or not is_plain(spec.shape, spec.dtype, source) else _cpu.resize
 
 
 def apply(backend: Backend, spec: Resizing, x: Array, geometry: Arrays, out: Any) -> Array:

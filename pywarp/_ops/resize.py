@@ -82,7 +82,8 @@ def images_spec(x: Shaped, output_shape: Any, mode: Any, align_corners: Any) -> 
     )
 
 
-_recent_spec, _recent_images_spec = Recent(spec, 1), Recent(images_spec, 1)
+_recent_spec = Recent(spec, 1, separable.shortcut)
+_recent_images_spec = Recent(images_spec, 1, separable.shortcut)
 
 
 @public
@@ -132,6 +133,9 @@ def resize(
     >>> pywarp.resize(np.zeros((480, 640, 3), np.uint8), (120, 160), axes=(0, 1)).shape
     (120, 160, 3)
     """
+    arguments = x, shape, axes, method, antialias, align_corners, dtype
+    if out is None and (y := _recent_spec.result(arguments)) is not None:
+        return y
     backend, x = arrays.first("x", x, dtypes.NUMERIC, method)
     dtype = dtype if out is None else dtypes.requested(dtype, out)
     call = _recent_spec(x, shape, axes, method, antialias, align_corners, dtype)
@@ -213,6 +217,9 @@ def resize_images(
     >>> pywarp.resize_images(np.array([[[[0.0, 4.0]]]]), (1, 5))
     array([[[[0., 1., 2., 3., 4.]]]])
     """
+    arguments = x, output_shape, mode, align_corners
+    if out is None and (y := _recent_images_spec.result(arguments)) is not None:
+        return y
     backend, x = arrays.first("x", x, dtypes.FLOATING)
     call = _recent_images_spec(x, output_shape, mode, align_corners)
     return separable.apply(backend, call, x, (), out)

@@ -71,7 +71,7 @@ def spec(
     return Points(input_shape, shape, dtype, spatial, spatial, positions, rule, fill)
 
 
-_recent_spec = Recent(spec, 2)
+_recent_spec = Recent(spec, 2, points.shortcut)
 
 
 def _onto(gy: Shaped, call: Points) -> Points:
@@ -125,6 +125,9 @@ def warp(
     >>> pywarp.warp(np.array([[2.0, 4.0, 8.0]]), [[1, 0, 0], [0, 1, 0.5]])
     array([[3., 6., 4.]])
     """
+    arguments = x, matrix, shape, axes, method, boundary, fill, dtype
+    if out is None and (y := _recent_spec.result(arguments)) is not None:
+        return y
     backend, x = arrays.first("x", x, dtypes.NUMERIC, method)
     matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
     dtype = dtype if out is None else dtypes.requested(dtype, out)

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 
 from .vector cimport Kernels
 
@@ -18,7 +18,6 @@ cdef struct Kernel:
 
 
 cdef int describe_kernel(method, int order, int real_size, bint raw, Kernel* kernel) except -1
-cdef const double* tail_for(method, boundary, int64_t length) except? NULL
 cdef const Kernels* kernels_for(int real_size) noexcept nogil
 cdef int format_of(dtype) except -1
 cdef char* pointer(array) except? NULL
@@ -26,11 +25,14 @@ cdef void note_route(Route route) noexcept nogil
 
 
 cdef inline int64_t ceil_div(int64_t a, int64_t b) noexcept nogil:
-    return (a + b - 1) // b
+    return floor_div(a + b - 1, b)
 
 
 cdef inline int64_t floor_div(int64_t a, int64_t b) noexcept nogil:
-    return a // b if a >= 0 else -ceil_div(-a, b)
+    """Many processors divide 32 bits three times as fast, which a small call's plan feels."""
+    if not (a | b) >> 32:
+        return <uint32_t>a // <uint32_t>b
+    return a // b if a >= 0 else -((b - 1 - a) // b)
 
 
 cdef inline int64_t round_up(int64_t a, int64_t b) noexcept nogil:

@@ -1,14 +1,13 @@
 """What every pass needs of the machine: its kernels, and methods and arrays in C's terms."""
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport uintptr_t
 from libcpp.atomic cimport atomic
 
 from .vector cimport BOOL, F16, SWAPPED, Kernels
 
 from ..._core.dtypes import FLOAT32, FLOAT64
 from ..._core.methods import polynomials
-from ..._core.splines import tail
 
 
 cdef extern from "simd/isa/dispatch.h":
@@ -87,14 +86,6 @@ cdef int describe_kernel(method, int order, int real_size, bint raw, Kernel* ker
         kernel.is_linear = rows.shape == (2, 2) and p[0] == p[3] == 1 and p[1] == p[2] == 0
     last_kernels[slot], last_methods[slot] = kernel[0], method
     return 0
-
-
-cdef const double* tail_for(method, boundary, int64_t length) except? NULL:
-    """Or NULL. It too lives as long as the process."""
-    rows = tail(method, boundary, length) if method.is_prefiltered else None
-    if rows is None:
-        return NULL
-    return <const double*>pointer(rows)
 
 
 cdef int format_of(dtype) except -1:

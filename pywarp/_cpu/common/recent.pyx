@@ -6,7 +6,7 @@ import numpy as np
 cdef enum:
     KEPT = 4  # a loop's few calls; with more, comparing would cost what checking does
 
-cdef object ndarray = np.ndarray
+cdef object ndarray = np.ndarray, empty = np.empty
 
 
 cdef bint is_plain(value):
@@ -22,39 +22,75 @@ cdef bint is_plain(value):
     )
 
 
-cdef bint matches(tuple arguments, tuple key) except -1:
-    cdef Py_ssize_t k
-    for k in range(len(key)):
-        value, kept = arguments[k], key[k]
-        if value is kept:
-            continue
-        if type(kept) is list:
-            if not (type(value) is ndarray and value.dtype is kept[0] and value.shape == kept[1]):
-                return False
-        elif not (type(value) is type(kept) and is_plain(value) and value == kept):
-            return False
-    return True
+cdef class Entry:
+    cdef tuple key  # the arguments, with a dtype and a shape for each array
+    cdef object spec, shortcut, shape, dtype
+    cdef bint has_asked  # for the shortcut
 
 
 cdef class Recent:
-    """Wraps a spec function, which reads only the shape and dtype of its first `arrays`."""
+    """Wraps a spec function, which reads only the shape and dtype of its first `arrays`.
 
-    cdef object function
+    `shortcut_for` takes a spec and the image's dtype. It gives None, or a function that takes the
+    spec, those arrays and the result, and returns 0 if that is all that the call needs.
+    """
+
+    cdef object function, shortcut_for
     cdef list entries
     cdef int arrays
 
-    def __init__(self, function, int arrays) -> None:
-        self.function, self.arrays, self.entries = function, arrays, []
+    def __init__(self, function, int arrays, shortcut_for) -> None:
+        self.function, self.arrays, self.shortcut_for = function, arrays, shortcut_for
+        self.entries = []
+
+    cdef Entry find(self, tuple arguments):
+        cdef Py_ssize_t count = len(arguments), k
+        cdef Entry entry
+        for entry in self.entries:
+            if len(entry.key) != count:
+                continue
+            for k in range(count):
+                value, kept = arguments[k], entry.key[k]
+                if k < self.arrays:
+                    if not (
+                        type(value) is ndarray and value.dtype is (<tuple>kept)[0]
+                        and value.shape == (<tuple>kept)[1]
+                    ):
+                        break
+                elif value is not kept and not (
+                    type(value) is type(kept) and is_plain(value) and value == kept
+                ):
+                    break
+            else:
+                return entry
+        return None
 
     def __call__(self, *arguments):
+        cdef Entry entry = self.find(arguments)
+        if entry is not None:
+            return entry.spec
         cdef list key = []
-        for entry in self.entries:
-            if len((<tuple>entry)[0]) == len(arguments) and matches(arguments, (<tuple>entry)[0]):
-                return (<tuple>entry)[1]
-        spec = self.function(*arguments)
+        entry = Entry.__new__(Entry)
+        entry.spec = self.function(*arguments)
         for value in arguments:
             if not (type(value) is ndarray if len(key) < self.arrays else is_plain(value)):
-                return spec
-            key.append([value.dtype, value.shape] if type(value) is ndarray else value)
-        self.entries = [(tuple(key), spec), *self.entries[:KEPT - 1]]
-        return spec
+                return entry.spec
+            key.append((value.dtype, value.shape) if type(value) is ndarray else value)
+        entry.key, self.entries = tuple(key), [entry, *self.entries[:KEPT - 1]]
+        return entry.spec
+
+    def result(self, tuple arguments):
+        """The call's result, if it is like a recent one that has a shortcut; else None."""
+        cdef Entry entry = self.find(arguments)
+        if entry is None:
+            return None
+        x = arguments[0]
+        if not entry.has_asked:
+            entry.shape, entry.dtype = entry.spec.shape, entry.spec.dtype
+            entry.shortcut, entry.has_asked = self.shortcut_for(entry.spec, x.dtype), True
+        if entry.shortcut is None:
+            return None
+        y = empty(entry.shape, entry.dtype)
+        if self.arrays == 1:
+            return None if entry.shortcut(entry.spec, x, y) else y
+        return None if entry.shortcut(entry.spec, x, arguments[1], y) else y

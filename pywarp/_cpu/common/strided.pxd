@@ -44,13 +44,6 @@ cdef inline int write_number(int format, char* target, number) except -1:
     return 0
 
 
-cdef inline bint has_any(tuple numbers) except -1:
-    for number in numbers:
-        if number:
-            return True
-    return False
-
-
 cdef inline (double, double) split(number) except *:
     """Into its real and imaginary parts."""
     if isinstance(number, complex):

@@ -6,7 +6,7 @@ from libc.string cimport memset
 from libcpp.algorithm cimport sort
 from libcpp.atomic cimport atomic
 
-from ..common.arena cimport Arena, allocate, release
+from ..common.arena cimport Arena, allocate, new_arena, release
 from ..common.formats cimport element_size, read_element, set_real
 from ..common.machine cimport ceil_div, pointer
 from ..common.odometer cimport MAX_DIMS, Odometer, add_dim, advance, start
@@ -36,18 +36,32 @@ cdef enum:
 
 def gather_points(spec, image, geometry, values, bint in_float64) -> int:
     cdef Operands operands
+    describe_operands(spec, image, geometry, values, &operands)
+    return gather(spec, image, &operands, in_float64)
+
+
+def warp(spec, image, matrices, values) -> int:
+    """As gather_points, but it declines matrices that are not finite."""
+    cdef Operands operands
+    describe_operands(spec, image, (matrices,), values, &operands)
+    if non_finite_in(&operands.geometry[0]) != 0:
+        return DECLINED
+    return gather(spec, image, &operands, False)
+
+
+cdef int gather(spec, image, Operands* operands, bint in_float64) except -1:
     cdef Program program
     cdef Job job
     cdef int flags
-    describe_operands(spec, image, geometry, values, &operands)
-    if operands.kind > GRID:
+    if operands.spec.kind > GRID:
         flags = warp_aligned(
-            spec, &operands.image, &operands.geometry[0], &operands.values, False, in_float64
+            &operands.spec, &operands.image, &operands.geometry[0], &operands.values, False,
+            in_float64,
         )
         if not flags & DECLINED:
             return flags
-    plan_points(spec, &operands, GATHERING, in_float64, &program, &job)
-    _fills = describe_fill(spec, image, &operands, &job)
+    plan_points(operands, GATHERING, in_float64, &program, &job)
+    _fills = describe_fill(spec, image, operands, &job)
     job.is_direct = program.is_direct and describe_plane(&job)
     cdef int64_t tasks = program.items * program.tasks_per_item
     cdef int threads = threads_for(program.work, sizeof(Scratch), operands.values.nbytes)
@@ -162,13 +176,13 @@ def scatter_points(spec, image, rows, geometry, values) -> int:
     cdef int64_t top = rows.start, bottom = rows.stop
     cdef int flags
     describe_operands(spec, image, geometry, values, &operands)
-    if operands.kind > GRID and image.shape == spec.input_shape:
+    if operands.spec.kind > GRID and image.shape == spec.input_shape:
         flags = warp_aligned(
-            spec, &operands.image, &operands.geometry[0], &operands.values, True, False
+            &operands.spec, &operands.image, &operands.geometry[0], &operands.values, True, False
         )
         if not flags & DECLINED:
             return flags
-    plan_points(spec, &operands, SCATTERING, False, &program, &job)
+    plan_points(&operands, SCATTERING, False, &program, &job)
     cdef int64_t size = operands.image.nbytes
     cdef int threads = threads_for(program.work + size / 16.0, sizeof(Scratch), size)
     job.holds_part = bottom - top < program.geometry.axes[band_axis(&program.geometry)].length
@@ -177,7 +191,7 @@ def scatter_points(spec, image, rows, geometry, values) -> int:
         job.clears = size // program.items  # each task its own item, which it then finds cached
     else:
         zero(image)
-    cdef Arena arena = Arena(NULL, False)
+    cdef Arena arena = new_arena()
     with nogil:
         flags = scatter(&job, top, bottom, threads, &arena)
         release(&arena)
@@ -216,21 +230,21 @@ def differentiate_points(spec, image, geometry, values, gradient, bint in_float6
     cdef Program program
     cdef Job job
     cdef Strided result
-    cdef Arena arena = Arena(NULL, False)
+    cdef Arena arena = new_arena()
     cdef int64_t[MAX_DIMS + 2] strides
     cdef int flags, d
     describe_operands(spec, image, geometry, values, &operands)
     describe(gradient, &result)
-    plan_points(spec, &operands, DIFFERENTIATING, in_float64, &program, &job)
+    plan_points(&operands, DIFFERENTIATING, in_float64, &program, &job)
     _fills = describe_fill(spec, image, &operands, &job)
     cdef int threads = threads_for(program.work, sizeof(Scratch), result.nbytes)
-    if operands.kind > GRID:
+    if operands.spec.kind > GRID:
         with nogil:
             flags = differentiate_matrices(&job, &result, threads, &arena)
             release(&arena)
         return checked(flags)
     cdef int size = element_size(result.format), rank = program.geometry.rank
-    cdef bint is_grid = operands.kind == GRID
+    cdef bint is_grid = operands.spec.kind == GRID
     strides[program.geometry.ndim + 1] = size * rank if is_grid else size
     for d in range(program.geometry.ndim, 0, -1):
         strides[d] = strides[d + 1] * program.geometry.length[d - 1]
@@ -242,12 +256,10 @@ def differentiate_points(spec, image, geometry, values, gradient, bint in_float6
     )
 
 
-def first_non_finite(matrices):
-    """Or None. NumPy would take as long as a small warp."""
-    cdef Strided array
+cdef double non_finite_in(const Strided* array) noexcept nogil:
+    """The first such element, or 0."""
     cdef Odometer walk
     cdef int d
-    describe(matrices, &array)
     start(&walk)
     for d in range(array.ndim):
         add_dim(&walk, array.shape[d], array.stride[d], 0)
@@ -256,7 +268,15 @@ def first_non_finite(matrices):
             return read_element(array.format, array.data + walk.source)
         if not advance(&walk):
             break
-    return None
+    return 0
+
+
+def first_non_finite(matrices):
+    """Or None. NumPy would take as long as a small warp."""
+    cdef Strided array
+    describe(matrices, &array)
+    cdef double found = non_finite_in(&array)
+    return None if found == 0 else found
 
 
 def matrix_positions(matrix, indices, bint rounds):

@@ -1,5 +1,6 @@
 from libc.stdint cimport int64_t
 
+from ..common.specs cimport Spec
 from ..common.strided cimport Strided
 from .types cimport Job, Program
 
@@ -11,7 +12,7 @@ cdef enum Purpose:
 cdef struct Operands:
     Strided image, values
     Strided geometry[3]  # the matrices, or the coordinates on each axis
-    int kind
+    Spec spec
     double fills[2]
     char raw_fills[16]
 
@@ -19,5 +20,5 @@ cdef struct Operands:
 cdef int describe_operands(spec, image, geometry, values, Operands* operands) except -1
 cdef object describe_fill(spec, image, Operands* operands, Job* job)
 cdef int plan_points(
-    spec, const Operands* operands, Purpose purpose, bint in_float64, Program* program, Job* job
+    const Operands* operands, Purpose purpose, bint in_float64, Program* program, Job* job
 ) except -1

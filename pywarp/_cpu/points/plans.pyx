@@ -7,12 +7,12 @@ from libc.string cimport memset
 
 from ..common.boundaries cimport CUT
 from ..common.formats cimport copies_raw, element_size, is_floating, read_element, real_size_for
-from ..common.machine cimport Kernel, ceil_div, describe_kernel, kernels_for, pointer, tail_for
+from ..common.machine cimport Kernel, ceil_div, describe_kernel, kernels_for, pointer
 from ..common.panels cimport PANEL_BUDGET, even_parts, panel_lines
-from ..common.strided cimport Strided, describe, fields, has_any, write_number
+from ..common.specs cimport AxisSpec, Spec, describe_spec, write_fill
+from ..common.strided cimport Strided, describe, write_number
 from ..common.vector cimport (
     AFFINE, BLOCK, F16, GRID, HALVES_AWAY, OVERREAD, ROUND_DOWN, STREAM_AHEAD, SWAPPED, TIES_UP,
-    Boundary,
 )
 from .types cimport Channels, Geometry, Job, Program, SpatialAxis, Weighting, changes_taps
 
@@ -40,27 +40,26 @@ cdef int describe_operands(spec, image, geometry, values, Operands* operands) ex
     describe(values, &operands.values)
     for a in range(len(geometry)):
         describe(geometry[a], &operands.geometry[a])
-    operands.kind = spec.positions.kind
-    if not is_floating(operands.values.format) and spec.rounds_away:
+    describe_spec(spec, &operands.spec)
+    if operands.spec.rounds_away and not is_floating(operands.values.format):
         operands.values.format += HALVES_AWAY
     return 0
 
 
-cdef object describe_fill(spec, image, Operands* operands, Job* job):
+cdef object describe_fill(points, image, Operands* operands, Job* job):
     """Returns what must outlive the job."""
+    cdef const Spec* spec = &operands.spec
     cdef int format = operands.values.format, size = element_size(format), k
     cdef int64_t i
-    fill, fills_undefined = spec.fill, spec.fills_undefined
-    job.fills_invalid = not is_floating(format) if fills_undefined is None else fills_undefined
-    if type(fill) is not np.ndarray:
+    job.fills_invalid = spec.fills_undefined > 0 or spec.fills_undefined and not is_floating(format)
+    if not spec.has_colour:
         job.fills, job.raw_fills, job.fill_mask = &operands.fills[0], &operands.raw_fills[0], 1
         for k in range(2):
-            part = fill.imag if k and operands.image.is_complex else fill.real
-            operands.fills[k] = part
-            write_number(format, operands.raw_fills + k * size, part)
+            operands.fills[k] = spec.fill[k & operands.image.is_complex]
+            write_fill(spec, k & operands.image.is_complex, format, operands.raw_fills + k * size)
         job.has_fill = operands.fills[0] != 0 or operands.fills[1] != 0
         return None
-    parts = fills.by_channel(fill, image, spec.axes, spec.positions.per_item)
+    parts = fills.by_channel(points.fill, image, points.axes, spec.per_item)
     reals, raw = parts.astype(np.float64), np.empty(len(parts) * size, np.uint8)
     job.fills, job.raw_fills = <const double*>pointer(reals), pointer(raw)
     job.fill_mask, job.has_fill = -1, True
@@ -69,37 +68,28 @@ cdef object describe_fill(spec, image, Operands* operands, Job* job):
     return reals, raw
 
 
-cdef int describe_axes(
-    tuple shape, tuple axes, tuple positions, tuple sampling, const Operands* operands,
-    Program* program,
-) except -1:
+cdef int describe_axes(const Operands* operands, Program* program) except -1:
     cdef Geometry* geometry = &program.geometry
+    cdef const Spec* spec = &operands.spec
+    cdef const AxisSpec* own
     cdef SpatialAxis* axis
     cdef Kernel kernel
     cdef int a, d, order
-    cdef tuple boundaries, orders, grid, origins
-    method, boundaries, orders, ties = sampling
-    _, _, _, grid, origins, geometry.snap = positions
-    geometry.frame.rounding = ROUND_DOWN if geometry.taps > 1 else TIES_UP + <int>ties
-    geometry.is_cut = False
+    geometry.frame.rounding = ROUND_DOWN if geometry.taps > 1 else TIES_UP + spec.ties
+    geometry.snap, geometry.is_cut = spec.snap, False
     for a in range(geometry.rank):
-        axis, d = &geometry.axes[a], axes[a]
-        axis.length = shape[d]
-        axis.stride = operands.image.stride[d] if axis.length > 1 else 0
-        axis.window = min(axis.length, geometry.taps)
-        _, code, axis.position_map, _ = fields(boundaries[a])
+        axis = &geometry.axes[a]
+        own = &spec.axes[a]
+        axis.length, axis.window = own.length, min(own.length, geometry.taps)
+        axis.stride = operands.image.stride[own.axis] if axis.length > 1 else 0
+        axis.boundary, axis.position_map, axis.tail = own.boundary, own.position_map, own.tail
+        axis.scale, axis.offset = own.scale, own.offset
+        axis.first_output, axis.first_input = own.first_output, own.first_input
         geometry.is_cut |= axis.position_map == CUT
-        axis.tail = tail_for(method, boundaries[a], axis.length) if geometry.taps > 2 else NULL
-        axis.boundary = <Boundary><int>code
-        axis.scale, axis.offset, axis.first_output, axis.first_input = 1, 0, 0, 0
-        if grid:
-            axis.scale, axis.offset = grid[a]
-        if origins:
-            axis.first_output, axis.first_input = origins[a]
         geometry.frame.last[a], geometry.frame.stride[a] = axis.length - geometry.taps, axis.stride
         for d in range(geometry.weightings):
-            order = 1 if d else orders[a]
-            describe_kernel(method, order, geometry.kernels.real_size, False, &kernel)
+            order = 1 if d else own.order
+            describe_kernel(<object>spec.method, order, geometry.kernels.real_size, False, &kernel)
             axis.weightings[d] = Weighting(
                 kernel.polynomials, kernel.terms, kernel.is_linear, order == 0
             )
@@ -131,11 +121,11 @@ cdef void add_points(
         geometry.axes[a].coords_stride[d] = coords[a]
 
 
-cdef int describe_points(
-    tuple point_axes, bint per_item, const Operands* operands, Program* program
-) except -1:
+cdef void describe_points(const Operands* operands, Program* program) noexcept nogil:
     cdef Geometry* geometry = &program.geometry
-    cdef int count = len(point_axes), listed = geometry.rank * (geometry.kind <= GRID), a, d, k
+    cdef bint per_item = operands.spec.per_item
+    cdef int count = operands.spec.point_count, a, d, k
+    cdef int listed = geometry.rank * (geometry.kind <= GRID)
     cdef int64_t[3] coords = [0, 0, 0]
     program.items = operands.values.shape[0] if per_item else 1
     program.item_image_stride = operands.image.stride[0] * per_item
@@ -145,7 +135,7 @@ cdef int describe_points(
         geometry.axes[a].coords_item_stride = stride_from_end(&operands.geometry[a], count + 1)
     geometry.ndim = 0
     for k in range(count):
-        d = point_axes[k]
+        d = operands.spec.point_axes[k]
         for a in range(listed):
             coords[a] = stride_from_end(&operands.geometry[a], count - k)
         add_points(geometry, operands.values.shape[d], operands.values.stride[d], coords)
@@ -160,23 +150,20 @@ cdef int describe_points(
         geometry.ndim += 1
     geometry.row_stride = geometry.values_stride[geometry.ndim - 2]
     geometry.column_stride = geometry.values_stride[geometry.ndim - 1]
-    return 0
 
 
-cdef int describe_channels(
-    tuple axes, tuple point_axes, int first, const Operands* operands, Program* program
-) except -1:
+cdef void describe_channels(const Operands* operands, Program* program) noexcept nogil:
     """Outermost in the image first. Those that are adjacent there are the inner ones."""
     cdef const Strided* image = &operands.image
     cdef Channels* outer = program.outer
     cdef Channels dim
     cdef int size = element_size(image.format), count = 0, d, k
-    cdef int in_values = first
+    cdef int first = operands.spec.per_item, in_values = first
     cdef int64_t spatial = 0, points = 0
-    for d in axes:
-        spatial |= <int64_t>1 << d
-    for d in point_axes:
-        points |= <int64_t>1 << d
+    for d in range(operands.spec.rank):
+        spatial |= <int64_t>1 << operands.spec.axes[d].axis
+    for d in range(operands.spec.point_count):
+        points |= <int64_t>1 << operands.spec.point_axes[d]
     for d in range(first, image.ndim):
         if spatial >> d & 1:
             continue
@@ -206,7 +193,6 @@ cdef int describe_channels(
     if not k:
         outer[0], k = Channels(1, 0, 0), 1
     program.outer_ndim = k
-    return 0
 
 
 cdef void order_axes(Program* program) noexcept nogil:
@@ -313,29 +299,26 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
 
 
 cdef int plan_points(
-    spec, const Operands* operands, Purpose purpose, bint in_float64, Program* program, Job* job
+    const Operands* operands, Purpose purpose, bint in_float64, Program* program, Job* job
 ) except -1:
     cdef Geometry* geometry = &program.geometry
     cdef const Strided* matrices = &operands.geometry[0]
     cdef int image = operands.image.format, values = operands.values.format, a
-    input_shape, _, _, axes, point_axes, positions, sampling, _, _, _ = fields(spec)
-    cdef bint per_item = positions.per_item
-    cdef bint has_derivative = has_any(sampling.derivative), is_steep = False
+    cdef const Spec* spec = &operands.spec
+    cdef bint is_steep = False
     geometry.kernels = kernels_for(8 if in_float64 else real_size_for(image, values))
-    geometry.rank, geometry.taps, geometry.kind = len(axes), sampling.method.taps, operands.kind
+    geometry.rank, geometry.taps, geometry.kind = spec.rank, spec.taps, spec.kind
     geometry.frame.rank, geometry.frame.before = geometry.rank, (geometry.taps - 1) // 2
     geometry.weightings = 1 + (purpose == DIFFERENTIATING)
-    if purpose == GATHERING and geometry.taps == 1 and not has_derivative:
+    if purpose == GATHERING and geometry.taps == 1 and not spec.has_derivative:
         geometry.weightings = not copies_raw(image, values)
         values = values if geometry.weightings else values % HALVES_AWAY
     program.image_format, program.values_format = image, values
     program.is_complex = operands.image.is_complex
-    program.is_centred = (
-        (purpose == DIFFERENTIATING or has_derivative) and sampling.method.normalised
-    )
-    describe_axes(input_shape, axes, fields(positions), fields(sampling), operands, program)
-    describe_points(point_axes, per_item, operands, program)
-    describe_channels(axes, point_axes, per_item, operands, program)
+    program.is_centred = (purpose == DIFFERENTIATING or spec.has_derivative) and spec.is_normalised
+    describe_axes(operands, program)
+    describe_points(operands, program)
+    describe_channels(operands, program)
     order_axes(program)
 
     memset(job, 0, sizeof(Job))

@@ -6,15 +6,13 @@ from libc.string cimport memset
 from libcpp.atomic cimport atomic
 
 from ..common.formats cimport element_size, read_element, real_size_for
-from ..common.machine cimport ALIGNED, note_route, tail_for
-from ..common.strided cimport Strided, fields, has_any, split, write_number
+from ..common.machine cimport ALIGNED, note_route
+from ..common.specs cimport AxisSpec, Spec, write_fill
+from ..common.strided cimport Strided
 from ..common.threads cimport DECLINED, checked, run_tasks, threads_for
-from ..common.vector cimport Boundary
 from .lines cimport weigh_by
 from .plans cimport add_dim, run_plan, start_plan
 from .types cimport Line, Plan
-
-import numpy as np
 
 
 cdef enum:
@@ -123,8 +121,8 @@ cdef void warp_task(const void* context, int64_t item, char* scratch) noexcept n
 
 
 cdef int warp_aligned(
-    spec, const Strided* image, const Strided* matrices, const Strided* values, bint adjoint,
-    bint in_float64,
+    const Spec* spec, const Strided* image, const Strided* matrices, const Strided* values,
+    bint adjoint, bint in_float64,
 ) except -1:
     """Returns the flags. If it has DECLINED, whatever it wrote must be overwritten."""
     cdef int64_t items = matrices.shape[0] if matrices.ndim == 3 else 1
@@ -133,40 +131,35 @@ cdef int warp_aligned(
     cdef int[3] columns
     if not match_axes(matrices, 0, rank, columns) or items > 1 and size < LEAST_ITEM:
         return DECLINED
-    sampling, origins, fill = spec.sampling, spec.positions.origins, 0 if adjoint else spec.fill
-    if has_any(sampling.derivative) or type(fill) is np.ndarray:
+    if spec.has_derivative or spec.has_colour and not adjoint:
         return DECLINED
-    cdef double snap = spec.positions.snap
     cdef Job job
     cdef char[16] raw_fill
     cdef Line* line
+    cdef const AxisSpec* own
     cdef atomic[int] shared_flags
     memset(&job, 0, sizeof(job))
     job.image, job.matrices, job.values, job.rank = image, matrices, values, rank
     job.is_adjoint, job.in_float64, job.flags = adjoint, in_float64, &shared_flags
     job.real_size = 8 if in_float64 else real_size_for(image.format, values.format)
-    weigh_by(&job.lines[0], sampling.method, job.real_size, False)
-    job.interpolates = job.lines[0].taps <= 2 or sampling.method.interpolates
+    weigh_by(&job.lines[0], <object>spec.method, job.real_size, False)
     for a in range(rank):
-        line, job.axes[a] = &job.lines[a], spec.axes[a]
-        line[0] = job.lines[0]
-        line.inputs, line.is_adjoint, line.snap = image.shape[job.axes[a]], adjoint, snap
-        _, code, line.position_map, _ = fields(sampling.boundaries[a])
-        line.boundary = <Boundary><int>code
-        if line.taps > 2:
-            line.tail = tail_for(sampling.method, sampling.boundaries[a], line.inputs)
-        if origins:
-            line.first_output, line.first_input = origins[a]
-        points *= values.shape[job.axes[a]]
+        line = &job.lines[a]
+        own = &spec.axes[a]
+        line[0], job.axes[a] = job.lines[0], own.axis
+        line.inputs, line.is_adjoint, line.snap = own.length, adjoint, spec.snap
+        line.boundary, line.position_map, line.tail = own.boundary, own.position_map, own.tail
+        line.first_output, line.first_input = own.first_output, own.first_input
+        points *= values.shape[own.axis]
     job.has_channels, job.shares = size > points, items == 1 or size >= LARGE_ITEM
-    job.fill[0], job.fill[1] = split(fill)
-    if job.fill[0] or job.fill[1] or signbit(job.fill[0]) or signbit(job.fill[1]):
-        job.raw_fill = &raw_fill[0]
-        write_number(values.format, raw_fill, fill.real)
-        write_number(
-            values.format, raw_fill + element_size(values.format),
-            fill.imag if values.is_complex else fill.real,
+    job.interpolates = spec.interpolates
+    for a in range(0 if adjoint else 2):
+        job.fill[a] = spec.fill[a & values.is_complex]
+        write_fill(
+            spec, a & values.is_complex, values.format, raw_fill + a * element_size(values.format)
         )
+        if job.fill[a] or signbit(job.fill[a]):
+            job.raw_fill = &raw_fill[0]
     cdef int threads = 1 if job.shares else threads_for(size * items / 2.0, ITEM_SCRATCH, 0)
     shared_flags.store(0)
     with nogil:

@@ -1,5 +1,5 @@
 from ..._core.backend import Array, Parts
-from ..._core.specs import Scaling
+from ..._core.specs import Resizing, Scaling
 
 def resample(
     scaling: Scaling,
@@ -10,3 +10,4 @@ def resample(
     in_float64: bool,
 ) -> int: ...
 def set_piece_taps(most: int) -> int: ...
+def resize(spec: Resizing, source: Array, target: Array) -> int: ...

@@ -73,7 +73,7 @@ cdef int run_pieces(Plan* plan) noexcept nogil:
     return run_tasks(run_piece, &job, pieces, threads, 0) | flags.load()
 
 
-def resample(scaling, bint adjoint, source, target, parts, bint in_float64) -> int:
+cpdef int resample(scaling, bint adjoint, source, target, parts, bint in_float64) except -1:
     cdef Strided reads, writes
     cdef Plan plan
     cdef Line[MAX_DIMS] lines
@@ -102,6 +102,10 @@ def resample(scaling, bint adjoint, source, target, parts, bint in_float64) -> i
         if flags == DECLINED:
             flags = run_pieces(&plan)
     return checked(flags)
+
+
+def resize(spec, source, target) -> int:
+    return resample(spec.scaling, False, source, target, None, False)
 
 
 def set_piece_taps(int64_t most) -> int:

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memcpy
 
-from ..common.arena cimport Arena, allocate, release
+from ..common.arena cimport Arena, allocate, new_arena, release
 from ..common.formats cimport element_size, is_floating, real_size_for
 from ..common.machine cimport TWO_STEPS, kernels_for, note_route
 from ..common.strided cimport Strided
@@ -252,7 +252,7 @@ cdef int run_tables(Plan* plan, Arena* arena, bint shares) noexcept nogil:
 
 cdef int run_plan(Plan* plan, bint shares) noexcept nogil:
     """Returns the flags. Only a plan that `shares` may use more threads than the present one."""
-    cdef Arena arena = Arena(NULL, False)
+    cdef Arena arena = new_arena()
     cdef int flags = run_halving(plan, shares)
     if flags == DECLINED:
         flags = run_tables(plan, &arena, shares) if build_tables(plan, &arena) else NO_MEMORY

@@ -5,7 +5,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memcpy, memset
 
-from ..common.arena cimport Arena, allocate, release
+from ..common.arena cimport Arena, allocate, new_arena, release
 from ..common.boundaries cimport CUT, SHORT_WRAP, TAIL_PIXELS, folded, mapped, tail_at
 from ..common.machine cimport ceil_div, floor_div, pointer
 from ..common.positions cimport nearest, round_down, snapped_to_halves
@@ -95,7 +95,7 @@ cdef inline void add_plain(
             terms[term][k] = line.polynomials[k * count + term]
     cdef int64_t unit = line.unit if is_exact else 1, pixel = 0, first, row
     cdef int64_t rest = start * line.step + line.origin + (unit // 2 if taps == 1 else 0)
-    cdef int64_t whole_step = line.step // unit, rest_step = line.step % unit
+    cdef int64_t whole_step = floor_div(line.step, unit), rest_step = line.step - whole_step * unit
     cdef int64_t low = draft.inputs.first, highest = draft.inputs.count - taps
     cdef int64_t n = draft.begin[start - draft.first]
     cdef int64_t* begin = draft.begin + 1
@@ -204,9 +204,9 @@ cdef void add_repeating(const Line* line, Draft* draft, int64_t stop) noexcept n
     cdef Range inner = Range(0, 0)
     if other:
         while other:
-            common, other = other, common % other
-        inner, period = inner_outputs(line, draft.inputs), line.unit // common
-        step = line.step // common
+            common, other = other, common - floor_div(common, other) * other
+        inner, period = inner_outputs(line, draft.inputs), floor_div(line.unit, common)
+        step = floor_div(line.step, common)
     elif line.repeats:
         i = draft.inputs.first - <int64_t>(line.first_output + line.shift - line.first_input)
         inner = Range(i + line.taps, max(draft.inputs.count - 2 * line.taps, 0))
@@ -341,7 +341,7 @@ def taps(scaling, bint adjoint, part, targets, sources) -> tuple:
     """`begin`, `index` and `weight`, as in Sparse. Indices count from the first of `sources`."""
     cdef Line line
     cdef Table table
-    cdef Arena arena = Arena(NULL, False)
+    cdef Arena arena = new_arena()
     cdef Range some = Range(targets.start, len(targets))
     _totals = scale_line(&line, scaling, adjoint, part.source_length, part.target_length, 8, some)
     try:

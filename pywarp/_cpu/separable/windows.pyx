@@ -93,16 +93,38 @@ cdef inline void take_bytes(
             )
 
 
+cdef inline int32_t order_pairs(
+    const int32_t* firsts, const int32_t* seconds, int lanes, int32_t last, uint32_t* order,
+    int32_t* offset,
+) noexcept nogil:
+    """One term, from where each element's pair lies. It holds only if this returns under 16."""
+    cdef int32_t base = last, low, p, q, strays = 0
+    cdef int32_t[MAX_LANES >> 2] lows
+    cdef int lane, j
+    for lane in range(lanes >> 2):
+        j = 4 * lane
+        lows[lane] = min(firsts[j], firsts[j + 1], firsts[j + 2], firsts[j + 3])
+        base = min(base, lows[lane])
+    offset[0] = base
+    for lane in range(lanes >> 2):
+        low = min((lows[lane] - base) >> 2, lanes - 4)
+        for j in range(4):
+            p, q = firsts[4 * lane + j] - base - 4 * low, seconds[4 * lane + j] - base - 4 * low
+            order[4 * lane + j] = 0x80008000u + p + (low + j << 8) + (<uint32_t>q << 16)
+            strays |= q
+    return strays
+
+
 cdef inline bint take_pairs_in_order(
     const Cursors* cursors, const int16_t* weights, int lanes, int term, int32_t last,
     uint32_t* order, int32_t* offset,
 ) noexcept nogil:
     """Usually term `k` can hold pair `k` of every output, which is much faster to work out."""
     cdef int32_t[MAX_LANES] firsts, seconds
-    cdef int32_t base = INT32_MAX, p, q, low, strays = 0
+    cdef int32_t p, q
     cdef const int64_t* index = cursors.index
     cdef int32_t span = cursors.span
-    cdef int j, lane
+    cdef int j
     for j in range(lanes):
         if j and cursors.channel[j]:  # the same pixel's next channel
             order[lanes + j] = order[lanes + j - 1]
@@ -114,19 +136,7 @@ cdef inline bint take_pairs_in_order(
         )
         firsts[j] = index[min(p, q)] * span + cursors.channel[j]
         seconds[j] = index[min(p + 1, q)] * span + cursors.channel[j]
-        base = min(base, firsts[j])
-    offset[0] = base = min(base, last)
-    for lane in range(lanes // 4):
-        low = min(
-            firsts[4 * lane], firsts[4 * lane + 1], firsts[4 * lane + 2], firsts[4 * lane + 3]
-        )
-        low = min((low - base) >> 2, lanes - 4)
-        for j in range(4):
-            p, q = firsts[4 * lane + j] - base - 4 * low, seconds[4 * lane + j] - base - 4 * low
-            order[4 * lane + j], strays = (
-                0x80008000u + p + (low + j << 8) + (<uint32_t>q << 16), strays | q
-            )
-    return strays < 16
+    return order_pairs(firsts, seconds, lanes, last, order, offset) < 16
 
 
 cdef inline bint take_reals_in_order(
@@ -240,6 +250,43 @@ cdef bint build_terms(
     return True
 
 
+cdef bint build_single_pairs(
+    int lanes, const Sparse* taps, const int16_t* rounded, int32_t span, int32_t row,
+    Windows* windows,
+) noexcept nogil:
+    """As build_terms, but three times as fast: for up to two taps, and one term to a vector."""
+    cdef int32_t[MAX_LANES + 4] firsts, seconds
+    cdef uint32_t[MAX_LANES + 4] weights
+    cdef uint32_t* order = <uint32_t*>windows.terms
+    cdef int64_t output = 0, v, p, q
+    cdef int32_t strays = 0
+    cdef int count = 0, j
+    (<int32_t*>windows.begin)[0] = 0
+    for v in range(ceil_div(windows.n, lanes)):
+        while count < lanes:
+            p, q = taps.begin[output], taps.begin[output + 1] - 1
+            if q < p:
+                return False
+            for j in range(4):
+                firsts[count + j] = taps.index[p] * span + j
+                seconds[count + j] = taps.index[q] * span + j
+                weights[count + j] = <uint16_t>rounded[p] | <uint32_t>(rounded[q] * (q > p)) << 16
+            count, output = count + span, min(output + 1, taps.count - 1)
+        (<int32_t*>windows.begin)[v + 1] = v + 1
+        strays |= order_pairs(
+            firsts, seconds, lanes, row - 4 * lanes, order, <int32_t*>windows.offset + v
+        )
+        for j in range(lanes):
+            order[lanes + j] = weights[j]
+        for j in range(4):
+            firsts[j], seconds[j] = firsts[lanes + j], seconds[lanes + j]
+            weights[j] = weights[lanes + j]
+        order, count = order + 2 * lanes, count - lanes
+        if strays >= 16:
+            return False
+    return True
+
+
 cdef bint build_windows(
     const Kernels* kernels, Dim* dim, WindowKind kind, int64_t span, int64_t most_terms,
     Arena* arena,
@@ -263,7 +310,11 @@ cdef bint build_windows(
     cdef int16_t* rounded = <int16_t*>(windows.offset + 4 * room)
     for i in range(taps.count if kind == OF_BYTE_PAIRS else 0):
         round_weights(&taps, i, BYTE_PAIR_BITS, rounded, 0, False)
-    if not build_terms(kernels, &taps, rounded, span, row, room, &windows):
+    if not (
+        kind == OF_BYTE_PAIRS and dim.table.widest <= 2
+        and build_single_pairs(kernels.lanes, &taps, rounded, span, row, &windows)
+        or build_terms(kernels, &taps, rounded, span, row, room, &windows)
+    ):
         return False
     dim.windows = windows
     return True
