@@ -28,7 +28,7 @@ sanitize: $(call needs,build test)
 fuzz: build $(call needs,test)
 	$(RUN) -m tests.fuzz --calls 100000 $(ARGS)
 
-mutate: build $(call needs,test)
+mutate: build $(call needs,test peers)
 	$(RUN) -m tests.mutate $(ARGS)
 
 lint: build $(call needs,lint peers adapters)

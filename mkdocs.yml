@@ -10,6 +10,7 @@ nav:
   - Overview: index.md
   - Install: install.md
   - Using pywarp:
+      - Switching from SciPy: ndimage.md
       - Conventions: conventions.md
       - Gradients: gradients.md
       - Examples: examples.md

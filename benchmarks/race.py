@@ -18,6 +18,11 @@ import pywarp
 from . import timing, workloads
 
 NEAR_FLOOR = 1.25
+GROUPS = {
+    "everyday calls": ("everyday/",),
+    "large jobs": ("core/", "resize/", "warp/"),
+    "SciPy's calls": ("ndimage/",),
+}
 
 
 def check(name: str, load: workloads.Workload) -> None:
@@ -68,8 +73,8 @@ def main() -> int:
         with open(args.json, "w") as file:
             json.dump(rows, file, indent=1)
     print()
-    for title, is_everyday in (("everyday calls", True), ("large jobs", False)):
-        if own := [row for row in rows if row["name"].startswith("everyday/") == is_everyday]:
+    for title, prefixes in GROUPS.items():
+        if own := [row for row in rows if row["name"].startswith(prefixes)]:
             leads, held = [row["lead"] for row in own], sum(row["holds"] for row in own)
             mean, least = statistics.geometric_mean(leads), min(leads)
             print(f"{title}: {held}/{len(own)} hold; mean lead {mean:.2f}x, least {least:.2f}x")

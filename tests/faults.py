@@ -74,6 +74,36 @@ _WRONG_NUMBERS = {
         "format, row.data + i * row.stride, <int64_t>read_element(\n",
         "contract/test_dtypes.py",
     ),
+    "a spline's tail without the fill": (
+        "_cpu/points/weights.pyx",
+        "lost += share * tail[TAIL_PIXELS]",
+        "pass",
+        "ops/test_splines.py",
+    ),
+    "a colour that stays on its first channels": (
+        "_cpu/points/gather.pyx",
+        "            channel += plane.channels",
+        "            pass",
+        "ops/test_edges.py",
+    ),
+    "a cut that takes the edge pixel": (
+        "_cpu/points/cuts.pyx",
+        "position >= limit if or_at else position > limit",
+        "position > limit",
+        "peers/test_ndimage.py",
+    ),
+    "halves that round to even under SciPy's rules": (
+        "_cpu/common/rows.pyx",
+        "< 24u << 23",
+        "< 0u",
+        "peers/test_ndimage.py",
+    ),
+    "a recent shape that is taken for a new one": (
+        "_cpu/common/recent.pyx",
+        "and value.shape == (<tuple>kept)[1]",
+        "",
+        "contract/test_layers.py",
+    ),
     "truncated corners": (
         "_cpu/regions/calls.py",
         "whole + np.trunc(2 * (corners - whole))",

@@ -4,7 +4,7 @@ A peer may differ from pywarp in convention (pixel centres, edge rule) where the
 `expected` always follows pywarp's own definition.
 """
 
-from . import blocks, everyday, points, regions, resizing
+from . import blocks, everyday, points, regions, resizing, scipy_calls
 from .common import ALL, Workload, use_scale, use_threads
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "points",
     "regions",
     "resizing",
+    "scipy_calls",
     "use_scale",
     "use_threads",
 ]

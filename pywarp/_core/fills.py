@@ -22,9 +22,8 @@ Colour = np.ndarray[Any, Any]
 
 def as_array(value: Any) -> Colour:
     """One on a GPU is read back, since it must be checked."""
-    if isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ())):
-        value = value.get()
-    array = foreign.as_array("fill", value)
+    is_on_gpu = isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
+    array = foreign.as_array("fill", value.get() if is_on_gpu else value)
     if array.dtype.type not in dtypes.NUMERIC[0]:
         raise unmet("fill is a number, or an array of numbers", repr(value))
     return array
@@ -50,6 +49,9 @@ def checked(value: object, dtype: DType, shape: Shape, axes: Shape) -> Fill:
     if type(value) is int or type(value) is float or not is_array(value):
         return check.fill_for(value, dtype)
     colour = as_array(value)
+    if isinstance(value, list | tuple) and dtype.kind in "iu":  # NumPy may round such integers
+        exact = [check.fill_for(item, dtype) for item in np.array(value, object).flat]
+        colour = np.array(exact, dtype).reshape(colour.shape)
     channels = tuple(n for a, n in enumerate(shape) if a not in axes)
     lengths = (1,) * (len(channels) - colour.ndim) + colour.shape
     if len(lengths) > len(channels) or any(

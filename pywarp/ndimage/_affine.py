@@ -88,7 +88,7 @@ def _between_ranks(source: Source, target: Target, rows: Rows) -> Array:
     out = source.backend.empty(shape, dtype) if out is None else out
     new_rows, new_columns = rank - len(rows), rank - len(shape)
     rows = [[0.0] * (rank + 1)] * new_rows + [[0.0] * new_columns + row for row in rows]
-    source = source._replace(x=source.x[(None,) * new_rows + (...,)])
+    source = source._replace(x=source.x[(None,) * new_rows + (...,)], added_axes=new_rows)
     target = Target((1,) * new_columns + shape, dtype, out[(None,) * new_columns + (...,)])
     _on_axes(source, target, tuple(range(rank)), rows, ())
     return out
@@ -102,11 +102,13 @@ def _diagonal(scales: Sequence[float], offsets: Sequence[float]) -> Rows:
 
 
 def _real(name: str, value: Any) -> float:
-    if type(value) is not float and (isinstance(value, str) or np.iscomplexobj(value)):
+    if type(value) is float or type(value) is int:
+        return float(value)
+    if isinstance(value, str) or np.iscomplexobj(value):
         raise TypeError(f"{name} must hold real numbers, not {value!r}")
-    if type(value) is not float and np.ndim(value):
+    if np.size(value) != 1:
         raise RuntimeError(f"no proper {name} provided: it holds {value!r}")
-    return float(value)
+    return float(np.asarray(value).item())
 
 
 def shift(
@@ -192,8 +194,9 @@ def zoom(
     # NumPy's floats keep their precision here, but its narrow integers would overflow.
     factors = [each if isinstance(each, np.floating) else _real("zoom", each) for each in factors]
     shape = tuple([round(n * factor) for n, factor in zip(lengths, factors, strict=True)])
-    target = _arguments.target(source.backend, source.x, shape, output)
-    if prefilter and source.x.size and factors.count(1) == len(factors):
+    only_copies = bool(prefilter and source.x.size) and factors.count(1) == len(factors)
+    target = _arguments.target(source.backend, source.x, shape, output, only_copies)
+    if only_copies:
         return _engine.copied(source, target)
     if grid_mode and source.boundary.position_map in (CUT, SHORT_WRAP):
         advice = f"It is recommended to use mode = grid-{mode} instead of {mode} with grid_mode."
@@ -331,6 +334,7 @@ def rotate(
     x = _arguments.adopted(input)[1]
     plane = _plane(axes, x.ndim)
     source = _arguments.source(x, order, mode, cval, prefilter)
+    angle = angle.to_value("deg") if hasattr(angle, "to_value") else angle  # it has a unit
     cosine, sine = cosine_and_sine(_real("angle", _arguments.on_host(angle)))
     if math.isnan(cosine):
         raise ValueError(f"angle must be finite, not {angle!r}")

@@ -38,7 +38,6 @@ _MODES = {
     "wrap": REFLECT._replace(position_map=SHORT_WRAP),
     "grid-wrap": WRAP,
 }
-_SUPPORTED = dtypes.NUMERIC[0] - {np.float16}
 
 
 class Source(NamedTuple):
@@ -49,6 +48,7 @@ class Source(NamedTuple):
     method: Method
     boundary: Boundary
     fill: complex
+    added_axes: int = 0  # of length 1, in front, which are no part of the picture
 
 
 class Target(NamedTuple):
@@ -91,8 +91,8 @@ def _for_method(boundary: Boundary, method: Method) -> Boundary:
     return boundary
 
 
-def expect_supported(name: str, dtype: DType) -> None:
-    if dtype.type not in _SUPPORTED:
+def _expect_supported(name: str, dtype: DType, only_copies: bool) -> None:
+    if dtype.type not in dtypes.NUMERIC[0] or (dtype.char == "e" and not only_copies):
         raise RuntimeError(f"data type not supported: the {name} is {dtype}")
 
 
@@ -101,7 +101,6 @@ def source(value: Any, order: Any, mode: Any, cval: Any, prefilter: Any) -> Sour
     backend, x = adopted(value)
     if not x.ndim:
         raise RuntimeError("input and output rank must be > 0")
-    expect_supported("input", x.dtype)
     method = LINEAR if order else NEAREST
     if order > 1:
         method = (SPLINES if prefilter else B_SPLINES)[order]
@@ -135,7 +134,10 @@ def output_lengths(lengths: Any) -> Shape:
     return shape
 
 
-def target(backend: Backend, x: Array, shape: Shape, output: Any) -> Target:
+def target(
+    backend: Backend, x: Array, shape: Shape, output: Any, only_copies: bool = False
+) -> Target:
+    _expect_supported("input", x.dtype, only_copies)
     if min(shape, default=0) < 0:
         raise ValueError(f"negative dimensions are not allowed: the output's shape is {shape}")
     if output is None:
@@ -155,9 +157,9 @@ def target(backend: Backend, x: Array, shape: Shape, output: Any) -> Target:
             raise RuntimeError(f"output shape not correct: {out.shape} is not {shape}")
     if is_complex and dtype.kind != "c":
         raise RuntimeError(f"output must have complex dtype, not {dtype}")
-    if dtype.kind == "c" and not is_complex:
+    if dtype.kind == "c" and not (is_complex or only_copies):
         raise RuntimeError(f"data type not supported: the output is {dtype}, but the input is real")
-    expect_supported("output", dtype)
+    _expect_supported("output", dtype, only_copies)
     if out is None and not dtype.isnative:
         out = backend.empty(shape, dtype)
     return Target(shape, dtypes.native(dtype), out)

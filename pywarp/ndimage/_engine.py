@@ -22,10 +22,10 @@ _IDENTITY, _OUTSIDE = np.array([[1.0, 0]]), np.array([[0, -1.0]])
 def spec(
     source: Source, target: Target, axes: Shape, point_axes: Shape, positions: Positions
 ) -> Points:
-    _, x, method, boundary, fill = source
+    _, x, method, boundary, fill, added = source
     if max(x.shape + target.shape) > MAX_LENGTH:
         raise RuntimeError(f"an axis is longer than {MAX_LENGTH}: {x.shape} to {target.shape}")
-    rule = Sampling(method, (boundary,) * len(axes), (0,) * len(axes))
+    rule = Sampling(method, (EDGE,) * added + (boundary,) * (len(axes) - added), (0,) * len(axes))
     is_nan = method.taps > 1 and not boundary.repeats and boundary.position_map != CUT
     return Points(
         x.shape,
@@ -62,7 +62,7 @@ def copied(source: Source, target: Target) -> Array:
 
 def without_pixels(source: Source, target: Target) -> Array:
     """Everything is outside an empty image."""
-    backend, x, _, boundary, _ = source
+    backend, x, boundary = source.backend, source.x, source.boundary
     if all(target.shape) and boundary.code != CONSTANT.code and boundary.position_map != CUT:
         raise ValueError(f"an input of shape {x.shape} has no pixel for this mode to repeat")
     pixel = backend.empty((1,), dtypes.native(x.dtype))

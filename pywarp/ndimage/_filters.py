@@ -18,6 +18,7 @@ from .._engines.result import Result
 from . import _arguments
 from ._arguments import Target
 
+_ROUNDING = 2.0**-47  # of a solve, which must not take a whole number to the one below
 _UNPADDED = {CONSTANT.code: REFLECT, EDGE.code: SYMMETRIC}
 
 
@@ -31,7 +32,6 @@ def _cast(backend: Backend, values: Array, target: Target) -> Array:
 def _filtered(
     backend: Backend, x: Array, axes: Shape, order: int, mode: Any, target: Target
 ) -> Array:
-    _arguments.expect_supported("input", x.dtype)
     boundary = _arguments.boundary_of(mode)._replace(position_map=UNMAPPED)
     boundaries = (_UNPADDED.get(boundary.code, boundary),) * len(axes)
     rule = Sampling(B_SPLINES[order], boundaries, (0,) * len(axes))
@@ -43,6 +43,7 @@ def _filtered(
         one = spec._replace(dtype=dtypes.FLOAT64, axes=(axis,))
         one = one._replace(sampling=rule._replace(boundaries=boundaries[:1]))
         values = spline.apply(arrays.HOST, one, values, (), None)
+        values *= 1 + _ROUNDING
         values = _cast(arrays.HOST, np.trunc(values), target._replace(out=None))
     return _cast(backend, values, target)
 
@@ -77,7 +78,7 @@ def spline_filter1d(
     """
     order = _arguments.checked_order(order)
     backend, x = _arguments.adopted(input)
-    target = _arguments.target(backend, x, x.shape, output)
+    target = _arguments.target(backend, x, x.shape, output, order < 2)
     if order < 2:
         return _cast(backend, x, target)
     if not -x.ndim <= operator.index(axis) < x.ndim:

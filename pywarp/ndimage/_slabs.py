@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -63,13 +62,18 @@ def _store(source: Source, values: Array, slab: Array) -> Array:
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _fill_slab(source: Source, image: Array, positions: Floats, dtype: Any, slab: Array) -> None:
-    if source.method.taps == 1:
-        _store(source, _picked(source, image, positions), slab)
-    else:
-        _store(source, _blended(source, image, positions, dtype), slab)
+def _fill_slab(source: Source, image: Array, positions: Floats, real: Any, slab: Array) -> None:
     pairs = zip(image.shape, positions, strict=True)
     lost = np.array([_weight_on_fill(source, length, own) for length, own in pairs])
+    if source.method.taps == 1:
+        values = _picked(source, image, positions)
+    else:
+        values = np.empty(len(slab), dtypes.with_parts_of(image.dtype, real))
+        for part in (np.real, np.imag)[: 1 + (image.dtype.kind == "c")]:
+            own = source._replace(fill=part(source.fill))
+            part(values)[...] = _blended(own, part(image), positions, real)
+            part(values)[np.isnan(lost).any(0)] = np.nan
+    _store(source, values, slab)
     fill = _store(source, np.array([source.fill]), np.empty(1, slab.dtype))
     slab[(lost == 1).any(0) & ~np.isnan(lost).any(0)] = fill
 
@@ -78,6 +82,7 @@ def resampled(source: Source, target: Target, positions_of: PositionsOf) -> Arra
     if not source.x.size:
         return _engine.without_pixels(source, target)
     result = Result(source.backend, target.shape, target.dtype, target.out, source.x, ())
+    is_new = target.out is None and source.backend is arrays.HOST
     source = source._replace(backend=arrays.HOST, x=on_host(source.x))
     image, real = source.x, dtypes.arithmetic(source.x.dtype, target.dtype)
     if overflow.is_huge(image, source.fill, real):
@@ -86,12 +91,11 @@ def resampled(source: Source, target: Target, positions_of: PositionsOf) -> Arra
         axes = tuple(range(image.ndim))
         spec = _engine.spec(source, target, axes, axes, _engine.BY_COORDINATES)
         image, _ = spline.coefficients(arrays.HOST, spec, image, real)
-    values = np.empty(math.prod(target.shape), target.dtype)
+    values = (result.target if is_new else np.empty(target.shape, target.dtype)).reshape(-1)
     longest_weighed = sorted(image.shape)[: -_engine.MOST_AXES][-1:] or [1]
     size = min(_SLAB, max(_MOST_WEIGHTS // longest_weighed[0], 1))
     for first in range(0, len(values), size):
         slab = values[first : first + size]
         indices = np.unravel_index(np.arange(first, first + len(slab)), target.shape)
-        dtype = dtypes.with_parts_of(image.dtype, real)
-        _fill_slab(source, image, positions_of(indices), dtype, slab)
-    return result.deliver_from_host(values.reshape(target.shape))
+        _fill_slab(source, image, positions_of(indices), real, slab)
+    return result.deliver() if is_new else result.deliver_from_host(values.reshape(target.shape))

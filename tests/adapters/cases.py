@@ -34,6 +34,7 @@ CALLS = {
             method="spline3",
             boundary="reflect",
         ),
+        call("spline_filter", x=random(4, 2, 3), order=4, boundary="edge", axes=(0, 2)),
         call("sample_nearest", im=random(4, 5), **_POINTS),
         call("sample_bilinear", im=random(4, 5, 2), **_POINTS),
         call("sample_lanczos", im=random(4, 5), **_POINTS),

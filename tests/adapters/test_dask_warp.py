@@ -13,7 +13,7 @@ from tests.adapters.chunked import (
     most_bytes_in_a_task,
     unevenly,
 )
-from tests.support.arrays import noise
+from tests.support.arrays import SPLINES, noise
 
 BOUNDARIES = ["constant", "edge", "symmetric", "reflect", "wrap"]
 METHODS = ["nearest", "linear", "cubic", "cubic_sharp", "lanczos3"]
@@ -162,3 +162,21 @@ def test_refusals_come_before_computing(options, message):
         pywarp.dask.warp(
             da.ones((4, 4), dtype="u1", chunks=2), **{"matrix": np.eye(2, 3), **options}
         )
+
+
+@pytest.mark.usefixtures("route")
+@pytest.mark.parametrize("method", ["nearest", "linear", *SPLINES[4:]])
+@pytest.mark.parametrize("name", ["identity", "ties", "shrink"])
+def test_b_splines_colours_and_mixed_boundaries(name, method):
+    rng, x = np.random.default_rng(len(name)), noise((3, 18, 20, 4))
+    options = {"axes": (1, 2), "method": method, "boundary": ("constant", "wrap")}
+    for matrix in (MATRICES[name], [MATRICES[name]] * 3):
+        for lazy in (unevenly(x, rng), da.from_array(x, (2, -1, -1, 3))):
+            assert_as_in_memory("warp", lazy, matrix, (7, 9), **options, fill=noise((3, 4)))
+
+
+@pytest.mark.usefixtures("route")
+@pytest.mark.parametrize("matrix", [[[0.7, -3.2]], [[1, -2], [0.05, -1]]])
+def test_one_axis(matrix):
+    lazy = da.from_array(noise((2, 50)), (1, 7))
+    assert_as_in_memory("warp", lazy, matrix, (60,), axes=(1,), method="bspline2", fill=(1, 2))

@@ -104,3 +104,10 @@ def test_a_derivative_is_an_operator_too():
 def test_refusals(f, options, message):
     with pytest.raises(pywarp.InvalidType, match=message):
         pywarp.linear_operator(f, (3, 3), AFFINE, **options)
+
+
+def test_only_a_colour_of_zeros_is_linear():
+    arguments = pywarp.warp, (4, 5, 2), AFFINE
+    assert pywarp.linear_operator(*arguments, axes=(0, 1), fill=(0, 0)).shape == (40, 40)
+    with pytest.raises(pywarp.InvalidType, match="fill == 0"):
+        pywarp.linear_operator(*arguments, axes=(0, 1), fill=(0, 1))

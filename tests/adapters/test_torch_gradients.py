@@ -27,6 +27,8 @@ TWICE_DIFFERENTIABLE = {
             ("lanczos3", "constant"),
             ("spline3", "constant"),
             ("spline3", "edge"),
+            ("spline4", ("constant", "wrap")),
+            ("bspline5", "edge"),
         ]
     },
     "sample broadcast": _SAMPLE.replace(coords=(random(2, 1, high=4), random(3, high=3))),
@@ -40,6 +42,8 @@ TWICE_DIFFERENTIABLE = {
     "warp projective": _WARP.replace(matrix=PROJECTIVE, axes=(0, 1)),
     "warp affine stack": _STACK.replace(matrix=AFFINE + random(2, 2, 3) / 9),
     "warp projective stack": _STACK.replace(matrix=PROJECTIVE + random(2, 3, 3) / 50),
+    "warp of one axis": call("warp", x=random(5), matrix=PROJECTIVE[1:, 1:], method="bspline4"),
+    "warp with a colour": _STACK.replace(fill=[[0.3, -2], [1, 5]]),
     "warp volume": call("warp", x=random(2, 3, 2), matrix=np.eye(3, 4) + random(3, 4) / 3),
     "warp complex": _WARP.replace(x=random_complex(4, 3), method="spline3"),
     "grid zeros": _GRID,

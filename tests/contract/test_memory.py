@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import pywarp
+from pywarp import ndimage
 
 from ..support import typical
 from ..support.arrays import boxes, turn
@@ -96,11 +97,11 @@ GENERAL = {
 }
 
 
-def _measured(one):
+def _measured(one, module=pywarp):
     with open("/proc/self/clear_refs", "w") as file:
         file.write("5")  # start the peak afresh
     before = memory("VmRSS")
-    result = one.run(pywarp)
+    result = one.run(module)
     size = sum(part.nbytes for part in (result if isinstance(result, tuple) else [result]))
     return result, size, memory("VmHWM") - before - size
 
@@ -121,6 +122,26 @@ def within_bounds(name):
 def test_memory_beyond_the_result(name):
     # A fixed threshold makes malloc return large blocks, so that none is reused unseen.
     isolated(within_bounds, name, OMP_NUM_THREADS="4", MALLOC_MMAP_THRESHOLD_="131072")
+
+
+def within_one_copy(name, arguments, options):
+    x = ones(*options.pop("shape"), dtype="i2")
+    one = call(name, input=x, **arguments, **options)
+    _, _, extra = _measured(one, ndimage)
+    assert extra <= 4 * x.size * (options.get("order", 3) > 1) + 16 * MB
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "options"),
+    [
+        ("rotate", {"angle": 17}, {"shape": (3000, 3000), "order": 5}),
+        ("zoom", {"zoom": 1.1}, {"shape": (30, 500, 600), "mode": "nearest"}),
+        ("shift", {"shift": 0.5}, {"shape": (9 * 10**6,), "mode": "wrap", "order": 1}),
+    ],
+)
+def test_ndimage_keeps_only_coefficients(name, arguments, options):
+    settings = {"OMP_NUM_THREADS": "4", "MALLOC_MMAP_THRESHOLD_": "131072"}
+    isolated(within_one_copy, name, arguments, options, **settings)
 
 
 def _cap(limit, field, room):

@@ -39,7 +39,8 @@ def _run_fenced(pw, one, at_end, expected):
         copy[...] = array
         return copy
 
-    more = {"out": fenced(np.ones_like(expected))} if one.takes_out else {}
+    name = "output" if "input" in one.arguments else "out"
+    more = {name: fenced(np.ones_like(expected))} if one.takes_out else {}
     return one.map_arrays(fenced).run(pw, **more)
 
 
@@ -100,6 +101,22 @@ def test_planes_large_enough_for_the_fused_kernels(pw, dtype):
                     for boundary in ("edge", "constant"):
                         options = {"matrix": matrix, "method": method, "boundary": boundary}
                         _check(pw, call("warp", **image, **options))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "u1", "i2", "c8"])
+def test_splines_and_cuts(pw, dtype):
+    for shape in [(1, 1), (5, 33), (19, 17), (17, 19, 3), (37,)]:
+        x = noise(shape, dtype)
+        for order, boundary in ((3, "wrap"), (4, "constant")):
+            _check(pw, call("spline_filter", x=x, order=order, boundary=boundary, fill=1))
+        coords = _hugging_corners(shape, "linear", "f4") + noise((len(shape), 115), "f4")
+        for order, mode in ((0, "mirror"), (1, "constant"), (2, "wrap"), (5, "nearest")):
+            options = {"input": x, "order": order, "mode": mode}
+            for one in (
+                call("map_coordinates", **options, coordinates=coords),
+                call("affine_transform", **options, matrix=turn(len(shape), 0.1, 1, -0.4)),
+            ):
+                _check(pw.ndimage, one)
 
 
 @pytest.mark.parametrize("dtype", NUMBERS)

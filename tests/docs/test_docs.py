@@ -9,13 +9,15 @@ import pytest
 
 import pywarp
 import pywarp.dask
+import pywarp.ndimage
 import pywarp.torch
 
 from ..support import stored
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = ["README.md"] + [
-    f"docs/{name}.md" for name in ("index", "conventions", "gradients", "differences", "adapters")
+    f"docs/{name}.md"
+    for name in ("index", "conventions", "gradients", "differences", "adapters", "ndimage")
 ]
 COMING_FROM = "docs/coming-from.md"
 
@@ -97,7 +99,7 @@ def test_every_library_has_a_table():
 def test_the_reference_lists_every_public_name():
     public = [
         f"{module.__name__}.{name}"
-        for module in (pywarp, pywarp.torch, pywarp.dask)
+        for module in (pywarp, pywarp.ndimage, pywarp.torch, pywarp.dask)
         for name in module.__all__
         if name != "__version__"
     ]

@@ -54,6 +54,12 @@ def test_a_colour_follows_its_channel_in_any_layout(pw, layout):
         check(pw, one)
 
 
+def test_a_listed_colour_is_exact(pw):
+    fill = [2**64 - 1, 2**63 + 1, 1.0]
+    y = pw.sample(np.zeros((1, 3), "u8"), [[-5]], axes=0, method="nearest", fill=fill)
+    assert y.tolist() == [fill]
+
+
 def test_a_complex_colour_around_a_real_image(pw):
     options = {"axes": (0, 1), "fill": np.array([1j, 2 - 3j]), "dtype": "c16", "method": "spline2"}
     forward = call("sample", x=noise((5, 6, 2)), coords=scattered((5, 6), 30), **options)

@@ -104,6 +104,11 @@ def test_a_bool_is_true_from_1_less_rounding(pw, order):
     assert y.tolist() == [False, False, True, True, False]
 
 
+def test_a_constant_stays_whole_in_an_integer_filter(pw):
+    for order in range(2, 6):
+        assert_array_equal(pw.ndimage.spline_filter(np.full((6, 7), 100, "u1"), order, "u1"), 100)
+
+
 def test_empty_arrays(pw):
     assert pw.ndimage.zoom(np.ones((4, 4)), (0.1, 2)).shape == (0, 8)
     assert pw.ndimage.rotate(np.ones((0, 4, 5)), 90, (1, 2)).shape == (0, 5, 4)

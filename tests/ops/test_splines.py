@@ -4,26 +4,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from ..support import reference
 from ..support.arrays import BOUNDARIES, LAYOUTS, SPLINES, dirty, noise, scattered, turn
 from ..support.calls import call
 from ..support.compare import check
-from ..support.reference.kernels import b_spline, fold
+from ..support.reference.kernels import b_spline
 from ..support.routes import taking
 
 ORDERS = range(2, 6)
 # A filter of order 5 multiplies rounding by 7.5 on each axis, and a solve has some ten roundings.
 ROUNDING = {"f8": 7.5**2 * 10 * 2.0**-53, "f4": 7.5**2 * 10 * 2.0**-24}
-
-
-def solved(x, order, boundaries, axes, fill=0):
-    """By the dense system of each axis."""
-    for axis, boundary in zip(axes, boundaries, strict=True):
-        n, lags = x.shape[axis], np.arange(-2, 3)
-        matrix, rows = np.zeros((n, n + 1)), np.arange(n)[:, None]
-        np.add.at(matrix, (rows, fold(rows + lags, n, boundary)), b_spline(order, lags))
-        x = np.tensordot(np.linalg.inv(matrix[:, :-1]), x - fill, (1, axis))
-        x = np.moveaxis(x, 0, axis) + fill
-    return x
 
 
 @pytest.mark.parametrize("method", SPLINES)
@@ -62,11 +52,11 @@ def test_a_b_spline_reads_only_its_own_taps(pw, method):
 @pytest.mark.cpu_only
 @pytest.mark.parametrize("method", SPLINES)
 def test_an_aligned_matrix_is_separable(pw, method):
-    x, matrix = noise((60, 130), "f4"), np.array([[0.4, 0, -5.1], [0, -0.75, 140]])
+    x, matrix = noise((20, 50), "f4"), np.array([[0.4, 0, -5.1], [0, -0.75, 55]])
     for boundary in BOUNDARIES:
-        options = {"shape": (170, 200), "method": method, "boundary": boundary, "fill": 2}
+        options = {"shape": (70, 80), "method": method, "boundary": boundary, "fill": 2}
         forward = call("warp", x=x, matrix=matrix, **options)
-        for one in (forward, forward.adjoint(noise((170, 200), "f4"))):
+        for one in (forward, forward.adjoint(noise((70, 80), "f4"))):
             with taking("aligned"):
                 check(pw, one)
 
@@ -80,7 +70,7 @@ def test_filter_solves_its_system(pw, order, boundary):
         options = {"order": order, "boundary": boundary}
         c = pw.spline_filter(x, **options, fill=0.75)
         assert c.dtype == dtype
-        expected = solved(x.astype("f8"), order, [boundary] * 2, (0, 1), 0.75)
+        expected = reference.spline_filter(x, **options, fill=0.75)
         assert_allclose(c, expected, 0, ROUNDING[dtype])
         back = pw.warp(c, np.eye(2, 3), method=f"bspline{order}", boundary=boundary, fill=0.75)
         assert_allclose(back, x, 0, ROUNDING[dtype])
@@ -102,8 +92,8 @@ def test_filtering_first_is_the_spline_where_the_boundary_repeats(pw, order, bou
 def test_filter_on_some_axes_in_any_layout(pw, layout):
     x, boundaries = LAYOUTS[layout](noise((3, 6, 2, 40, 2), "c16")), ("constant", "wrap", "edge")
     colour = noise((3, 2), "c16", 1)
-    expected = solved(x, 4, boundaries, (1, 3, 4), colour[:, None, :, None, None])
     options = {"boundary": boundaries, "axes": (1, 3, -1), "fill": colour}
+    expected = reference.spline_filter(x, 4, **options)
     assert_allclose(pw.spline_filter(x, 4, **options), expected, 0, 8 * ROUNDING["f8"])
     if x.flags.writeable and layout != "zero_strides":
         assert pw.spline_filter(x, 4, **options, out=x) is x
@@ -123,7 +113,7 @@ def test_filter_dtypes(pw):
         x = abs(noise((6, 40), "i1")).astype(source)
         c = pw.spline_filter(x, boundary="edge", dtype=wanted)
         assert c.dtype == result
-        expected = solved(x.astype("f8"), 3, ["edge"] * 2, (0, 1))
+        expected = reference.spline_filter(x, boundary="edge")
         slack = 0.5 if result == "i4" else 9 * 128 * np.finfo(result).eps
         assert_allclose(c, expected, 0, slack + 256 * ROUNDING["f4"])
         assert (

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import scipy.ndimage
 import scipy.special
+from astropy import units
 
 from pywarp import ndimage
 from pywarp.ndimage._degrees import cosine_and_sine
@@ -220,9 +221,41 @@ def test_a_position_that_is_nan(pw, order, mode):
     expected = np.nan if order and mode in ("nearest", "grid-constant") else 5
     for rank in (2, 4):
         x, options = noise((6,) * rank), {"order": order, "mode": mode, "cval": 5}
-        y = pw.ndimage.map_coordinates(x, [[np.nan]] + [[1]] * (rank - 1), **options)
-        np.testing.assert_array_equal(y, [expected])
+        y = pw.ndimage.map_coordinates(x, [[1, -99]] * (rank - 1) + [[np.nan] * 2], **options)
+        np.testing.assert_array_equal(y, [expected] * 2)
         np.testing.assert_array_equal(pw.ndimage.shift(x, np.nan, **options), expected)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("prefilter", [False, True])
+def test_a_matrix_between_ranks(pw, mode, prefilter):
+    for order, (old, new) in enumerate([(1, 3), (3, 1), (1, 3), (1, 3), (3, 2), (1, 3)]):
+        arguments = [noise((old, new)), noise(old) + 2, (3, 4, 5)[:new]]
+        options = {"order": order, "mode": mode, "cval": 7, "prefilter": prefilter}
+        assert_as_scipy(pw.ndimage, "affine_transform", noise((50,) * old), arguments, options)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "map_coordinates(np.full((2,) * 4, complex(np.inf, 1)), [[0.5]] * 4, order=1)",
+        "shift(np.ones((2,) * 4, complex), 0.5, order=1, mode='grid-constant', cval=np.nan)",
+        "rotate(x, 30 * units.deg)",
+        "shift(x, np.array([[1.5], [2]]))",
+        "shift(np.ma.masked_less(x, 0), range(2))",
+        "zoom(x, np.float32(1.1))",
+        "zoom(x.astype('f2'), 1)",
+        "zoom(x, 1, complex)",
+        "affine_transform(x.tolist(), np.eye(3, dtype=int), output_shape=np.array([2, 3]))",
+        "spline_filter1d(x, 1, output=complex)",
+    ],
+)
+def test_unusual_arguments(call):
+    names = {"np": np, "units": units, "x": noise((4, 5))}
+    ours, theirs = (eval(f"own.{call}", names | {"own": own}) for own in (ndimage, scipy.ndimage))
+    assert ours.dtype == theirs.dtype
+    for part in (np.real, np.imag):
+        np.testing.assert_allclose(part(ours), part(theirs), 0, 1e-13)
 
 
 @pytest.mark.parametrize(

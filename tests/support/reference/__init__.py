@@ -5,6 +5,7 @@ complex128, never rounded.
 """
 
 from .blocks import *  # noqa: F403
+from .filters import *  # noqa: F403
 from .regions import *  # noqa: F403
 from .resizing import *  # noqa: F403
 from .samplers import *  # noqa: F403
