@@ -164,3 +164,12 @@ def test_stepping_to_the_nearest_pixel_leaves_ties_to_exact_arithmetic(pw, dtype
         check(pw, call("warp", **options, matrix=turn(2, 0.1, 0.9, [50, 20])))
     for near in (0, -0.9e-9, -1.1e-9, -2e-8, 2e-8):
         check(pw, call("warp", **options, matrix=np.array([[1, 0.25, 2.5 + near], [0, 1, 3]])))
+
+
+@pytest.mark.parametrize("method", ["nearest", "linear", "cubic", "bspline4"])
+@pytest.mark.parametrize(("dtype", "fill"), [("f4", np.nan), ("u1", 7), ("c8", 1 - 2j), ("f8", 0)])
+def test_blocks_that_lie_in_the_fill(pw, dtype, fill, method):
+    for x, axes in ((noise((21, 37, 3), dtype), (0, 1)), (noise((2, 21, 37), dtype), (1, 2))):
+        options = {"shape": (130, 70), "axes": axes, "method": method, "fill": fill}
+        with taking("blanked", everywhere=True):
+            check(pw, call("warp", x=x, matrix=turn(2, 0.1, 1.1, [-50, -9]), **options))

@@ -114,6 +114,26 @@ def test_wide_kernels_on_many_axes(pw, old, new):
     check(pw, forward.adjoint(noise(new, "f4")))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+def test_steps_go_in_slabs_where_they_would_take_much_memory(pw, dtype):
+    """The axes one at a time are the reference: each is held to the real one elsewhere."""
+    x = noise((2, 40, 55, 56, 57), dtype)[:, ::-1]
+    expected = x.astype(np.result_type(x, float))
+    for axis in range(1, 5):
+        expected = pw.resize(expected, 31, axes=axis, method="lanczos3")
+    with taking("two steps", everywhere=True):
+        y = pw.resize(x, (31,) * 4, axes=(1, 2, 3, 4), method="lanczos3")
+    # The 1e-5 that a sum is promised, of terms whose weights' sizes sum to under 1.6 on each axis.
+    assert np.abs(y - expected).max() < 1e-5 * 1.6**4 * np.abs(x).max()
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_shrinking_that_reads_few_pixels(pw, channels):
+    x = noise((900, 700, *channels), "f4")
+    with taking("windows"):
+        check(pw, _resize(x, (290, 101), (0, 1), antialias=False))
+
+
 def test_a_tile_that_is_cut_to_fit_its_buffers(pw):
     x = noise((9, 700, 800, 2), "u1")[..., ::-1]
     check(pw, _resize(x, (8, 3, 2), (0, 1, 2), method="cubic"))

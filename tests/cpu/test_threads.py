@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import pywarp
+from pywarp._core import methods, splines
 
 from ..support import typical
 from ..support.arrays import as_grid, boxes, noise, scattered, smooth, turn
@@ -136,6 +137,16 @@ def test_many_python_threads(pw, set_threads):
         sys.setswitchinterval(interval)
     for k, one in enumerate(calls):
         assert set(results[3 * k : 3 * k + 3]) == {_bits(one.run(pw))}, one
+
+
+def test_a_table_outlives_its_place_in_a_cache():
+    """It loses that to another thread's, when both make their first call at once."""
+    x, matrix = noise((9, 11), "f8"), [[0.9, 0.3, -2], [-0.3, 0.9, 1]]
+    expected = pywarp.warp(x, matrix, method="spline3")
+    methods.polynomials.cache_clear()
+    splines._tail.cache_clear()
+    litter = [np.full(n, np.nan) for n in range(1, 256) for _ in range(16)]
+    assert np.array_equal(pywarp.warp(x, matrix, method="spline3"), expected), len(litter)
 
 
 @pytest.mark.parametrize("name", typical.NAMES_WITH_OUT)

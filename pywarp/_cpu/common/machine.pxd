@@ -6,7 +6,7 @@ from .vector cimport Kernels
 cdef enum Route:  # the fast paths, as machine.ROUTES names them
     WINDOWS, BYTE_PAIRS, BYTE_PICKS, TRANSPOSED, SHORT_ROWS, SHARED_ROWS, FIXED_ROWS, PIXELS,
     HALVING, CROSSED, PIECES, SIGNALS, LONG_SUMS, TWO_STEPS, ALIGNED, DIRECT, STEPPED, CLAMPED,
-    STAGED, PANELS, BOX_ROWS, SWEEPS, TRIMMED
+    STAGED, PANELS, BOX_ROWS, SWEEPS, TRIMMED, BLANKED
 
 
 cdef struct Kernel:
@@ -21,6 +21,7 @@ cdef int describe_kernel(method, int order, int real_size, bint raw, Kernel* ker
 cdef const Kernels* kernels_for(int real_size) noexcept nogil
 cdef int format_of(dtype) except -1
 cdef char* pointer(array) except? NULL
+cdef const double* lasting_pointer(table) except? NULL
 cdef void note_route(Route route) noexcept nogil
 
 

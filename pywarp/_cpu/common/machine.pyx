@@ -16,11 +16,11 @@ cdef extern from "simd/isa/dispatch.h":
 ROUTES = (
     "windows", "byte pairs", "byte picks", "transposed", "short rows", "shared rows", "fixed rows",
     "pixels", "halving", "crossed", "pieces", "signals", "long sums", "two steps", "aligned",
-    "direct", "stepped", "clamped", "staged", "panels", "box rows", "sweeps", "trimmed",
+    "direct", "stepped", "clamped", "staged", "panels", "box rows", "sweeps", "trimmed", "blanked",
 )
 
 cdef atomic[int] routes
-cdef dict formats = {}
+cdef dict formats = {}, lasting = {}
 cdef list last_methods = [None] * 12
 cdef Kernel[12] last_kernels
 cdef tuple isa_names = ("generic", "neon", "avx2", "avx512")
@@ -72,7 +72,7 @@ cdef const Kernels* kernels_for(int real_size) noexcept nogil:
 
 
 cdef int describe_kernel(method, int order, int real_size, bint raw, Kernel* kernel) except -1:
-    """The polynomials live as long as the process. Asking for them takes a microsecond."""
+    """The last is kept, since asking for the polynomials takes a microsecond."""
     cdef int slot = 4 * order + 2 * raw + (real_size == 8)
     cdef const double* p
     if method is last_methods[slot]:
@@ -81,7 +81,7 @@ cdef int describe_kernel(method, int order, int real_size, bint raw, Kernel* ker
     kernel[0] = Kernel(NULL, method.taps, 0, method.is_halfway, False)
     if method.weights is not None:
         rows = polynomials(method, order, FLOAT32 if real_size == 4 else FLOAT64, raw)
-        kernel.polynomials = p = <const double*>pointer(rows)
+        kernel.polynomials = p = lasting_pointer(rows)
         kernel.terms = rows.shape[1]
         kernel.is_linear = rows.shape == (2, 2) and p[0] == p[3] == 1 and p[1] == p[2] == 0
     last_kernels[slot], last_methods[slot] = kernel[0], method
@@ -108,3 +108,9 @@ cdef char* pointer(array) except? NULL:
     cdef char* data = <char*>view.buf
     PyBuffer_Release(&view)
     return data
+
+
+cdef const double* lasting_pointer(table) except? NULL:
+    """To a cached table. A cache that several threads fill at once keeps only one of theirs."""
+    lasting[id(table)] = table
+    return <const double*>pointer(table)

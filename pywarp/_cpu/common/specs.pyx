@@ -2,7 +2,7 @@
 
 from cpython.object cimport PyObject
 
-from .machine cimport pointer
+from .machine cimport lasting_pointer
 from .strided cimport fields, split
 from .vector cimport Boundary
 
@@ -42,8 +42,8 @@ cdef int describe_spec(points, Spec* spec) except -1:
         axis.first_output, axis.first_input = origins[a] if origins else (0, 0)
         spec.has_derivative |= axis.order > 0
         rows = None if spec.interpolates else tail(method, boundaries[a], axis.length)
-        if rows is not None:  # which live as long as the process
-            axis.tail = <const double*>pointer(rows)
+        if rows is not None:
+            axis.tail = lasting_pointer(rows)
     spec.has_colour, spec.has_whole_fill = type(fill) is np.ndarray, isinstance(fill, int)
     spec.fill[0], spec.fill[1] = split(0 if spec.has_colour else fill)
     spec.whole_fill = fill & 0xffffffffffffffff if spec.has_whole_fill else 0

@@ -62,6 +62,9 @@ cdef int gather(spec, image, Operands* operands, bint in_float64) except -1:
             return flags
     plan_points(operands, GATHERING, in_float64, &program, &job)
     _fills = describe_fill(spec, image, operands, &job)
+    job.skips_lost = program.geometry.kind == AFFINE and not (
+        program.geometry.is_cut or operands.spec.has_colour or operands.spec.has_derivative
+    )
     job.is_direct = program.is_direct and describe_plane(&job)
     cdef int64_t tasks = program.items * program.tasks_per_item
     cdef int threads = threads_for(program.work, sizeof(Scratch), operands.values.nbytes)

@@ -1,6 +1,7 @@
-"""Points that are outside on an axis that is CUT hold the fill, whatever their taps read.
+"""Writes the fill where no tap need be read.
 
-`trim` spares a placed block most of them, and `cut` overwrites the rest once it is gathered.
+Points that are outside on an axis that is CUT hold the fill, whatever their taps read. `trim`
+spares a placed block most of them, and `cut` overwrites the rest once it is gathered.
 """
 
 from libc.stdint cimport int64_t, uint8_t
@@ -8,12 +9,13 @@ from libc.string cimport memchr, memcpy, memset
 
 from ..common.boundaries cimport CUT
 from ..common.formats cimport element_size, real
-from ..common.machine cimport TRIMMED, note_route, round_up
+from ..common.machine cimport BLANKED, TRIMMED, note_route, round_up
 from ..common.odometer cimport Odometer, advance
 from ..common.positions cimport matrix_sum
 from ..common.rows cimport pick_row
 from ..common.vector cimport AFFINE, MAX_LANES, PITCH, Patch
 from .access cimport walk_channels
+from .locate cimport bound_starts, is_lost
 from .types cimport Block, Geometry, Job, Program, Scratch
 
 
@@ -41,6 +43,26 @@ cdef void fill_run(
             done *= 2
         if not advance(&walk):
             return
+
+
+cdef bint fill_if_lost(const Job* job, Block* block, int64_t part) noexcept nogil:
+    """For a placed block under an affine matrix. Returns whether it lies wholly in the fill."""
+    cdef const Geometry* geometry = &job.program.geometry
+    cdef bint starts_inside = True
+    cdef int a, row
+    for a in range(geometry.rank):
+        starts_inside &= (
+            -1 < matrix_sum(&block.patch, a, 0, 0) - block.patch.window[a] < geometry.axes[a].length
+        )
+    if starts_inside:
+        return False
+    bound_starts(geometry, block)
+    if not is_lost(geometry, block):
+        return False
+    note_route(BLANKED)
+    for row in range(block.rows):
+        fill_run(job, block, part, row, 0, block.columns)
+    return True
 
 
 cdef inline int first_beyond(

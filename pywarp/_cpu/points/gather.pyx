@@ -18,7 +18,7 @@ from .access cimport (
     move_values, walk_channels,
 )
 from .centres cimport centre_of, filter_centred, find_centres, load_centres
-from .cuts cimport cut, trim
+from .cuts cimport cut, fill_if_lost, trim
 from .locate cimport begin_task, bound_starts, locate, place, weigh
 from .types cimport (
     BUFFER, EVERY_SLOPE, INVALID, READS_FILL, WRAPS, Block, Geometry, Job, Program, Scratch, Span,
@@ -370,6 +370,8 @@ cdef void gather_task(const void* context, int64_t task, char* memory) noexcept 
     begin_task(&scratch.block, job.has_fill or not program.geometry.weightings)
     for number in range(first, min(first + program.blocks_per_task, program.geometry.blocks)):
         if not place(&program.geometry, &job.positions, &scratch.block, item, number):
+            continue
+        if job.skips_lost and fill_if_lost(job, &scratch.block, part):
             continue
         if program.geometry.is_cut and not trim(job, scratch, part):
             continue

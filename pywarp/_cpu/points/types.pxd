@@ -145,6 +145,7 @@ cdef struct Job:
     int64_t fill_mask  # from a channel's number, counted through all items, to that of its fill
     bint has_fill  # that is not 0
     bint fills_invalid  # else a position that is not a number gives NaN
+    bint skips_lost  # a block that is outside may just be given the fill
     bint is_direct
     Plane plane
     int64_t first_task  # of a gradient that goes in several runs

@@ -10,8 +10,9 @@ from ..common.machine cimport ALIGNED, note_route
 from ..common.specs cimport AxisSpec, Spec, write_fill
 from ..common.strided cimport Strided
 from ..common.threads cimport DECLINED, checked, run_tasks, threads_for
+from .dims cimport add_dim, start_plan
 from .lines cimport weigh_by
-from .plans cimport add_dim, run_plan, start_plan
+from .plans cimport run_plan
 from .types cimport Line, Plan
 
 

@@ -9,8 +9,9 @@ from ..common.odometer cimport MAX_DIMS
 from ..common.panels cimport even_parts
 from ..common.strided cimport Strided, describe
 from ..common.threads cimport DECLINED, checked, run_tasks, threads_for
+from .dims cimport add_dim, copy_plan, start_plan
 from .lines cimport scale_line, taps_per_target
-from .plans cimport add_dim, copy_plan, narrow_to, run_plan, start_plan
+from .plans cimport narrow_to, run_plan
 from .signals cimport run_signals
 from .types cimport Dim, Line, Plan, Range
 

@@ -235,7 +235,7 @@ cdef Ahead memory_of(const Plan* plan, int64_t index) noexcept nogil:
     describe_source(plan, &tile, &source)
     cdef Region reads = region_in(&source, plan.operands.ndim)
     cdef Region writes = region_in(&target, plan.operands.ndim)
-    if plan.new_rows or plan.fixed.pairs or plan.is_read:
+    if plan.new_rows or plan.fixed.pairs or plan.is_read or plan.skips_rows:
         reads.rows = 0  # such a pass prefetches for itself, or reads only some rows
     # There may be no time for both, and the smaller is the one whose use is scattered.
     cdef bint writes_less = writes.rows * writes.row_bytes < reads.rows * reads.row_bytes

@@ -1,66 +1,25 @@
 """Makes the tables of a plan's lines, then chooses the fastest way to apply them and runs it."""
 
 from libc.stdint cimport int64_t
-from libc.stdlib cimport llabs
-from libc.string cimport memcpy
 
-from ..common.arena cimport Arena, allocate, new_arena, release
+from ..common.arena cimport Arena, new_arena, release
 from ..common.formats cimport element_size, is_floating, real_size_for
-from ..common.machine cimport TWO_STEPS, kernels_for, note_route
-from ..common.strided cimport Strided
-from ..common.threads cimport DECLINED, NO_MEMORY, run_tasks, threads_for
-from ..common.vector cimport MOST_FLOAT32_TERMS, real_format
+from ..common.machine cimport kernels_for
+from ..common.threads cimport DECLINED, NO_MEMORY
+from ..common.vector cimport MOST_FLOAT32_TERMS
+from .dims cimport arrange_dims
 from .lines cimport sources_near
-from .passes cimport make_tile
 from .picks cimport only_picks, run_picks
 from .pixels cimport run_halving, run_pixels
+from .steps cimport run_tiles
 from .tables cimport build_table, narrow_weights
 from .tiling cimport pairs_bytes, plan_tiles
-from .types cimport Dim, Operands, Plan, Range, Table, terms_of
+from .types cimport Dim, Plan, Range, Table, terms_of
 
 
 cdef enum:
     MOST_TAPS_FOR_16_BITS = 128  # longer float32 sums drift by half a unit of such an integer
-    FEW_TASKS = 8  # with fewer tiles than this, and much work, the first pass runs by itself
-    MUCH_WORK = 1_000_000
-    MOST_INTERMEDIATE = 16 * 1024 * 1024  # bytes
     WIDEST_JUMP = 16384  # inputs that one output of a warp may span, as it does where it wraps
-
-
-cdef void start_plan(Plan* plan, const Strided* source, const Strided* target) noexcept nogil:
-    cdef Operands* operands = &plan.operands
-    operands.source, operands.source_format = source.data, source.format
-    operands.target, operands.target_format = target.data, target.format
-    operands.is_complex, operands.in_float64, operands.may_decline = source.is_complex, False, False
-    operands.raw_fill = NULL
-    operands.ndim = 0
-
-
-cdef inline Dim* append(Plan* plan, int64_t length, int64_t source, int64_t target) noexcept nogil:
-    cdef Dim* dim = &plan.dims[plan.operands.ndim]
-    plan.operands.ndim += 1
-    dim.source_length = dim.target_length = length
-    dim.source_stride, dim.target_stride = source, target
-    dim.source_start = dim.target_start = 0
-    dim.line = NULL
-    dim.windows.begin = NULL
-    return dim
-
-
-cdef Dim* add_dim(
-    Plan* plan, const Strided* source, int source_axis, const Strided* target, int target_axis
-) noexcept nogil:
-    """It is carried through, until it is given a line."""
-    cdef Dim* dim = append(
-        plan, target.shape[target_axis], source.stride[source_axis], target.stride[target_axis]
-    )
-    dim.source_length = source.shape[source_axis]
-    return dim
-
-
-cdef void copy_plan(const Plan* plan, Plan* copy) noexcept nogil:
-    copy.operands = plan.operands
-    memcpy(copy.dims, plan.dims, plan.operands.ndim * sizeof(Dim))
 
 
 cdef void narrow_to(Plan* plan, int d, Range targets) noexcept nogil:
@@ -115,43 +74,6 @@ cdef bint source_is_larger(const Plan* plan) noexcept nogil:
     return ratio >= 1
 
 
-cdef void arrange_dims(Plan* plan, bint by_source) noexcept nogil:
-    """Follow one array's memory, and merge the dimensions that are regular together in both."""
-    cdef Dim* dims = plan.dims
-    cdef Dim* outer
-    cdef int ndim = plan.operands.ndim, d, k
-    for d in range(1, ndim):
-        for k in range(d, 0, -1):
-            if (
-                llabs(dims[k - 1].source_stride) >= llabs(dims[k].source_stride) if by_source
-                else llabs(dims[k - 1].target_stride) >= llabs(dims[k].target_stride)
-            ):
-                break
-            dims[k - 1], dims[k] = dims[k], dims[k - 1]
-    if plan.operands.is_complex or not ndim:
-        append(
-            plan, 1 + plan.operands.is_complex, element_size(plan.operands.source_format),
-            element_size(plan.operands.target_format),
-        )
-    k = 0
-    for d in range(plan.operands.ndim):
-        if not dims[d].line and dims[d].target_length == 1 and (k or d + 1 < plan.operands.ndim):
-            continue
-        outer = &dims[max(k - 1, 0)]
-        if (
-            k and not outer.line and not dims[d].line
-            and outer.source_stride == dims[d].source_stride * dims[d].target_length
-            and outer.target_stride == dims[d].target_stride * dims[d].target_length
-        ):
-            dims[d].target_length *= outer.target_length
-            dims[d].source_length = dims[d].target_length
-            k -= 1
-        if k < d:
-            dims[k] = dims[d]
-        k += 1
-    plan.operands.ndim = k
-
-
 cdef void choose_arithmetic(Plan* plan) noexcept nogil:
     cdef int source = plan.operands.source_format, target = plan.operands.target_format, d
     cdef int64_t taps = 0, most = MOST_FLOAT32_TERMS
@@ -184,50 +106,6 @@ cdef double work_by_points(const Plan* plan) noexcept nogil:
     return 2000 + points * channels * (1 + 0.25 * taps)
 
 
-cdef int run_tiles(Plan* plan, Arena* arena, bint shares) noexcept nogil:
-    cdef int64_t size = element_size(plan.operands.target_format)
-    cdef int d
-    for d in range(plan.operands.ndim):
-        size *= plan.dims[d].target_length
-    cdef int threads = threads_for(plan.work, plan.scratch, size) if shares else 1
-    return run_tasks(make_tile, plan, plan.tasks, threads, plan.scratch)
-
-
-cdef int run_in_two_steps(Plan* plan, Arena* arena, bint shares) noexcept nogil:
-    """Wide kernels make tiles so large that threads would idle. Declines if there is no room."""
-    cdef Plan first
-    cdef int64_t size = plan.kernels.real_size
-    cdef int d, axis = plan.order[0]
-    copy_plan(plan, &first)
-    for d in range(plan.operands.ndim - 1, -1, -1):
-        first.dims[d].target_stride = size
-        first.dims[d].windows.begin = NULL
-        if d != axis:
-            first.dims[d].target_length = first.dims[d].source_length
-            first.dims[d].line = NULL
-        size *= first.dims[d].target_length
-        if size > MOST_INTERMEDIATE:
-            return DECLINED
-    first.operands.target = plan.operands.source = <char*>allocate(arena, size)
-    if first.operands.target == NULL:
-        return NO_MEMORY
-    first.operands.target_format = plan.operands.source_format = real_format(plan.kernels)
-    first.kernels = plan.kernels
-    for d in range(plan.operands.ndim):
-        plan.dims[d].source_stride = first.dims[d].target_stride
-        plan.dims[d].windows.begin = NULL
-    plan.dims[axis].source_length = plan.dims[axis].target_length
-    plan.dims[axis].line = NULL
-    note_route(TWO_STEPS)
-    first.operands.is_complex = plan.operands.is_complex = False  # the parts have a dimension now
-    arrange_dims(&first, True)
-    arrange_dims(plan, True)
-    plan_tiles(&first, arena)
-    plan_tiles(plan, arena)
-    cdef int flags = run_tiles(&first, arena, shares)
-    return flags if flags & NO_MEMORY else flags | run_tiles(plan, arena, shares)
-
-
 cdef int run_tables(Plan* plan, Arena* arena, bint shares) noexcept nogil:
     cdef bint picks = only_picks(plan)
     cdef int flags = DECLINED
@@ -242,12 +120,7 @@ cdef int run_tables(Plan* plan, Arena* arena, bint shares) noexcept nogil:
     plan_tiles(plan, arena)
     if plan.operands.may_decline and plan.work > work_by_points(plan):
         return DECLINED
-    if (
-        plan.tasks < FEW_TASKS and plan.work > MUCH_WORK and plan.passes > 1
-        and not plan.operands.raw_fill
-    ):
-        flags = run_in_two_steps(plan, arena, shares)
-    return run_tiles(plan, arena, shares) if flags == DECLINED else flags
+    return run_tiles(plan, shares)
 
 
 cdef int run_plan(Plan* plan, bint shares) noexcept nogil:

@@ -11,8 +11,9 @@ from ..common.odometer cimport Odometer, add_dim, advance, start
 from ..common.rows cimport Row, load_row, store_row
 from ..common.threads cimport DECLINED, run_tasks, threads_for
 from ..common.vector cimport MAX_LANES, Kernels, LineTaps
+from .dims cimport copy_plan
 from .lines cimport inner_outputs
-from .plans cimport copy_plan, narrow_to, run_plan
+from .plans cimport narrow_to, run_plan
 from .types cimport Dim, Line, Plan, Range
 
 

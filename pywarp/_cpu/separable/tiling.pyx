@@ -110,12 +110,16 @@ cdef void choose_windows(Plan* plan, const Extents* extents, Arena* arena) noexc
         return
     cdef Dim* dim = &plan.dims[axis]
     cdef double ratio = extents.ratio[axis], terms = dim.table.widest * max(ratio, 1.0)
+    cdef int64_t most = MOST_TERMS
+    if ratio >= 2 * dim.table.widest:  # a transposition would move mostly what nothing reads
+        terms = dim.table.widest * min(ratio, 1.0 + plan.kernels.lanes // run_after(plan, axis))
+        most = 3 * MOST_TERMS
     if (
-        terms <= min(3 * ratio + 0.6 * dim.table.widest + 4, <double>MOST_TERMS)
+        terms <= min(3 * ratio + 0.6 * dim.table.widest + 4, <double>most)
         and rows_across(plan, axis) >= ROWS_PER_TERM * terms
         and dim.target_length * run_after(plan, axis) >= plan.kernels.lanes
     ):
-        build_windows(plan.kernels, dim, OF_REALS, run_after(plan, axis), MOST_TERMS + 2, arena)
+        build_windows(plan.kernels, dim, OF_REALS, run_after(plan, axis), most + 2, arena)
 
 
 cdef void order_passes(Plan* plan, const Extents* extents) noexcept nogil:
@@ -254,7 +258,8 @@ cdef double estimate_work(const Plan* plan, const Extents* extents) noexcept nog
     for k in range(plan.passes):
         d = plan.order[k]
         dim = &plan.dims[d]
-        taps = <double>dim.table.taps.begin[dim.target_length] / dim.target_length
+        taps = dim.table.taps.begin[dim.target_length] - dim.table.taps.begin[0]
+        taps /= dim.target_length
         if is_short(plan, d) and not dim.windows.begin:
             work += elements * 0.15
         elements *= <double>dim.target_length / extents.covered[d]
@@ -367,6 +372,18 @@ cdef void make_room(Plan* plan, const Extents* extents) noexcept nogil:
         buffer.length[d] = plan.dims[d].tile
 
 
+cdef bint is_cramped(const Plan* plan, const Extents* extents) noexcept nogil:
+    cdef int axis = plan.order[0], d
+    cdef double held = plan.room[1]
+    for d in range(plan.operands.ndim):
+        if plan.dims[d].line and d != axis:
+            held /= extents.window[d]
+    return held < 1 or (
+        min(held, <double>plan.dims[axis].tile) < 3
+        and plan.dims[axis].table.widest >= 3.5 * extents.ratio[axis] > 3.5
+    )
+
+
 cdef void skip_unread_rows(Plan* plan, Arena* arena) noexcept nogil:
     cdef const Dim* dim = &plan.dims[plan.order[1]]
     cdef int64_t taps = dim.table.taps.begin[dim.target_length], p
@@ -387,6 +404,7 @@ cdef void choose_first_kernel(Plan* plan, const Extents* extents, Arena* arena) 
         skip_unread_rows(plan, arena)
     if not plan.kernels.lanes or is_short(plan, d):
         return
+    plan.skips_rows = extents.ratio[d] > 1.25 * dim.table.widest
     if dim.table.widest >= max(3.5 * extents.ratio[d], <double>LEAST_SHARED_TAPS):
         plan.new_rows = <int64_t>ceil(extents.ratio[d])  # each row is read by 3.5 outputs or more
     if plan.operands.source_format == plan.operands.target_format == U8:
@@ -425,8 +443,10 @@ cdef void plan_tiles(Plan* plan, Arena* arena) noexcept nogil:
     )
     choose_strips(plan, &extents)
     make_room(plan, &extents)
+    plan.is_cramped = plan.passes > 1 and is_cramped(plan, &extents)
     plan.fixed.pairs, plan.new_rows, plan.tasks = 0, 0, 1
     plan.is_read = NULL
+    plan.skips_rows = False
     if not plan.stages_source:
         choose_first_kernel(plan, &extents, arena)
     for d in range(plan.operands.ndim):

@@ -74,9 +74,11 @@ cdef struct Plan:
     int passes
     int order[MAX_DIMS]  # the dimension of each pass
     bint stages_source, stages_target  # by way of a buffer of reals
+    bint is_cramped  # a buffer holds so few outputs of the first pass that work is repeated
     int crossing  # -1, or a dimension that is adjacent only in the array that is staged
     FixedTaps fixed  # for a first pass from bytes to bytes; else it has no pairs
     int64_t new_rows  # of the first pass, as in Rows
+    bint skips_rows  # the first pass leaves many of its inputs unread
     const uint8_t* is_read  # NULL, or which inputs of the second pass have any weight
     # The reals of the buffer that each pass reads, and its place in the scratch. After the last
     # pass comes one more, which stores.
