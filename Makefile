@@ -57,7 +57,7 @@ $(RUN):
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.%: requirements/%.txt | $(RUN)
-	$(RUN) -m pip install --quiet -r $<
+	$(RUN) -m pip install --quiet --no-compile -r $<
 	@touch $@
 
 $(VENV)/.built: $(KERNELS) setup.py pyproject.toml $(call needs,build)

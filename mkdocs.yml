@@ -12,6 +12,7 @@ nav:
   - Using pywarp:
       - Switching from SciPy: ndimage.md
       - Conventions: conventions.md
+      - Matrices and deformations: geometry.md
       - Gradients: gradients.md
       - Examples: examples.md
       - SciPy, PyTorch and Dask: adapters.md

@@ -134,7 +134,8 @@ def grid_rows(name, shape, mode="bilinear"):
 def warp_rows():
     x, matrix = noise(8192, 8192), np.array([[0.96, -0.26, 1200], [0.26, 0.96, -900]])
     on_device = cp.asarray(matrix)
-    coords = cp.indices(x.shape, "f4") + noise(2, *x.shape) * 4
+    field = cp.rint(noise(2, *x.shape) * 4096) / 1024  # which float32 adds to an index exactly
+    coords = cp.indices(x.shape, "f4") + field
     for method, order in (("nearest", 0), ("linear", 1), ("spline3", 3)):
         theirs = {"order": order, "mode": "grid-constant"}
         yield Row(
@@ -142,6 +143,12 @@ def warp_rows():
             x,
             lambda m=method: pywarp.warp(x, matrix, method=m),
             {"cupyx": lambda o=theirs: ndimage.affine_transform(x, on_device, **o)},
+        )
+        yield Row(
+            f"deform {method}",
+            x,
+            lambda m=method: pywarp.deform(x, field, method=m),
+            {"cupyx": lambda o=theirs: ndimage.map_coordinates(x, coords, **o)},
         )
         yield Row(
             f"sample {method}",

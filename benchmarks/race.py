@@ -21,6 +21,7 @@ NEAR_FLOOR = 1.25
 GROUPS = {
     "everyday calls": ("everyday/",),
     "large jobs": ("core/", "resize/", "warp/"),
+    "registration's steps": ("deform/",),
     "SciPy's calls": ("ndimage/",),
 }
 

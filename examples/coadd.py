@@ -19,9 +19,8 @@ NOISE = 0.04
 
 def rigid(pose: np.ndarray, size: int, shape: tuple[int, ...]) -> np.ndarray:
     """From a sky of `shape` to a frame. A pose is a turn, in pixels at the edge, and a shift."""
-    angle = pose[0] / (size / 2)
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    return np.column_stack([turn, size / 2 + pose[1:] - turn @ shape / 2])
+    degrees = np.degrees(pose[0] / (size / 2))
+    return pywarp.matrices.affine((size, size), shape, rotate=degrees, translate=pose[1:])
 
 
 def observe(sky: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -32,7 +31,7 @@ def observe(sky: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndar
     poses[0] = reported[0] = 0
     frames = np.empty((FRAMES, size, size), ">f4")
     for frame, pose in zip(frames, poses, strict=True):
-        to_sky = np.linalg.inv(np.vstack([rigid(pose, size, sky.shape), [0, 0, 1]]))
+        to_sky = np.linalg.inv(rigid(pose, size, sky.shape))
         frame[:] = ndimage.affine_transform(sky, to_sky, output_shape=frame.shape)
     frames += rng.normal(0, NOISE, frames.shape)
     frames[rng.random(frames.shape) < 0.003] = np.nan

@@ -41,8 +41,8 @@ def pyramid(fixed: np.ndarray, moving: np.ndarray) -> list[np.ndarray]:
 
 
 def unit_to_pixels(size: int) -> np.ndarray:
-    """Parameters are kept in units in which every level spans -1 to 1."""
-    return np.array([[size / 2, 0, (size - 1) / 2], [0, size / 2, (size - 1) / 2], [0, 0, 1]])
+    """Parameters are kept in units in which every level is 1 wide."""
+    return pywarp.matrices.resizing((size, size), (1, 1))
 
 
 def in_pixels(affine: np.ndarray, size: int) -> np.ndarray:
@@ -51,8 +51,7 @@ def in_pixels(affine: np.ndarray, size: int) -> np.ndarray:
 
 
 def positions(affine: np.ndarray, controls: np.ndarray, size: int) -> np.ndarray:
-    matrix = in_pixels(affine, size)
-    coords = np.tensordot(matrix[:, :2], np.indices((size, size)), 1) + matrix[:, 2, None, None]
+    coords = pywarp.matrices.positions(in_pixels(affine, size), (size, size))
     return coords + pywarp.resize(controls * (size / 2), (size, size), **SPREADING)
 
 
@@ -65,7 +64,7 @@ def affine_cost(
     by_matrix = pywarp.warp_backward_matrix(
         2 * residual / residual.size, moving, matrix, **SAMPLING
     )
-    return np.mean(residual**2), (size / 2 * by_matrix @ np.linalg.inv(frame).T).ravel()
+    return np.mean(residual**2), (size * by_matrix @ np.linalg.inv(frame).T).ravel()
 
 
 def deformable_cost(

@@ -13,6 +13,7 @@ from scipy import ndimage
 from scipy.sparse.linalg import lsqr
 
 import pywarp
+from pywarp.matrices import affine
 
 FRAMES = 16
 ZOOM = 3
@@ -20,29 +21,26 @@ NOISE = 0.005
 
 
 def shoot(scene: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The frames, and the position in the scene of each of their subpixels."""
-    rng = np.random.default_rng(0)
-    angles, shifts = rng.normal(0, 0.01, (FRAMES, 1, 1)), rng.uniform(-3, 3, (2, FRAMES, 1, 1))
-    angles[0] = shifts[:, 0] = 0
-    centre, small = (len(scene) - 1) / 2, len(scene) // ZOOM
-    v, u = np.indices(scene.shape) - centre
-    cos, sin = np.cos(angles), np.sin(angles)
-    coords = np.array([cos * v - sin * u, sin * v + cos * u]) + centre + shifts
-    views = ndimage.map_coordinates(scene, coords, mode="reflect")
+    """The frames, and the matrix from each one's subpixels to the scene."""
+    rng, small = np.random.default_rng(0), len(scene) // ZOOM
+    angles, shifts = rng.normal(0, 0.6, FRAMES), rng.uniform(-3, 3, (FRAMES, 2))
+    angles[0] = shifts[0] = 0
+    poses = zip(angles, shifts, strict=True)
+    matrices = np.array([affine(scene.shape, rotate=a, translate=s) for a, s in poses])
+    views = np.array([ndimage.affine_transform(scene, m, mode="reflect") for m in matrices])
     frames = views.reshape(FRAMES, small, ZOOM, small, ZOOM).mean((2, 4))
-    return frames + rng.normal(0, NOISE, frames.shape), coords
+    return frames + rng.normal(0, NOISE, frames.shape), matrices
 
 
 def main(size: int = 384, output: Path = Path("super_resolution.png")) -> dict[str, float]:
     """`size` is a multiple of ZOOM, up to 384."""
     scene = skimage.data.camera()[60 : 60 + size, 120 : 120 + size] / 255
-    frames, coords = shoot(scene)
+    frames, matrices = shoot(scene)
 
-    motion = pywarp.linear_operator(
-        pywarp.sample, scene.shape, coords, method="cubic", boundary="symmetric"
-    )
+    options = {"axes": (1, 2), "method": "cubic", "boundary": "symmetric"}
+    motion = pywarp.linear_operator(pywarp.warp, (1, *scene.shape), matrices, **options)
     sensor = pywarp.linear_operator(
-        pywarp.resize, coords.shape[1:], frames.shape[1:], axes=(1, 2), method="area"
+        pywarp.resize, motion.output_shape, frames.shape[1:], axes=(1, 2), method="area"
     )
     enlarged = pywarp.resize(frames[0], scene.shape, method="lanczos3")
     # lsqr damps towards its starting point, which keeps the noise from growing.

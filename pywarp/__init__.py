@@ -1,8 +1,10 @@
 """Image and volume resampling with exact gradients, on NumPy and CuPy arrays."""
 
+from . import matrices as matrices
 from ._adapters.linear_operator import linear_operator
 from ._core.errors import InvalidType
 from ._ops.blocks import assemble_2d, assemble_2d_backward, shift, shift_backward
+from ._ops.deform import deform, deform_backward, deform_backward_field, deform_backward_matrix
 from ._ops.grid_sample import grid_sample, grid_sample_backward, grid_sample_backward_grid
 from ._ops.regions import (
     roi_align,
@@ -33,6 +35,10 @@ __all__ = [
     "__version__",
     "assemble_2d",
     "assemble_2d_backward",
+    "deform",
+    "deform_backward",
+    "deform_backward_field",
+    "deform_backward_matrix",
     "get_num_threads",
     "grid_sample",
     "grid_sample_backward",

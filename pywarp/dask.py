@@ -112,6 +112,7 @@ def warp(
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
     fill: Any = 0,
+    derivative: int | Sequence[int] | None = None,
     dtype: Any = None,
 ) -> Array:
     """Apply an affine or projective map to one to three axes of a Dask array.
@@ -122,7 +123,7 @@ def warp(
         With NumPy chunks of known size.
     matrix : numpy.ndarray
         As in `pywarp.warp`. It shapes the graph, so it cannot be lazy.
-    shape, axes, method, boundary, fill, dtype
+    shape, axes, method, boundary, fill, derivative, dtype
         As in `pywarp.warp`, but "spline2" to "spline5" need one chunk along each spatial axis.
 
     Returns
@@ -139,7 +140,7 @@ def warp(
     """
     chunks.expect_array("x", x, dtypes.NUMERIC)
     matrix = arrays.beside(arrays.HOST, "matrix", matrix, dtypes.REAL)
-    spec = warp_op.spec(x, matrix, shape, axes, method, boundary, fill, dtype)
+    spec = warp_op.spec(x, matrix, shape, axes, method, boundary, fill, derivative, dtype)
     points.expect_finite(matrix)
     # A copy, as the caller's may change before Dask runs.
     return warping.warped(x, np.array(matrix, np.float64), spec)

@@ -2,8 +2,8 @@
 
 The functions have the signatures of their namesakes in `pywarp`, less `out`. Tensors are not
 copied, and CUDA tensors run on their own device, in PyTorch's current stream. Coordinates, grids,
-matrices and boxes get gradients if they are tensors, and may also be constants such as lists.
-Any other number may be a 0-d tensor, and a shape a 1-D one.
+fields, matrices and boxes get gradients if they are tensors, and may also be constants such as
+lists. Any other number may be a 0-d tensor, and a shape a 1-D one.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ from ._core.errors import public
 
 __all__ = [
     "assemble_2d",
+    "deform",
     "grid_sample",
     "resize",
     "resize_images",
@@ -267,6 +268,7 @@ def warp(
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
     fill: Any = 0,
+    derivative: int | Sequence[int] | None = None,
     dtype: Any = None,
 ) -> Tensor:
     """Apply an affine or projective map. Twice differentiable by `matrix`.
@@ -277,7 +279,7 @@ def warp(
         Floating, complex or integer.
     matrix : Tensor
         From output index to input position, or a stack of such. It may stay on the host.
-    shape, axes, method, boundary, fill
+    shape, axes, method, boundary, fill, derivative
         As in `pywarp.warp`.
     dtype : torch.dtype or numpy.dtype, optional
         The result's dtype. An integer image needs a floating one to give gradients.
@@ -302,6 +304,57 @@ def warp(
         method=method,
         boundary=boundary,
         fill=fill,
+        derivative=derivative,
+        dtype=dtype,
+    )
+
+
+@public
+def deform(
+    x: Tensor,
+    field: Tensor | Sequence[Any],
+    matrix: Tensor | Sequence[Any] | None = None,
+    *,
+    axes: int | Sequence[int] | None = None,
+    method: str = "linear",
+    boundary: str | Sequence[str] = "constant",
+    fill: Any = 0,
+    derivative: int | Sequence[int] | None = None,
+    dtype: Any = None,
+) -> Tensor:
+    """Apply a field of displacements, then perhaps a matrix. Twice differentiable by both.
+
+    Parameters
+    ----------
+    x : Tensor
+        Floating, complex or integer.
+    field, matrix, axes, method, boundary, fill, derivative
+        As in `pywarp.deform`.
+    dtype : torch.dtype or numpy.dtype, optional
+        The result's dtype. An integer image needs a floating one to give gradients.
+
+    Returns
+    -------
+    Tensor
+        `x`, with the field's lengths on `axes`.
+
+    Examples
+    --------
+    >>> import torch, pywarp.torch
+    >>> field = torch.tensor([[0.5, 0.5]], requires_grad=True)
+    >>> pywarp.torch.deform(torch.tensor([2.0, 4.0, 8.0]), field).sum().backward()
+    >>> field.grad
+    tensor([[2., 4.]])
+    """
+    return autograd.apply(
+        "deform",
+        x,
+        *([field] if matrix is None else [field, matrix]),
+        axes=axes,
+        method=method,
+        boundary=boundary,
+        fill=fill,
+        derivative=derivative,
         dtype=dtype,
     )
 

@@ -32,6 +32,24 @@ _WRONG_NUMBERS = {
         "pass",
         "ops/test_random.py",
     ),
+    "a matrix that is not transposed for the field's gradient": (
+        "_cpu/points/gradient.pyx",
+        "field.matrix[a][k]",
+        "field.matrix[k][a]",
+        _GRADIENTS,
+    ),
+    "a shared image that gets only the first item": (
+        "_cpu/points/scatter.pyx",
+        "range(image, image + sharers)",
+        "range(image, image + min(sharers, 1))",
+        "ops/test_deform.py",
+    ),
+    "a slab that keeps the first outputs' taps": (
+        "_cpu/separable/steps.pyx",
+        "dim.table.taps.begin + first, count",
+        "dim.table.taps.begin, count",
+        _ROUTES,
+    ),
     "a dropped tail of picks": (
         "_cpu/common/rows.pyx",
         "for k in range(n % 4):",
@@ -209,6 +227,12 @@ _FAST_PATHS_THAT_NEVER_RUN = {
         "row == unit\n",
         "row == unit[1:]\n",
         _ALIGNED,
+    ),
+    "no fused volumes": (
+        "_cpu/points/plans.pyx",
+        "2 <= axis.length < NEARBY",
+        "200 <= axis.length < NEARBY",
+        "cpu/test_volumes.py",
     ),
     "no panels of channels": ("_cpu/regions/calls.py", "channels < 3", "channels < 300", _ROUTES),
 }

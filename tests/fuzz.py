@@ -53,7 +53,7 @@ _DAMAGE = (
     lambda array: np.ma.array(array),
     lambda array: array.tolist(),
 )
-_ARRAYS = ("gy", "x", "im", "xs", "ys", "matrix", "grid", "rois")
+_ARRAYS = ("gy", "x", "im", "xs", "ys", "matrix", "field", "grid", "rois")
 
 
 def _check_damaged(pw, maker, call):
@@ -69,12 +69,12 @@ def _check_damaged(pw, maker, call):
     except Exception as error:
         error.add_note(repr(call))
         raise
-    if key in _ARRAYS:
+    if key in _ARRAYS and call.arguments[key] is not None:
         call = call.replace(**{key: np.asarray(call.arguments[key])})
     if key == "input_shape":
         call = call.replace(input_shape=tuple(np.atleast_1d(call.arguments[key]).tolist()))
     if key == "fill":
-        call = call.replace(fill=np.real_if_close(complex(call.arguments[key]))[()])
+        call = call.replace(fill=np.real_if_close(np.asarray(call.arguments[key], complex))[()])
     if call.arguments.get("derivative", 0) is None:
         call = call.without("derivative")
     assert_matches(call, actual, call.run(reference))

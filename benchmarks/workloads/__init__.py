@@ -4,13 +4,14 @@ A peer may differ from pywarp in convention (pixel centres, edge rule) where the
 `expected` always follows pywarp's own definition.
 """
 
-from . import blocks, everyday, points, regions, resizing, scipy_calls
+from . import blocks, deforming, everyday, points, regions, resizing, scipy_calls
 from .common import ALL, Workload, use_scale, use_threads
 
 __all__ = [
     "ALL",
     "Workload",
     "blocks",
+    "deforming",
     "everyday",
     "points",
     "regions",

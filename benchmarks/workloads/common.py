@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import onnx
 import onnxruntime
+import SimpleITK as sitk
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
@@ -33,6 +34,7 @@ class Workload:
 def use_threads(count: int) -> None:
     torch.set_num_threads(count)
     cv2.setNumThreads(count)
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(count)
 
 
 def use_scale(scale: float) -> None:

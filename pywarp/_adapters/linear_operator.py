@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
-import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core import check, dtypes, fills
 from .._core.backend import Array, Arrays
 from .._core.check import Shape
-from .._core.dtypes import DType
 from .._core.errors import public, unmet
 from .._core.specs import Abstract, Spec
 from .._engines.arrays import HOST
 from .._ops import sample
-from .._ops.table import OPERATORS, EngineWithGeometry, Operator
+from .._ops.table import OPERATORS, Operator
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
@@ -57,51 +56,22 @@ def _linear_arguments(f: Callable[..., Array], args: Any, kwargs: Any) -> dict[s
 
 
 def _call(operator: Operator, shape: Shape, options: dict[str, Any]) -> tuple[Spec, Arrays]:
-    """The geometry is copied, since the rows that are undefined must stay so."""
-    if operator.geometry == ("coords",):
-        *given, geometry = sample.adopted(HOST, options.pop("coords"))
+    """Leaves copies in `options`, since the operator must not change with its arguments."""
+    names = list(operator.geometry)
+    if "field" in names and options["matrix"] is None:
+        names.remove("matrix")
+    if names == ["coords"]:
+        coords, each = sample.adopted(HOST, options["coords"])
+        geometry = tuple(map(np.array, each))
+        given: list[Any] = [geometry if type(coords) is tuple else geometry[0]]
     else:
-        given = [operator.adopt(HOST, name, options.pop(name)) for name in operator.geometry]
+        given = [np.array(operator.adopt(HOST, name, options[name])) for name in names]
         geometry = tuple(given)
-    spec = operator.spec(Abstract(shape, dtypes.FLOAT64), *given, **options)
-    return spec, tuple(np.array(array) for array in geometry)
-
-
-def _undefined_rows(operator: Operator, spec: Spec, geometry: Arrays) -> Array:
-    if not geometry:
-        return np.empty(0, np.intp)
-    probe = cast(EngineWithGeometry, operator.engine).probe(spec)
-    found = operator.engine.apply(HOST, probe, np.zeros(probe.input_shape, "f"), geometry, None)
-    return np.flatnonzero(np.broadcast_to(np.isnan(found), spec.shape))
-
-
-def _product(
-    function: Callable[[Array], Array],
-    shape: Shape,
-    rows: int,
-    dtype: DType,
-    takes_complex: bool,
-    vectors: Array,
-) -> Array:
-    """Apply `function` to each flat vector, promoting as a matrix of `dtype` would."""
-    vectors = np.asarray(vectors, np.promote_types(vectors.dtype, dtype))
-    if vectors.dtype.type not in dtypes.INEXACT[0]:
-        raise unmet(f"vectors of {dtypes.INEXACT[1]}", vectors.dtype, within="linear_operator")
-
-    def one(vector: Array) -> Array:
-        array = vector.reshape(shape)
-        if takes_complex or array.dtype.kind != "c":
-            return function(array).ravel()
-        product = function(array.real).astype(array.dtype)
-        product.imag = function(array.imag)
-        return product.ravel()
-
-    if vectors.ndim == 1 or vectors.shape[-1] != math.prod(shape):  # a vector, or a column
-        return one(vectors)
-    products = np.empty((*vectors.shape[:-1], rows), vectors.dtype)  # SciPy 1.18 passes stacks
-    for index in np.ndindex(vectors.shape[:-1]):
-        products[index] = one(vectors[index])
-    return products
+    options.update(zip(names, given, strict=True))
+    rest = {name: value for name, value in options.items() if name not in names}
+    spec = operator.spec(Abstract(shape, dtypes.FLOAT64), *given, **rest)
+    options.update({name: copy.deepcopy(value) for name, value in rest.items()})
+    return spec, geometry
 
 
 @public
@@ -130,7 +100,7 @@ def linear_operator(
     -------
     scipy.sparse.linalg.LinearOperator
         On arrays flattened in C order: ``matvec`` is `f` and ``rmatvec`` its adjoint. A NaN
-        coordinate is a row of zeros.
+        coordinate is a row of zeros. It has `input_shape` and `output_shape`, and can be pickled.
 
     Examples
     --------
@@ -142,7 +112,7 @@ def linear_operator(
     array([4., 8.])
     """
     try:
-        from scipy.sparse.linalg import LinearOperator
+        from .flattened import flattened
     except ImportError as error:
         raise ImportError(
             "pywarp.linear_operator needs SciPy, the 'scipy' extra of pywarp-ops. "
@@ -155,21 +125,6 @@ def linear_operator(
     dtype = dtypes.result(dtypes.FLOAT64, dtypes.FLOAT64, dtype)
     dtypes.expect_family("dtype", dtype, dtypes.INEXACT)
     spec, geometry = _call(operator, shape, arguments)
-    undefined_rows = _undefined_rows(operator, spec, geometry)
-
-    def forward(x: Array) -> Array:
-        y = operator.engine.apply(HOST, spec._replace(dtype=x.dtype), x, geometry, None)
-        y.flat[undefined_rows] = 0
-        return y
-
-    def backward(gy: Array) -> Array:
-        return operator.engine.adjoint(HOST, spec, gy, geometry, None)
-
-    rows, columns = math.prod(spec.shape), math.prod(shape)
-    takes_complex = np.complex128 in operator.family[0]
-    return LinearOperator(
-        (rows, columns),
-        matvec=functools.partial(_product, forward, shape, rows, dtype, takes_complex),
-        rmatvec=functools.partial(_product, backward, spec.shape, columns, dtype, takes_complex),
-        dtype=dtype,
-    )
+    arguments["dtype"] = dtype
+    remake = functools.partial(linear_operator, f, shape, **arguments)
+    return flattened(operator, spec, geometry, dtype, remake)

@@ -84,7 +84,7 @@ class Backend(Protocol):
     def gather_points(
         self, spec: Points, image: Array, geometry: Arrays, values: Array, in_float64: bool
     ) -> int:
-        """`geometry` is the matrices, or else an array of coordinates for each spatial axis.
+        """`geometry` is any coordinates or field, an array to a spatial axis; then any matrices.
 
         The arrays, and not the spec, say what the dtypes are.
         """
@@ -104,11 +104,12 @@ class Backend(Protocol):
         geometry: Arrays,
         values: Array,
         gradient: Array,
+        by_matrix: bool,
         in_float64: bool,
     ) -> int:
-        """Writes `gradient`: C-ordered, aligned, native, and float32 or float64.
+        """Writes each item's `gradient`: C-ordered, aligned, native, and float32 or float64.
 
-        It is laid out as the grid or the matrices are, or else as ``(axes, *points)``.
+        It is laid out as a grid or a matrix is, or else as ``(axes, *points)``.
         """
 
     def gather_regions(

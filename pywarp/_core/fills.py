@@ -72,11 +72,11 @@ def has_imaginary_part(fill: Fill) -> bool:
     return bool(np.any(fill.imag))
 
 
-def by_channel(colour: Colour, image: Any, axes: Shape, per_item: bool) -> Colour:
+def by_channel(colour: Colour, image: Any, axes: Shape, items: Shape) -> Colour:
     """For each item, then each channel in the order of the image's memory: its parts' fills."""
-    channels = [a for a in range(per_item, image.ndim) if a not in axes]
-    order = [*range(per_item), *sorted(channels, key=lambda a: -abs(image.strides[a])), *axes]
-    return in_parts(colour, image.shape, axes, image.dtype, order)
+    channels = [a for a in range(len(items), image.ndim) if a not in axes]
+    order = [*range(len(items)), *sorted(channels, key=lambda a: -abs(image.strides[a])), *axes]
+    return in_parts(colour, items + image.shape[len(items) :], axes, image.dtype, order)
 
 
 def in_parts(colour: Colour, shape: Shape, axes: Shape, dtype: DType, order: Any = None) -> Colour:

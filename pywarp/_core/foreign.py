@@ -45,8 +45,8 @@ def _expect_rows_first(name: str, value: Any) -> None:
         raise unmet(
             f"{name} is in array-axis order, rows first",
             f"a {type(value).__name__}, which counts x first",
-            "swap the axes: with order = [1, 0, 2] in 2-D, "
-            f"pass numpy.asarray({name})[order][:, order]",
+            f"in 2-D, pywarp.matrices.from_opencv(numpy.asarray({name}), inverse_map=True) swaps "
+            "its axes; leave out inverse_map if it says where the picture moves to",
         )
 
 

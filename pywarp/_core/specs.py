@@ -17,7 +17,7 @@ SNAP = 1e-9  # a position this close to an integer is that integer; under a matr
 
 # These follow the enums of the back ends.
 CENTRES, CORNERS, FLOOR = range(3)
-LISTED, GRID, AFFINE, PROJECTIVE = range(4)
+LISTED, GRID, FIELD, AFFINE, PROJECTIVE = range(5)
 TIES_UP, TIES_AWAY, TIES_EVEN = range(3)
 
 
@@ -79,6 +79,9 @@ class Positions(NamedTuple):
     GRID
         One ``(items, *points, reversed axes)`` array. The position on axis `a` is
         ``(value + 1) * grid[a][0] + grid[a][1]``.
+    FIELD
+        One ``([items,] axes, *points)`` array, which is added to the output's index; then perhaps
+        matrices as below, which take that sum.
     AFFINE, PROJECTIVE
         One ``([items,] d or d + 1, d + 1)`` array, on the host or the device. A row gives
         ``((m0 * i0 + m1 * i1) + m2 * i2) + m3``, and the last row of a square one divides.
@@ -89,7 +92,7 @@ class Positions(NamedTuple):
     """
 
     kind: int
-    per_item: bool = False  # axis 0 of the image and the values has positions of its own
+    per_item: bool = False  # axis 0 of the values has positions of its own; the image's may be 1
     is_stacked: bool = False  # listed, in one array
     grid: tuple[tuple[float, float], ...] = ()
     # Under a matrix, for each axis: what is added to the output's index first, and (on the CPU)
@@ -111,6 +114,11 @@ class Points(NamedTuple):
     fill: Fill = 0  # a Python int is exact; a float is rounded as any other value is
     fills_undefined: bool | None = None  # else such a point is NaN; by default, for integers
     rounds_away: bool = False  # halves, in integer values; and a bool is true only from 1 on
+
+    @property
+    def items(self) -> Shape:
+        """Their number, or nothing if all share their positions."""
+        return self.shape[: self.positions.per_item]
 
 
 class Filtering(NamedTuple):

@@ -1,4 +1,4 @@
-"""The three passes of the points engine. The geometry is coordinates, a grid or matrices."""
+"""The three passes of the points engine. `Positions` says what the geometry is."""
 
 from __future__ import annotations
 
@@ -13,9 +13,11 @@ from .._core.dtypes import DType
 from .._core.errors import unmet
 from .._core.fills import Fill
 from .._core.methods import NEAREST
-from .._core.specs import AFFINE, GRID, Points
-from . import overflow, separable, spline, sums
+from .._core.specs import AFFINE, FIELD, GRID, LISTED, Points
+from . import copies, overflow, separable, spline, sums
 from .result import Result, is_plain
+
+_MOST_TERMS_HELD = 2**20
 
 
 def expect_finite(matrices: Array) -> None:
@@ -30,6 +32,12 @@ def _by_axis(spec: Points, geometry: Arrays) -> Arrays:
     if kind >= AFFINE:
         expect_finite(geometry[0])
         return geometry
+    if kind == FIELD:
+        field, *matrices = geometry
+        for matrix in matrices:
+            expect_finite(matrix)
+        items = (slice(None),) * (field.ndim - 1 - len(spec.axes))
+        return (*[field[(*items, a)] for a in range(len(spec.axes))], *matrices)
     if kind == GRID:
         return tuple([geometry[0][..., k] for k in reversed(range(len(spec.axes)))])
     if spec.positions.is_stacked:
@@ -40,18 +48,19 @@ def _by_axis(spec: Points, geometry: Arrays) -> Arrays:
 def _without_idle_axis(spec: Points, geometry: Arrays) -> tuple[Points, Arrays]:
     """An axis of a volume that the matrices leave alone holds channels, which share positions."""
     matrices, rule = geometry[0], spec.sampling
-    if spec.positions.kind != AFFINE or type(matrices) is not np.ndarray or not matrices.size:
+    if spec.positions.kind < AFFINE or type(matrices) is not np.ndarray or not matrices.size:
         return spec, geometry
     if not (rule.method.interpolates or rule.method.is_prefiltered):  # it smooths even that axis
         return spec, geometry
-    for a, row in enumerate((matrices[0] if matrices.ndim == 3 else matrices).tolist()):
+    for a, row in enumerate((matrices[0] if matrices.ndim == 3 else matrices)[:3].tolist()):
         unit, axis = [k == a for k in range(4)], spec.axes[a]
         if (
             row == unit
             and spec.shape[axis] == spec.input_shape[axis]
             and not (rule.derivative[a] or spec.positions.origins)
             and (matrices[..., a, :] == unit).all()
-            and (matrices[..., a] == unit[:3]).all()
+            and (matrices[..., :3, a] == unit[:3]).all()
+            and (matrices[..., 3:, :] == (0, 0, 0, 1)).all()
         ):
             axes, boundaries, derivative = (
                 own[:a] + own[a + 1 :] for own in (spec.axes, rule.boundaries, rule.derivative)
@@ -64,7 +73,7 @@ def _without_idle_axis(spec: Points, geometry: Arrays) -> tuple[Points, Arrays]:
 
 def probe(spec: Points) -> Points:
     """The least call that gives NaN, on zeros, at just the points that are undefined."""
-    items = spec.input_shape[:1] if spec.positions.per_item else ()
+    items = spec.items
     input_shape = items + (1,) * (len(spec.input_shape) - len(items))
     shape = [n if a in spec.point_axes or a < len(items) else 1 for a, n in enumerate(spec.shape)]
     rule = spec.sampling._replace(method=NEAREST, derivative=(0,) * len(spec.axes))
@@ -160,16 +169,17 @@ def _differentiate(
     image: Array,
     geometry: Arrays,
     by_geometry: Array,
-    in_float64: bool,
+    *how: bool,
 ) -> int:
+    """`how` is the back end's last arguments."""
     fill, is_complex = spec.fill, image.dtype.kind == "c"
     if gy.dtype.kind == "c" and not is_complex and fills.has_imaginary_part(fill):
         # That part of the image is zero, and has only its edge to add.
         parts = backend.empty((2, *by_geometry.shape), by_geometry.dtype)
         zeros, imaginary = _imaginary_parts(backend, image, gy)
-        flags = _differentiate(backend, spec, gy.real, image, geometry, parts[0], in_float64)
+        flags = _differentiate(backend, spec, gy.real, image, geometry, parts[0], *how)
         spec = spec._replace(fill=fill.imag)
-        flags |= _differentiate(backend, spec, imaginary, zeros, geometry, parts[1], in_float64)
+        flags |= _differentiate(backend, spec, imaginary, zeros, geometry, parts[1], *how)
         separable.add_up(backend, parts, by_geometry[None])
         return flags
     if gy.dtype.kind != "c":
@@ -179,26 +189,69 @@ def _differentiate(
     flags = 0
     if spec.sampling.method.is_prefiltered:
         image, flags = spline.coefficients(backend, spec, image, dtypes.FLOAT64)
-    return flags | backend.differentiate_points(spec, image, geometry, gy, by_geometry, in_float64)
+    return flags | backend.differentiate_points(spec, image, geometry, gy, by_geometry, *how)
+
+
+def _write_gradient(
+    backend: Backend,
+    spec: Points,
+    gy: Array,
+    x: Array,
+    arrays: Arrays,
+    target: Array,
+    by_matrix: bool,
+) -> None:
+    def compute(image: Array, by_geometry: Array, fill: Fill) -> int:
+        own = spec._replace(fill=fill)
+        return _differentiate(backend, own, gy, image, arrays, by_geometry, by_matrix, True)
+
+    if _differentiate(backend, spec, gy, x, arrays, target, by_matrix, False):
+        overflow.mend(x, target, spec.fill, compute)
+
+
+def _sum_gradients(
+    backend: Backend,
+    spec: Points,
+    gy: Array,
+    x: Array,
+    arrays: Arrays,
+    target: Array,
+    by_matrix: bool,
+) -> None:
+    """By an argument that the items share: a few items at a time, in float64."""
+    at_once, rank = min(max(_MOST_TERMS_HELD // target.size, 1), gy.shape[0]), len(spec.axes)
+    terms = backend.empty((1 + at_once, *target.shape), dtypes.FLOAT64)
+    total = backend.empty((1, *target.shape), dtypes.FLOAT64)
+    backend.zero(total)
+    for first in range(0, gy.shape[0], at_once):
+        some = slice(first, first + at_once)
+        image, fill = (
+            a[some] if getattr(a, "shape", ())[:1] == spec.items else a for a in (x, spec.fill)
+        )
+        own = [a[some] if a.ndim > (rank if k < rank else 2) else a for k, a in enumerate(arrays)]
+        part = spec._replace(input_shape=image.shape, shape=gy[some].shape, fill=fill)
+        held = terms[: 1 + part.shape[0]]
+        _write_gradient(backend, part, gy[some], image, tuple(own), held[1:], by_matrix)
+        copies.copy(backend, total, held[:1])
+        separable.add_up(backend, held, total)
+    copies.copy(backend, total, target[None])
 
 
 def gradient(
-    backend: Backend, spec: Points, gy: Array, x: Array, geometry: Arrays, out: Any
+    backend: Backend, spec: Points, gy: Array, x: Array, geometry: Arrays, out: Any, by: int = 0
 ) -> Array:
-    """In the geometry's shape; or as ``(axes, *points)``, if that is several arrays."""
-    arrays, shape = _by_axis(spec, geometry), geometry[0].shape
+    """In the shape of ``geometry[by]``. Listed arrays get one together, ``(axes, *points)``."""
+    arrays, shape, kind = _by_axis(spec, geometry), geometry[by].shape, spec.positions.kind
     check.expect("gy.shape", gy.shape, "==", spec.shape)
-    if spec.positions.kind < GRID:
+    if kind == LISTED:
         shape = (len(spec.axes), *(spec.shape[a] for a in spec.point_axes))
-    dtype = dtypes.gradient_by(*geometry)
+    dtype = dtypes.gradient_by(*(geometry if kind == LISTED else [geometry[by]]))
     result = Result(backend, shape, dtype, out, gy, (x, *geometry), dense=True)
     if not gy.size or spec.sampling.method.taps == 1:
         return result.zeros()
-
-    def compute(image: Array, by_geometry: Array, fill: Fill) -> int:
-        own = spec._replace(fill=fill)
-        return _differentiate(backend, own, gy, image, arrays, by_geometry, True)
-
-    if _differentiate(backend, spec, gy, x, arrays, result.target, False):
-        overflow.mend(x, result.target, spec.fill, compute)
+    by_matrix = kind >= AFFINE or by > 0
+    if spec.items and len(shape) == (2 if by_matrix else len(spec.axes) + 1):
+        _sum_gradients(backend, spec, gy, x, arrays, result.target, by_matrix)
+    else:
+        _write_gradient(backend, spec, gy, x, arrays, result.target, by_matrix)
     return result.deliver()

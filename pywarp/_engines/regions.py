@@ -65,7 +65,7 @@ def adjoint(backend: Backend, spec: Regions, gy: Array, geometry: Arrays, out: A
 
 
 def gradient(
-    backend: Backend, spec: Regions, gy: Array, x: Array, geometry: Arrays, out: Any
+    backend: Backend, spec: Regions, gy: Array, x: Array, geometry: Arrays, out: Any, by: int = 0
 ) -> Array:
     rois = _checked_boxes(spec, geometry)
     result = Result(backend, rois.shape, dtypes.gradient_by(rois), out, gy, (x, rois), dense=True)

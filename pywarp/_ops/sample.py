@@ -81,9 +81,7 @@ def spec(
     lengths = _broadcast_shape(coords) if type(coords) is tuple else coords.shape[1:]  # type: ignore[union-attr]
     shape, point_axes = sampling.with_points(input_shape, spatial, lengths)
     rule = sampling.rule(method, boundary, rank, own, derivative)
-    dtype = dtypes.result(own, own if derivative is None else dtypes.floating(own), dtype)
-    if derivative is not None and dtype.kind not in "fc":
-        raise unmet("a floating or complex result for a derivative", dtype)
+    dtype = sampling.result_dtype(own, derivative, dtype)
     fill = sampling.checked_fill(
         fill, dtype, input_shape, spatial, method * rule.method.is_prefiltered
     )

@@ -1,4 +1,4 @@
-"""What the specs of sample, warp, grid_sample and the image samplers share."""
+"""What the specs of sample, warp, deform, grid_sample and the image samplers share."""
 
 from __future__ import annotations
 
@@ -51,6 +51,28 @@ def rule(
     if len(orders) != rank or min(orders) < 0 or max(orders) > 2:
         raise unmet(f"derivative has an order from 0 to 2 for each of {rank} axes", orders)
     return plain._replace(derivative=orders)
+
+
+def result_dtype(own: DType, derivative: object, dtype: Any) -> DType:
+    if derivative is None:
+        return dtypes.result(own, own, dtype)
+    result = dtypes.result(own, dtypes.floating(own), dtype)
+    if result.kind not in "fc":
+        raise unmet("a floating or complex result for a derivative", result)
+    return result
+
+
+def with_items(input_shape: Shape, axes: Shape, stack: str, count: int, name: str) -> Shape:
+    """`input_shape`, with one image for each of the `count` items of the argument `stack`."""
+    if axes[0] == 0:
+        raise unmet(
+            f"axis 0 is not spatial, since {stack} is a stack",
+            f"axes == {axes}",
+            "to put one image under each, pass x[None] and count its axes from there",
+        )
+    if input_shape[0] != 1:
+        check.expect(f"{stack}.shape[0]", count, "==", input_shape[0], f"{name}[0]")
+    return (count, *input_shape[1:])
 
 
 def checked_fill(value: object, dtype: DType, shape: Shape, axes: Shape, filterer: str) -> Fill:

@@ -12,7 +12,7 @@ from .._core.specs import Spec
 from .._engines import arrays, points, separable, spline
 from .._engines import blocks as blocks_engine
 from .._engines import regions as regions_engine
-from . import blocks, grid_sample, regions, resize, sample, sample_2d, spline_filter, warp
+from . import blocks, deform, grid_sample, regions, resize, sample, sample_2d, spline_filter, warp
 
 
 class Engine(Protocol):
@@ -25,7 +25,7 @@ class Engine(Protocol):
 
 class EngineWithGeometry(Engine, Protocol):
     def gradient(
-        self, backend: Backend, spec: Any, gy: Array, x: Array, geometry: Arrays, out: Any
+        self, backend: Backend, spec: Any, gy: Array, x: Array, geometry: Arrays, out: Any, by: int
     ) -> Array: ...
 
     def probe(self, spec: Any) -> Any: ...
@@ -42,17 +42,15 @@ class Operator(NamedTuple):
     engine: Engine
     family: Family  # of the image
     image: str = "x"
-    geometry: tuple[str, ...] = ()  # in the engine's order
-    geometry_may_stay_on_host: bool = False
+    geometry: tuple[str, ...] = ()  # in the engine's order; deform's matrix may be left out
 
     def adopt(self, backend: Backend, name: str, value: Any) -> Array:
-        or_host = self.geometry_may_stay_on_host
-        return arrays.beside(backend, name, value, dtypes.REAL, or_host=or_host)
+        return arrays.beside(backend, name, value, dtypes.REAL, or_host=name in ("matrix", "rois"))
 
 
 _ANY, _FLOATING = dtypes.NUMERIC, dtypes.FLOATING
 _IMAGE_SAMPLER = points, _ANY, "im", ("ys", "xs")
-_OF_BOXES = regions_engine, _FLOATING, "x", ("rois",), True
+_OF_BOXES = regions_engine, _FLOATING, "x", ("rois",)
 
 OPERATORS = {
     operator.function.__name__: operator
@@ -62,7 +60,8 @@ OPERATORS = {
         Operator(blocks.shift, blocks.shift_spec, blocks_engine, _FLOATING),
         Operator(blocks.assemble_2d, blocks.assemble_spec, blocks_engine, _FLOATING),
         Operator(sample.sample, sample.spec, points, _ANY, "x", ("coords",)),
-        Operator(warp.warp, warp.spec, points, _ANY, "x", ("matrix",), True),
+        Operator(warp.warp, warp.spec, points, _ANY, "x", ("matrix",)),
+        Operator(deform.deform, deform.spec, points, _ANY, "x", ("field", "matrix")),
         Operator(spline_filter.spline_filter, spline_filter.spec, spline, _ANY),
         Operator(grid_sample.grid_sample, grid_sample.spec, points, _FLOATING, "x", ("grid",)),
         Operator(sample_2d.sample_nearest, sample_2d.nearest_spec, *_IMAGE_SAMPLER),

@@ -18,7 +18,10 @@ from . import sampling
 _POSITIONS = [[Positions(kind, False), Positions(kind, True)] for kind in (AFFINE, PROJECTIVE)]
 
 
-def _spatial_axes(axes: object, ndim: int, rows: int, columns: int) -> Shape:
+def spatial_axes(axes: object, ndim: int, matrix_shape: Shape) -> Shape:
+    if len(matrix_shape) != 2:
+        check.expect("matrix.ndim", len(matrix_shape), "in", (2, 3))
+    rows, columns = matrix_shape[-2:]
     rank = columns - 1
     if axes is None and rows == columns == ndim:
         hint = f"append a translation column, to make it {(ndim, ndim + 1)}"
@@ -44,31 +47,25 @@ def spec(
     method: Any,
     boundary: Any,
     fill: Any,
+    derivative: Any,
     dtype: Any,
     name: str = "x.shape",
 ) -> Points:
     input_shape, own, matrix_shape = x.shape, x.dtype, matrix.shape
-    is_stack = len(matrix_shape) != 2
-    if is_stack:
-        check.expect("matrix.ndim", len(matrix_shape), "in", (2, 3))
-    rows, columns = matrix_shape[-2], matrix_shape[-1]
-    spatial = _spatial_axes(axes, len(input_shape), rows, columns)
+    spatial, is_stack = spatial_axes(axes, len(input_shape), matrix_shape), len(matrix_shape) == 3
     check.spatial_lengths(name, input_shape, spatial)
+    whole, rank = input_shape, len(spatial)
     if is_stack:
-        if spatial[0] == 0:
-            raise unmet("axis 0 is not spatial, for a stack of matrices", f"axes == {spatial}")
-        check.expect("matrix.shape[0]", matrix_shape[0], "==", input_shape[0], f"{name}[0]")
-    if shape is None:
-        shape = input_shape
-    else:
-        shape = check.with_lengths(input_shape, spatial, check.lengths("shape", shape, columns - 1))
-    rule = sampling.rule(method, boundary, columns - 1, own)
-    dtype = dtypes.result(own, own, dtype)
-    positions = _POSITIONS[rows == columns][is_stack]
+        whole = sampling.with_items(input_shape, spatial, "matrix", matrix_shape[0], name)
+    if shape is not None:
+        whole = check.with_lengths(whole, spatial, check.lengths("shape", shape, rank))
+    rule = sampling.rule(method, boundary, rank, own, derivative)
+    dtype = sampling.result_dtype(own, derivative, dtype)
+    positions = _POSITIONS[matrix_shape[-2] > rank][is_stack]
     fill = sampling.checked_fill(
         fill, dtype, input_shape, spatial, method * rule.method.is_prefiltered
     )
-    return Points(input_shape, shape, dtype, spatial, spatial, positions, rule, fill)
+    return Points(input_shape, whole, dtype, spatial, spatial, positions, rule, fill)
 
 
 _recent_spec = Recent(spec, 2, points.shortcut)
@@ -92,6 +89,7 @@ def warp(
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
     fill: complex | Array = 0,
+    derivative: int | Sequence[int] | None = None,
     dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
@@ -107,31 +105,32 @@ def warp(
     matrix : array
         From output index to input position, in array-axis order: ``(d, d + 1)`` if affine,
         ``(d + 1, d + 1)`` if projective, where a zero denominator means +inf. A stack of
-        ``x.shape[0]`` matrices gives each item its own. It may stay on the host.
+        matrices gives each item along axis 0 its own; if that axis has length 1, each matrix
+        takes the one image. It may stay on the host.
     shape : sequence of int, optional
         The output's length on each of `axes`; by default the input's.
-    axes, method, boundary, fill, dtype
-        As in `sample`.
+    axes, method, boundary, fill, derivative, dtype
+        As in `sample`. A derivative is by the position in the input.
     out : array, optional
         Overwritten with the result, and returned.
 
     Returns
     -------
     array
-        `x`, with `shape` on `axes`.
+        `x`, with `shape` on `axes`, and an item for each matrix of a stack.
 
     Examples
     --------
     >>> pywarp.warp(np.array([[2.0, 4.0, 8.0]]), [[1, 0, 0], [0, 1, 0.5]])
     array([[3., 6., 4.]])
     """
-    arguments = x, matrix, shape, axes, method, boundary, fill, dtype
+    arguments = x, matrix, shape, axes, method, boundary, fill, derivative, dtype
     if out is None and (y := _recent_spec.result(arguments)) is not None:
         return y
     backend, x = arrays.first("x", x, dtypes.NUMERIC, method)
     matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
     dtype = dtype if out is None else dtypes.requested(dtype, out)
-    call = _recent_spec(x, matrix, shape, axes, method, boundary, fill, dtype)
+    call = _recent_spec(x, matrix, shape, axes, method, boundary, fill, derivative, dtype)
     return points.apply(backend, call, x, (matrix,), out)
 
 
@@ -144,6 +143,7 @@ def warp_backward(
     axes: Sequence[int] | None = None,
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
+    derivative: int | Sequence[int] | None = None,
     out: Array | None = None,
 ) -> Array:
     """Apply the exact adjoint of `warp`. This is not the inverse warp.
@@ -154,7 +154,7 @@ def warp_backward(
         The gradient by the forward result, in its shape.
     input_shape : tuple of int
         The whole shape of the forward input.
-    matrix, axes, method, boundary
+    matrix, axes, method, boundary, derivative
         As in `warp`.
     out : array, optional
         Overwritten with the result, and returned.
@@ -162,7 +162,7 @@ def warp_backward(
     Returns
     -------
     array
-        The gradient by `x`, in the dtype of `gy`.
+        The gradient by `x`, in the dtype of `gy`. An image that a stack shares gets their sum.
 
     Examples
     --------
@@ -172,7 +172,7 @@ def warp_backward(
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
     x = Abstract(check.input_shape(input_shape), gy.dtype)
     matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
-    call = spec(x, matrix, None, axes, method, boundary, 0, None, "input_shape")
+    call = spec(x, matrix, None, axes, method, boundary, 0, derivative, None, "input_shape")
     return points.adjoint(backend, _onto(gy, call), gy, (matrix,), out)
 
 
@@ -215,5 +215,5 @@ def warp_backward_matrix(
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
     x = arrays.beside(backend, "x", x, dtypes.NUMERIC, method=method)
     matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
-    call = spec(x, matrix, None, axes, method, boundary, fill, sampling.widest(x, gy))
+    call = spec(x, matrix, None, axes, method, boundary, fill, None, sampling.widest(x, gy))
     return points.gradient(backend, _onto(gy, call), gy, x, (matrix,), out)

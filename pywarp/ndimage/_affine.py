@@ -12,10 +12,10 @@ import numpy as np
 from .._core.backend import Array
 from .._core.boundaries import CUT, EDGE, SHORT_WRAP, UNMAPPED
 from .._core.check import Shape, with_lengths
+from .._core.degrees import cosine_and_sine
 from .._core.methods import Floats, Integers
 from . import _arguments, _engine, _slabs
 from ._arguments import Source, Target
-from ._degrees import cosine_and_sine
 
 _WILD = 1e100  # with smaller entries, no position overflows
 

@@ -39,6 +39,14 @@ CALLS = {
         call("sample_bilinear", im=random(4, 5, 2), **_POINTS),
         call("sample_lanczos", im=random(4, 5), **_POINTS),
         call("warp", x=random(4, 5), matrix=AFFINE, shape=(3, 4), method="cubic", boundary="wrap"),
+        call(
+            "deform",
+            x=random(1, 4, 5),
+            field=random(2, 2, 2, 3),
+            matrix=PROJECTIVE,
+            axes=(1, 2),
+            method="bspline3",
+        ),
         call("grid_sample", x=_BATCH, grid=1.2 * random(2, 2, 3, 2), mode="bicubic"),
         call(
             "roi_warping",

@@ -52,6 +52,31 @@ def test_matrices(name, boundary):
 
 
 @pytest.mark.usefixtures("route")
+@pytest.mark.parametrize("method", ["linear", "bspline4"])
+@pytest.mark.parametrize("name", ["identity", "turn", "ties", "shrink", "wild", "horizon"])
+def test_derivatives(name, method):
+    rng, x = np.random.default_rng(len(name)), noise((18, 20))
+    x[7, 9] = np.nan
+    for boundary, derivative in (("constant", (1, 0)), (("wrap", "edge"), (2, 1))):
+        options = {"method": method, "boundary": boundary, "derivative": derivative, "fill": 2.5}
+        assert_as_in_memory("warp", unevenly(x, rng), MATRICES[name], axes=(0, 1), **options)
+
+
+def test_a_slope_along_the_edge_takes_nothing_from_a_nan_fill(monkeypatch):
+    monkeypatch.setattr(warping, "_MODEST_WINDOW", 1)
+    lazy, matrix = da.from_array(noise((30, 30)), 3), [[9, 0, -0.5], [0, 9, 0.3]]
+    assert_as_in_memory("warp", lazy, matrix, (4, 4), derivative=(0, 1), fill=np.nan)
+
+
+@pytest.mark.parametrize("count", [0, 3])
+@pytest.mark.parametrize("chunks", [5, -1])
+def test_one_image_under_many_matrices(count, chunks):
+    matrices = MATRICES["turn"] + noise((count, 2, 3))
+    lazy = da.from_array(noise((1, 12, 14, 2)), chunks)
+    assert_as_in_memory("warp", lazy, matrices, (9, 8), axes=(1, 2), fill=(1, 2))
+
+
+@pytest.mark.usefixtures("route")
 @pytest.mark.parametrize("seed", range(25))
 def test_random_ranks_channels_and_stacks(seed):
     rng = np.random.default_rng(seed)

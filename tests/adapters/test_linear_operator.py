@@ -1,5 +1,7 @@
 """pywarp.linear_operator, against the dense matrix of the reference."""
 
+import pickle
+
 import numpy as np
 import pytest
 import scipy
@@ -67,6 +69,25 @@ def test_undefined_positions_are_rows_of_zeros(method):
     matrix = np.array([[0, 1, 0], [0, 0, 0], [0, 0, 1], [0, 0, 0]])
     assert_allclose(operator @ np.eye(3), matrix, atol=1e-12)
     assert_allclose(operator.H @ np.eye(4), matrix.T, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_its_shapes_and_its_pickle(name):
+    operator, matrix = operator_and_matrix(name, "c16")
+    shapes = CALLS[name].first.shape, CALLS[name].run(reference).shape
+    pickled = pickle.dumps(operator)
+    assert b"pywarp._" not in pickled
+    for one in (operator, pickle.loads(pickled), pickle.loads(pickle.dumps(operator.H)).T):
+        assert (one.input_shape, one.output_shape, one.dtype) == (*shapes, "c16")
+        assert_allclose(one @ np.eye(matrix.shape[1]), matrix, atol=1e-12)
+
+
+def test_a_field_needs_no_matrix():
+    field = np.array([[0.5, np.nan]])
+    operator = pywarp.linear_operator(pywarp.deform, (2,), field)
+    field[:] = 0
+    for one in (operator, pickle.loads(pickle.dumps(operator))):
+        assert_array_equal(one @ np.eye(2), [[0.5, 0.5], [0, 0]])
 
 
 def test_nan_pixels_are_not_hidden():

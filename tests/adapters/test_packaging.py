@@ -61,5 +61,6 @@ def test_missing_package_names_the_extra(monkeypatch, extra, missing):
 
 def test_missing_scipy_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.sparse.linalg", None)
+    monkeypatch.delitem(sys.modules, "pywarp._adapters.flattened", raising=False)
     with pytest.raises(ImportError, match=r'pip install "\.\[scipy\]"'):
         pywarp.linear_operator(pywarp.resize, (2,), (4,))

@@ -13,6 +13,7 @@ from tests.support.calls import call
 
 _SAMPLE = call("sample", x=random(4, 2, 3), coords=random(2, 5, high=4), axes=(0, 2), fill=0.7)
 _WARP = call("warp", x=random(4, 3), matrix=AFFINE, shape=(3, 2), method="cubic", fill=0.7)
+_DEFORM = call("deform", x=random(4, 3), field=random(2, 3, 2), method="cubic", fill=0.7)
 _STACK = _WARP.replace(x=random(2, 3, 2, 2), axes=(1, 2))
 _GRID = CALLS["grid_sample"].replace(x=random(2, 1, 2, 5), grid=1.2 * random(2, 1, 3, 2))
 TWICE_DIFFERENTIABLE = {
@@ -46,6 +47,13 @@ TWICE_DIFFERENTIABLE = {
     "warp with a colour": _STACK.replace(fill=[[0.3, -2], [1, 5]]),
     "warp volume": call("warp", x=random(2, 3, 2), matrix=np.eye(3, 4) + random(3, 4) / 3),
     "warp complex": _WARP.replace(x=random_complex(4, 3), method="spline3"),
+    "warp of one image": _STACK.replace(x=random(1, 3, 2, 2), matrix=AFFINE + random(2, 2, 3) / 9),
+    "deform": _DEFORM,
+    "deform affine": _DEFORM.replace(matrix=AFFINE),
+    "deform stack of fields": CALLS["deform"],
+    "deform stack of matrices": _DEFORM.replace(
+        x=random(2, 4, 3), matrix=PROJECTIVE + random(2, 3, 3) / 50, axes=(1, 2)
+    ),
     "grid zeros": _GRID,
     "grid border": _GRID.replace(mode="bilinear", padding_mode="border"),
     "grid reflection": _GRID.replace(padding_mode="reflection", align_corners=True),
@@ -105,6 +113,8 @@ def test_gradgradcheck_by_image_and_geometry(name):
 
 def test_a_derivative_can_be_differentiated():
     assert gradcheck(*as_function(_SAMPLE.replace(method="cubic", derivative=(1, 1))))
+    assert gradcheck(*as_function(_WARP.replace(derivative=(0, 1))))
+    assert gradcheck(*as_function(_DEFORM.replace(matrix=AFFINE, derivative=(1, 0))))
 
 
 @pytest.mark.parametrize(
@@ -115,8 +125,9 @@ def test_a_derivative_can_be_differentiated():
         _WARP.replace(matrix=np.vstack([AFFINE, [1, 1, -2]]), axes=(0, 1), boundary="wrap"),
         _GRID.replace(grid=np.full((2, 1, 1, 2), -0.5 - 1e-12), mode="bilinear"),
         _SAMPLE.replace(coords=np.array([[np.nan, 1.5, np.inf], [0.5, 0.5, 0.5]])),
+        _DEFORM.replace(field=np.array([[[np.nan, 1.5, np.inf]], [[0.5] * 3]]), matrix=AFFINE),
     ],
-    ids=["snapped", "horizon", "periodic horizon", "snapped grid", "not finite"],
+    ids=["snapped", "horizon", "periodic horizon", "snapped grid", "not finite", "a field"],
 )
 def test_kinks_and_undefined_positions(case):
     assert_both_routes_agree(case, random(*case.run(pywarp).shape))

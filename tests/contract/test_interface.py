@@ -26,8 +26,12 @@ WITH_OUT = {
     "sample": f"x, coords, {_SAMPLE}, fill=0, derivative=None, dtype=None",
     "sample_backward": f"gy, input_shape, coords, {_SAMPLE}, derivative=None",
     "sample_backward_coords": f"gy, x, coords, {_SAMPLE}, fill=0",
-    "warp": f"x, matrix, shape=None, {_SAMPLE}, fill=0, dtype=None",
-    "warp_backward": f"gy, input_shape, matrix, {_SAMPLE}",
+    "warp": f"x, matrix, shape=None, {_SAMPLE}, fill=0, derivative=None, dtype=None",
+    "warp_backward": f"gy, input_shape, matrix, {_SAMPLE}, derivative=None",
+    "deform": f"x, field, matrix=None, {_SAMPLE}, fill=0, derivative=None, dtype=None",
+    "deform_backward": f"gy, input_shape, field, matrix=None, {_SAMPLE}, derivative=None",
+    "deform_backward_field": f"gy, x, field, matrix=None, {_SAMPLE}, fill=0",
+    "deform_backward_matrix": f"gy, x, field, matrix, {_SAMPLE}, fill=0",
     "warp_backward_matrix": f"gy, x, matrix, {_SAMPLE}, fill=0",
     "spline_filter": "x, order=3, *, boundary, axes=None, fill=0, dtype=None",
     "spline_filter_backward": "gy, order=3, *, boundary, axes=None",
@@ -61,6 +65,7 @@ def test_public_names():
         "torch",
         "dask",
         "ndimage",
+        "matrices",
     } == expected
 
 
@@ -71,8 +76,8 @@ def test_signature(name):
     assert str(bare) == f"({SIGNATURES[name]})"
 
 
-def assert_examples_run(name):
-    text, scope = getattr(pywarp, name).__doc__, {"np": np, "pywarp": pywarp}
+def assert_examples_run(name, module=pywarp):
+    text, scope = getattr(module, name).__doc__, {"np": np, "pywarp": pywarp}
     examples = doctest.DocTestParser().get_doctest(text, scope, name, None, 0)
     results = doctest.DocTestRunner(verbose=False).run(examples)
     assert results.attempted
@@ -82,3 +87,8 @@ def assert_examples_run(name):
 @pytest.mark.parametrize("name", DOCUMENTED)
 def test_docstring_examples(name):
     assert_examples_run(name)
+
+
+@pytest.mark.parametrize("name", pywarp.matrices.__all__)
+def test_docstring_examples_of_matrices(name):
+    assert_examples_run(name, pywarp.matrices)

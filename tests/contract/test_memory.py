@@ -69,6 +69,16 @@ GENERAL = {
     ),
     "warp, uint8": lambda: call("warp", x=ones(4000, 4000, dtype="u1"), matrix=turn(2, 0.1)),
     "warp, a volume": lambda: call("warp", x=ones(200, 250, 250, dtype="u2"), matrix=turn(3, 0.1)),
+    "deform": lambda: call(
+        "deform", x=ones(200, 250, 250), field=ones(3, 200, 250, 250), matrix=turn(3, 0.1)
+    ),
+    "warp, one image under many matrices": lambda: call(
+        "warp",
+        x=ones(1, 3000, 3000),
+        matrix=np.array([turn(2, 0.1)] * 99),
+        shape=(99, 99),
+        axes=(1, 2),
+    ),
     "grid_sample": lambda: call(
         "grid_sample", x=ones(1, 16, 1000, 1000), grid=_points(1, 999, 999, 2, dtype="f4")
     ),

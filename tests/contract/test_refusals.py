@@ -27,12 +27,13 @@ def box(*row):
 RESIZES, IMAGES = "resize resize_backward", "resize_images resize_images_backward"
 SHIFTS, ASSEMBLES = "shift shift_backward", "assemble_2d assemble_2d_backward"
 SAMPLES = "sample sample_backward sample_backward_coords"
+DEFORMS = "deform deform_backward deform_backward_field deform_backward_matrix"
 WARPS = "warp warp_backward warp_backward_matrix"
 GRIDS = "grid_sample grid_sample_backward grid_sample_backward_grid"
 WARPINGS = "roi_warping roi_warping_backward roi_warping_backward_rois"
 ALIGNS = "roi_align roi_align_backward roi_align_backward_rois"
 DTCWT = " ".join(name for name in typical.NAMES if "xs" in typical.named(name).arguments)
-BOXES, GENERAL = f"{WARPINGS} {ALIGNS}", "resize sample warp"
+BOXES, GENERAL = f"{WARPINGS} {ALIGNS}", "resize sample warp deform"
 BATCHES = "resize_images shift assemble_2d roi_warping roi_align roi_align_backward_rois"
 BACKWARD = " ".join(name for name in typical.NAMES if "_backward" in name)
 ADJOINTS = " ".join(
@@ -247,6 +248,25 @@ REFUSALS = [
     (ALIGNS, {"sampling_ratio": 2**16 + 1}, "sampling_ratio <= 65536", "65537 > 65536"),
     (BACKWARD, {"gy": U1}, "gy.dtype is float16, float32", "uint8"),
     (ADJOINTS, {"input_shape": (2, -3, 9, 11)}, "input_shape[1] >= 0", "-3 < 0"),
+    (DEFORMS, {"field": zeros(7, 19, 2)}, "field is (2, *lengths)", "(7, 19, 2)", "if its last"),
+    (DEFORMS, {"field": zeros(2, 7)}, "field is (2, *lengths) or", "(2, 7)"),
+    (DEFORMS, {"field": zeros(2, 0, 19)}, "field.shape[1] >= 1", "0 < 1"),
+    (DEFORMS, {"field": zeros(2, 7, 19, dtype="c8")}, "field.dtype is real", "complex64"),
+    (DEFORMS, {"field": zeros(3, 2, 7, 19)}, "field.shape[0] == ", "3 != 2"),
+    (
+        DEFORMS,
+        {"field": zeros(2, 2, 7, 19), "matrix": zeros(3, 2, 3)},
+        "matrix.shape[0] == field.shape[0]",
+        "3 != 2",
+    ),
+    (DEFORMS, {"field": zeros(2, 2, 7, 19), "axes": (0, 1)}, "axis 0 is not spatial", "axes =="),
+    (DEFORMS, {"matrix": np.full((2, 3), np.inf)}, "matrix is finite", "inf"),
+    ("deform deform_backward", {"matrix": None, "axes": None}, "axes is given", "2 spatial axes"),
+    ("deform", {"matrix": None, "axes": (0, 1, 2, 3)}, "one to three spatial axes", "4"),
+    ("deform_backward_matrix", {"matrix": None}, "a matrix to differentiate by", "None"),
+    ("deform_backward deform_backward_field", {"gy": zeros(2, 3, 7, 18)}, "gy.shape == ", "(2, "),
+    ("warp deform", {"derivative": (1, 0), "dtype": "u1"}, "a floating or complex", "uint8"),
+    ("warp deform warp_backward deform_backward", {"derivative": (3, 0)}, "derivative has", "(3,"),
     (ADJOINTS, {"input_shape": None}, "input_shape is an integer", "None"),
 ]
 

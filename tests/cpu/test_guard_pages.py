@@ -86,6 +86,16 @@ def test_sample_and_warp(pw, dtype):
                     _check_family(pw, call("warp", **image, matrix=matrix, method=method))
 
 
+@pytest.mark.parametrize(
+    "lengths", [(2, 2, 2), (3, 4, 16), (2, 8, 6), (3, 5, 19), (16, 19), (4, 32)]
+)
+def test_fields(pw, lengths):
+    for real in ("f4", "f8"):
+        for matrix in ({}, {"matrix": turn(len(lengths), 0.01)}):
+            field = noise((len(lengths), *lengths), real)
+            _check_family(pw, call("deform", x=noise(lengths, "f4"), field=field, **matrix))
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8", "u1", "u2"])
 def test_planes_large_enough_for_the_fused_kernels(pw, dtype):
     for lengths in [(16, 16), (17, 32), (18, 37)]:

@@ -87,6 +87,21 @@ CASES = {
     "warp volume": lambda: call(
         "warp", x=noise((50, 60, 110), "u2"), matrix=turn(3, 0.1), boundary="edge"
     ),
+    "one image, many matrices": lambda: call(
+        "warp",
+        x=noise((1, 300, 200), "f4"),
+        matrix=np.array([turn(2, k / 9) for k in range(7)]),
+        axes=(1, 2),
+    ),
+    "deform volumes, one with NaN": lambda: call(
+        "deform",
+        x=np.stack([noise((90, 100, 100), "f4"), _spoiled().reshape(90, 100, 100)]),
+        field=3 * noise((3, 6, 30, 70), "f4"),
+        axes=(1, 2, 3),
+    ),
+    "deform one volume": lambda: call(
+        "deform", x=noise((50, 60, 70), "f4"), field=3 * noise((3, 50, 60, 70)), matrix=turn(3, 0.1)
+    ),
     "grid_sample": lambda: call(
         "grid_sample",
         x=noise((3, 5, 200, 250), "f4"),

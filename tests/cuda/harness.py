@@ -10,7 +10,20 @@ import numpy as np
 
 import pywarp
 
-_ARRAYS = ("x", "gy", "im", "xs", "ys", "grid", "coords", "out", "input", "coordinates", "output")
+_ARRAYS = (
+    "x",
+    "gy",
+    "im",
+    "xs",
+    "ys",
+    "grid",
+    "field",
+    "coords",
+    "out",
+    "input",
+    "coordinates",
+    "output",
+)
 _WIDEST_ACCESS = 16
 
 

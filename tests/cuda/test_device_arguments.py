@@ -24,6 +24,7 @@ def test_matrices_and_boxes_on_the_device(cupy, dtype):
     for forward in (
         call("warp", x=X, matrix=(MATRICES * 2).astype(dtype), axes=(2, 3)),
         call("warp", x=X, matrix=(MATRICES[0, :2] * 2).astype(dtype), axes=(2, 3)),
+        call("deform", x=X[:1], field=X[0] / 40, matrix=(MATRICES * 2).astype(dtype), axes=(2, 3)),
         call("roi_align", x=X, rois=ROIS.astype(dtype), output_shape=(2, 3), spatial_scale=0.9),
         call("roi_warping", x=X, rois=ROIS.astype(dtype), output_shape=(2, 3), spatial_scale=0.9),
     ):

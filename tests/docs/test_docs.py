@@ -17,7 +17,15 @@ from ..support import stored
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = ["README.md"] + [
     f"docs/{name}.md"
-    for name in ("index", "conventions", "gradients", "differences", "adapters", "ndimage")
+    for name in (
+        "index",
+        "conventions",
+        "geometry",
+        "gradients",
+        "differences",
+        "adapters",
+        "ndimage",
+    )
 ]
 COMING_FROM = "docs/coming-from.md"
 
@@ -93,13 +101,13 @@ def test_equivalent_calls(row, names):
 
 def test_every_library_has_a_table():
     libraries = {row.id.split("-")[0] for row in equivalents()}
-    assert libraries >= {"SciPy", "OpenCV", "PyTorch", "Pillow", "Chainer", "dtcwt"}
+    assert libraries >= {"SciPy", "skimage", "OpenCV", "PyTorch", "Pillow", "Chainer", "dtcwt"}
 
 
 def test_the_reference_lists_every_public_name():
     public = [
         f"{module.__name__}.{name}"
-        for module in (pywarp, pywarp.ndimage, pywarp.torch, pywarp.dask)
+        for module in (pywarp, pywarp.matrices, pywarp.ndimage, pywarp.torch, pywarp.dask)
         for name in module.__all__
         if name != "__version__"
     ]

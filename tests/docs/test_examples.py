@@ -37,6 +37,13 @@ def test_registration_reaches_a_fraction_of_a_pixel(run):
     assert errors["deformable"] < min(0.15, errors["affine"] / 5)
 
 
+def test_the_brain_is_registered_to_under_half_a_voxel(run, capsys):
+    errors = run("brain_registration", voxel=3)
+    assert errors["affine"] < errors["unregistered"] / 2
+    assert errors["deformable"] < min(0.5, errors["affine"] / 3)
+    assert "iteration 10" in capsys.readouterr().out
+
+
 def test_super_resolution_beats_enlarging_one_frame(run):
     psnr = run("super_resolution", size=96)
     assert psnr["all frames, lsqr"] > psnr["one frame, Lanczos"] + 4

@@ -42,6 +42,14 @@ def _warp_calls():
     yield call("warp", x=noise((4, 5, 3), "c16"), matrix=turn(3, 0.7, 1.2, -0.31), shape=(3, 4, 5))
 
 
+def _deform_calls():
+    projective = np.vstack([turn(2, 0.3, 1.1, -0.83), [0.013, -0.021, 1.1]])
+    stack, fields = np.array([projective, projective + 0.0123]), 2 * noise((2, 2, 5, 6))
+    yield call("deform", x=BATCH, field=fields, matrix=projective, axes=(2, 3))
+    yield call("deform", x=BATCH[:1], field=fields[0], matrix=stack, axes=(2, 3))
+    yield call("deform", x=noise((4, 5, 3), "c16"), field=2 * noise((3, 3, 4, 5)))
+
+
 def _calls(operator):
     """float64 calls with every option. No position is on a kink."""
     rois = boxes(BATCH.shape, 6, largest=1.3)
@@ -65,8 +73,9 @@ def _calls(operator):
         )
     elif operator == "assemble_2d":
         yield from _each(call(operator, x=noise((2, 20, 5, 7))), ksize=[1, 2, 3])
-    elif operator in ("sample", "warp"):
-        for forward in _sample_calls() if operator == "sample" else _warp_calls():
+    elif operator in ("sample", "warp", "deform"):
+        makers = {"sample": _sample_calls, "warp": _warp_calls, "deform": _deform_calls}
+        for forward in makers[operator]():
             yield from _each(forward, method=METHODS, boundary=BOUNDARIES)
     elif operator == "grid_sample":
         for x, grid in [
@@ -107,10 +116,12 @@ def _assert_differences(module, forward):
     """
     if "boundary" in forward.arguments:
         forward = forward.replace(fill=0.6 - 0.3j if forward.first.dtype.kind == "c" else 0.6)
-    y, names, step = forward.run(module), OPERATORS[forward.name][1], 1e-7
+    y, step, gradients = forward.run(module), 1e-7, {}
     gy = noise(y.shape, y.dtype, seed=1)
-    gradients = forward.gradient(gy).run(module)
-    for name, gradient in zip(names, gradients if len(names) > 1 else [gradients], strict=True):
+    for one in forward.family(gy)[2:]:
+        names, found = one.differentiated, one.run(module)
+        gradients.update(zip(names, found if len(names) > 1 else [found], strict=True))
+    for name, gradient in gradients.items():
         direction = noise(gradient.shape, seed=2)
         if name == "rois":
             assert not gradient[:, 0].any()

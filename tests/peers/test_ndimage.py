@@ -14,7 +14,7 @@ import scipy.special
 from astropy import units
 
 from pywarp import ndimage
-from pywarp.ndimage._degrees import cosine_and_sine
+from pywarp._core.degrees import cosine_and_sine
 
 from ..support.arrays import LAYOUTS, WRITABLE_LAYOUTS, noise
 

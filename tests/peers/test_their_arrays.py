@@ -101,10 +101,10 @@ def test_a_lazy_array_is_not_loaded():
 def test_transforms_that_count_x_first():
     matrix = transform.AffineTransform(translation=(1, 0))
     for theirs in (matrix, [matrix], transform.ProjectiveTransform(), Affine2D()):
-        with pytest.raises(InvalidType, match="counts x first\nHint: swap the axes"):
+        with pytest.raises(InvalidType, match="counts x first\nHint: in 2-D"):
             pywarp.warp(X[None], theirs, axes=(1, 2))
     with pytest.raises(InvalidType) as refusal:
         pywarp.warp_backward(X, X.shape, matrix)
-    names = {"numpy": np, "matrix": matrix, "order": [1, 0, 2]}
-    mended = eval(str(refusal.value).split("pass ")[1], names)
+    names = {"numpy": np, "pywarp": pywarp, "matrix": matrix}
+    mended = eval(str(refusal.value).split("in 2-D, ")[1].split(" swaps")[0], names)
     assert_allclose(pywarp.warp(X, mended, axes=(0, 1)), transform.warp(X, matrix), 0, 1e-14)

@@ -28,7 +28,7 @@ _FLOAT64 = 1024 * 2.0**-53
 # roundings of 1. That is this share of the 64 above. Each derivative has 4 times the coefficients.
 _LEAST_WEIGHT = 4 / 64
 
-_FLOAT32_POSITION = 1e-5  # pixels, granted to warp and grid_sample
+_FLOAT32_POSITION = 1e-5  # pixels, granted to warp, deform and grid_sample
 _SNAP = 1e-9  # pixels
 # A position is a sum of up to 4 products, here and in the reference: 8 roundings of its terms.
 _FLOAT64_POSITION = 8 * 2.0**-53
@@ -170,17 +170,17 @@ class Bounds:
         @quiet
         def total(prepare):
             result = np.zeros(self.expected.shape)
-            for part, sampler, slack, chain in pieces:
-                own, image, outside = prepare(sampler, slack, None if x is None else x[part])
-                outside = samplers.fill_of(part, outside, np.shape(x), sampler.axes)
+            for of_image, of_values, sampler, slack, of_geometry, chain in pieces:
+                own, image, outside = prepare(sampler, slack, None if x is None else x[of_image])
+                outside = samplers.fill_of(of_image, outside, np.shape(x), sampler.axes)
                 if call.kind == "forward":
-                    result[part] = own.forward(image, outside, derivative, float)
+                    result[of_values] = own.forward(image, outside, derivative, float)
                 elif call.kind == "adjoint":
-                    result[part] = own.adjoint(call.first[part], derivative)
+                    result[of_image] += own.adjoint(call.first[of_values], derivative)
                 else:
-                    target = result[part]
-                    by_position = own.gradient(call.first[part], image, outside)
-                    target[...] = np.reshape(chain(by_position), target.shape)
+                    target = result[of_geometry]
+                    by_position = own.gradient(call.first[of_values], image, outside)
+                    target += np.reshape(chain(by_position), target.shape)
             return result
 
         def nearby(sampler, _, image):
@@ -196,52 +196,55 @@ class Bounds:
             return _SizeSampler(sampler, axis, slack), image, fill
 
         yield self.precision * total(partial(moved, None))
-        if not pieces or pieces[0][1].method.startswith("nearest"):
+        if not pieces or pieces[0][2].method.startswith("nearest"):
             return
-        if pieces[0][1].method.startswith("spline"):
+        if pieces[0][2].method.startswith("spline"):
             # The prefilter reaches every pixel, and may be cut off where less than one of the 64
             # roundings is left of it.
             reach = call.first.max(initial=0) if call.kind == "adjoint" else total(brightest)
             yield self.precision / 64 * reach
         if call.kind == "gradient" or (call.kind == "forward" and np.any(derivative)):
             yield self.precision * total(nearby)
-        if call.operator in ("warp", "grid_sample"):
-            for axis in range(pieces[0][1].rank):
+        if call.operator in ("warp", "deform", "grid_sample"):
+            for axis in range(pieces[0][2].rank):
                 yield total(partial(moved, axis))
 
     def _pieces(self, call):
-        """For each Sampler: its part of the arrays, how far its positions may be off, and the
-        absolute chain rule from a gradient by them to that by the geometry."""
+        """For each Sampler: its parts of the image and of the values, how far its positions may
+        be off, its part of the geometry, and the absolute chain rule from them to that."""
         arguments = call.arguments
         image = arguments.get("x", arguments.get("im"))
         shape = arguments["input_shape"] if image is None else image.shape
         keys = ("axes", "method", "boundary", "mode", "padding_mode", "align_corners")
         options = {key: arguments[key] for key in keys if key in arguments}
         if call.operator == "sample":
-            yield ..., Sampler(shape, arguments["coords"], **options), None, lambda rows: rows
+            yield ..., ..., Sampler(shape, arguments["coords"], **options), None, ..., lambda r: r
         elif call.operator == "grid_sample":
             for k, (one, scale) in enumerate(samplers._grids(shape, arguments["grid"], **options)):
                 slack = self._slack(np.abs(one.positions) + np.c_[one.lengths])
-                yield k, one, slack, lambda rows, s=scale: (np.moveaxis(rows, 0, -1) * s)[..., ::-1]
-        elif call.operator == "warp":
+                yield k, k, one, slack, k, lambda r, s=scale: (np.moveaxis(r, 0, -1) * s)[..., ::-1]
+        elif call.operator in ("warp", "deform"):
             outputs = self.expected if call.kind == "forward" else call.first
-            matrix = np.abs(wide(arguments["matrix"]))
-            warps = samplers._warps(shape, arguments["matrix"], outputs.shape, **options)
-            for part, sampler, projection in warps:
-                own = matrix[part].reshape(matrix.shape[-2:])
-                yield part, sampler, *self._projected(own, *projection)
+            geometry = arguments.get("field"), arguments.get("matrix")
+            for item in samplers.items(shape, outputs.shape, *geometry, **options):
+                rest = self._projected(item, call.name.endswith("_field"))
+                yield item.image, item.values, item.sampler, *rest
         else:
             methods = {"nearest": "nearest_away", "bilinear": "linear", "lanczos": "raw_lanczos"}
             method, coords = methods[call.operator[7:]], (arguments["ys"], arguments["xs"])
-            yield ..., Sampler(shape, coords, (0, 1), method, "symmetric"), None, lambda r: r[::-1]
+            sampler = Sampler(shape, coords, (0, 1), method, "symmetric")
+            yield ..., ..., sampler, None, ..., lambda rows: rows[::-1]
 
     def _slack(self, terms):
         """However large its terms, a position is held to what the contract calls rounding noise."""
         return np.fmin(_FLOAT64_POSITION * terms, _SNAP) + _FLOAT32_POSITION * self.is_float32
 
     @quiet
-    def _projected(self, matrix, indices, denominator, positions):
-        rank, terms = len(positions), np.tensordot(matrix, indices, 1)
+    def _projected(self, item, by_field):
+        indices, denominator, positions = item.projection
+        rank, indices = len(positions), _absolute(indices)
+        matrix = np.eye(rank, rank + 1) if item.matrix is None else np.abs(item.matrix)
+        terms = np.tensordot(matrix, indices, 1)
         slack = self._slack(
             (terms[:rank] + np.abs(positions) * terms[rank:].sum(0)) / abs(denominator)
         )
@@ -251,9 +254,11 @@ class Bounds:
             if len(matrix) > rank:  # this row may use a position from before or after snapping
                 levers = np.abs(positions) + (slack + _SNAP) / self.precision
                 rows.append(weigh(np.array(rows), levers).sum(0))
+            if by_field:
+                return np.tensordot(matrix[:, :-1], rows, (0, 0))
             return [[weigh(index, row).sum() for index in indices] for row in rows]
 
-        return slack.reshape(rank, -1), chain
+        return slack.reshape(rank, -1), item.of_field if by_field else item.of_matrix, chain
 
 
 def fixed_point(call):

@@ -15,6 +15,7 @@ OPERATORS = {
     "sample_bilinear": ("coords", ["xs", "ys"]),
     "sample_lanczos": ("coords", ["xs", "ys"]),
     "warp": ("matrix", ["matrix"]),
+    "deform": ("field", ["field"]),
     "grid_sample": ("grid", ["grid"]),
     "roi_warping": ("rois", ["rois"]),
     "roi_align": ("rois", ["rois"]),
@@ -50,6 +51,11 @@ class Call(NamedTuple):
         if "_backward_" in self.name:
             return "gradient"
         return "adjoint" if self.name.endswith("_backward") else "forward"
+
+    @property
+    def differentiated(self):
+        """The names of the arguments that a gradient is by."""
+        return ["matrix"] if self.name.endswith("_matrix") else OPERATORS[self.operator][1]
 
     @property
     def first(self):
@@ -89,8 +95,11 @@ class Call(NamedTuple):
         return Call(f"{self.name}_backward_{OPERATORS[self.name][0]}", {"gy": gy, **rest})
 
     def family(self, gy):
-        """This forward call, its adjoint, and its gradient by geometry if it has one."""
-        return [self, self.adjoint(gy), *([self.gradient(gy)] if OPERATORS[self.name] else [])]
+        """This forward call, its adjoint, and any gradients by geometry."""
+        calls = [self, self.adjoint(gy), *([self.gradient(gy)] if OPERATORS[self.name] else [])]
+        if self.name == "deform" and "matrix" in self.arguments:
+            calls.append(Call("deform_backward_matrix", calls[-1].arguments))
+        return calls
 
 
 def call(name, **arguments):

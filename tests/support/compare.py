@@ -4,7 +4,6 @@ import numpy as np
 
 from . import reference
 from .bounds import Bounds, fixed_point
-from .calls import OPERATORS
 
 
 def _dtypes_of(value):
@@ -16,7 +15,7 @@ def _dtypes_of(value):
 def result_dtype(call):
     arguments, dtype = call.arguments, call.first.dtype
     if call.kind == "gradient":
-        names = OPERATORS[call.operator][1]
+        names = call.differentiated
         narrow = all(own.char in "ef" for name in names for own in _dtypes_of(arguments[name]))
         dtype = np.float32 if narrow else np.float64
     elif arguments.get("dtype") is not None:

@@ -127,8 +127,10 @@ class Maker:
             fills += [np.nan, np.inf]
         options = {"method": method, "boundary": self.pick(arrays.BOUNDARIES)}
         options["fill"], channels = self.pick([0, *fills]), np.delete(shape, axes or slice(None))
+        rank = len(shape) - len(channels)
+        if not self.poison and typed.get("dtype") not in arrays.INTEGERS and self.sometimes(5):
+            options["derivative"] = tuple(self.pick([0, 1, 2]) for _ in range(rank))
         if self.sometimes():
-            rank = len(shape) - len(channels)
             options["boundary"] = tuple(self.pick(arrays.BOUNDARIES) for _ in range(rank))
         if self.sometimes():
             lengths = [self.pick([n, n, 1]) for n in channels[self.pick([0, 1]) :]]
@@ -185,10 +187,7 @@ class Maker:
             coords = tuple(self.coordinates(values[a, ..., *cut]) for a, cut in enumerate(cuts))
         else:
             coords = self.coordinates(values)
-        options = self.interpolation(shape, axes)
-        if not self.poison and options.get("dtype") not in arrays.INTEGERS and self.sometimes():
-            options["derivative"] = tuple(self.pick([0, 1, 2]) for _ in lengths)
-        return call("sample", **options, coords=coords, axes=axes)
+        return call("sample", **self.interpolation(shape, axes), coords=coords, axes=axes)
 
     def _dtcwt(self, name):
         lengths, points = self.lengths(2), self.points(2)
@@ -217,19 +216,41 @@ class Maker:
             matrix = np.vstack([matrix, last])
         return self.spoiled(matrix, finite=True)
 
+    def _stacked(self, shape, axes):
+        """The image's shape, and the number of items: none, its own, or several that share it."""
+        if not (axes and axes[0] % len(shape) and shape[0] < 9 and self.flag()):
+            return shape, ()
+        return (1, *shape[1:]) if self.sometimes(3) else shape, shape[:1]
+
+    def _matrices(self, items, old, new):
+        rank, projective = len(old), self.sometimes()
+        matrices = [self._matrix(old, new, projective) for _ in np.ndindex(items)]
+        matrix = np.reshape(matrices, (*items, rank + projective, rank + 1))
+        if projective and self.sometimes(3):
+            matrix[..., -1, :] = np.eye(rank + 1)[-1]
+        return _cast(matrix, "f8" if self.poison else self.pick(_COORDINATE_DTYPES))
+
     def warp(self):
-        rank, projective = self.pick([2, 2, 2, 3, 3, 1]), self.sometimes()
+        rank = self.pick([2, 2, 2, 3, 3, 1])
         old, own = self.lengths(rank), not self.sometimes()
         new = self.lengths(rank, _TAILS) if own else old
         shape, axes = self.arranged(old, math.prod(new) * rank**2)
-        if axes and axes[0] % len(shape) and shape[0] < 9 and self.flag():
-            matrices = [self._matrix(old, new, projective) for _ in range(shape[0])]
-            matrix = np.reshape(matrices, (shape[0], rank + projective, rank + 1))
-        else:
-            matrix = self._matrix(old, new, projective)
-        matrix = _cast(matrix, "f8" if self.poison else self.pick(_COORDINATE_DTYPES))
-        options = self.interpolation(shape, axes)
+        shape, items = self._stacked(shape, axes)
+        matrix, options = self._matrices(items, old, new), self.interpolation(shape, axes)
         return call("warp", **options, matrix=matrix, shape=new if own else None, axes=axes)
+
+    def deform(self):
+        rank = self.pick([2, 2, 3, 3, 1])
+        old, new = self.lengths(rank), self.lengths(rank, _TAILS)
+        shape, axes = self.arranged(old, math.prod(new) * rank**2)
+        shape, items = self._stacked(shape, axes)
+        of_field, of_matrix = self.pick([(items, items), (items, ()), ((), items)])
+        geometry = {"matrix": self._matrices(of_matrix, old, new)} if self.flag() else {}
+        of_field = of_field if geometry else items
+        fields = [self.positions(old, new) - np.indices(new) for _ in np.ndindex(of_field)]
+        field = np.reshape(fields, (*of_field, rank, *new)) / (4 if geometry else 1)
+        field = field if self.poison else self.coordinates(field)
+        return call("deform", **self.interpolation(shape, axes), field=field, **geometry, axes=axes)
 
     def grid_sample(self):
         rank = self.pick([2, 2, 3])

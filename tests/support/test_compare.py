@@ -92,12 +92,12 @@ def test_an_error_in_the_smallest_element_is_noticed(name, dtype, error):
 @pytest.mark.parametrize(("dtype", "error"), ERRORS)
 def test_an_error_in_the_dark_beside_a_bright_part_is_noticed(name, dtype, error):
     one = typical.named(name, dtype, old=(9, 40), new=(7, 37))
-    if name == "warp_backward_matrix":  # one matrix would sum the bright part too
+    if name.endswith("_matrix"):  # one matrix would sum the bright part too
         one = one.replace(matrix=np.array([one.arguments["matrix"]] * 2))
     key = next(key for key in ("x", "im", "gy") if key in one.arguments)
     dark = _solved(one)
     image = one.arguments[key].copy()
-    if name == "warp_backward_matrix":
+    if name.endswith("_matrix"):
         image[0] *= 1e6
     else:
         np.moveaxis(image, 1 if name.startswith("sample_") and image.ndim == 3 else -1, 0)[:9] *= (
@@ -142,6 +142,7 @@ def _moved(one, distance):
     key = (OPERATORS[one.operator] or [None, ["xs"]])[1][0]
     geometry = one.arguments[key].copy()
     columns = {"coords": -1, "xs": ..., "matrix": (1, 2), "grid": (..., 0), "rois": np.s_[:, 1::2]}
+    columns["field"] = -1
     geometry[columns[key]] += distance * (2 / 11 if key == "grid" else 1)
     return one.replace(**{key: geometry})
 

@@ -22,6 +22,10 @@ def forward(operator, dtype="f4", old=(9, 11), new=(7, 19), channels=3):
         "assemble_2d": ({"ksize": 2}, (2, channels // 4, *old)),
         "sample": ({"coords": coords, "axes": (2, 3)}, resized),
         "warp": ({"matrix": turn(2, 0.3, 0.6, 1.23), "shape": new, "axes": (2, 3)}, resized),
+        "deform": (
+            {"field": coords - np.indices(new), "matrix": turn(2, 0.1, 0.9, 0.37), "axes": (2, 3)},
+            resized,
+        ),
         "grid_sample": ({"grid": as_grid(coords, old, 2)}, resized),
     }.get(operator, regions)
     return call(operator, x=x, **arguments), shape

@@ -40,6 +40,9 @@ class Footprint:
         self.matrix = matrix[:rank] if divides_by_one else matrix
         self.lengths = tuple(spec.input_shape[a] for a in spec.axes)
         self.method, self.boundaries = spec.sampling.method, spec.sampling.boundaries
+        self.derivative = spec.sampling.derivative
+        # A patch does not merge the taps on the fill, whose slopes may cancel.
+        self.suits_patches = not any(self.derivative) or bool(np.isfinite(spec.fill).all())
         self.is_projective = len(self.matrix) > rank
 
     @property
@@ -51,8 +54,7 @@ class Footprint:
 
     def positions(self, indices: Sequence[Sequence[int]]) -> Floats:
         """The engine's own, ``(axis, point)``, on a lattice. With one tap they are its pixels."""
-        lattice = np.reshape(np.meshgrid(*indices, indexing="ij"), (len(indices), -1))
-        return _cpu.matrix_positions(self.matrix, lattice, self.method.taps == 1)
+        return _cpu.matrix_positions(self.matrix, indices, self.method.taps == 1)
 
     @np.errstate(all="ignore")
     def _extremes(self, box: Box) -> Floats:
@@ -71,8 +73,8 @@ class Footprint:
     def spans(self, box: Box) -> list[range | None]:
         """A range that holds every tap on each axis, before the boundary; None if unbounded."""
         spans: list[range | None] = []
-        for row, position, boundary in zip(
-            self.matrix, self._extremes(box), self.boundaries, strict=False
+        for row, position, boundary, order in zip(
+            self.matrix, self._extremes(box), self.boundaries, self.derivative, strict=False
         ):
             if not boundary.repeats:
                 position = np.clip(position, 1 - _FAR, _FAR - 1)
@@ -80,10 +82,9 @@ class Footprint:
                 spans.append(None)
                 continue
             is_whole = not self.is_projective and not (row % 1).any()
-            halo = 0 if is_whole and self.method.interpolates else self.method.origin
-            spans.append(
-                range(math.floor(position.min()) - halo, math.ceil(position.max()) + halo + 1)
-            )
+            halo = 0 if is_whole and self.method.interpolates and not order else self.method.origin
+            last = math.floor(position.max()) + 1 if order else math.ceil(position.max())
+            spans.append(range(math.floor(position.min()) - halo, last + halo + 1))
         return spans
 
     def window(self, box: Box) -> Box:
@@ -102,7 +103,9 @@ class Footprint:
     def folded(self, axis: int, index: Integers) -> Integers:
         return self.boundaries[axis].fold(index, self.lengths[axis])
 
-    def _weighs(self, fraction: Floats, steps: Integers) -> Any:
+    def _weighs(self, axis: int, fraction: Floats, steps: Integers) -> Any:
+        if self.derivative[axis]:  # a tap that has no weight may have a slope
+            return True
         if self.method.interpolates:
             return (fraction != 0) | (steps == 0)
         return np.abs(steps - fraction) < (self.method.taps - self.method.is_halfway) / 2
@@ -123,7 +126,7 @@ class Footprint:
             if self.boundaries[axis].repeats:
                 whole = np.fmod(whole, self.boundaries[axis].period(self.lengths[axis]))
             pixel = self.folded(axis, whole.astype(np.int64)[:, None] + steps)
-            has_weight = is_defined[:, None] & self._weighs(fraction[:, None], steps)
+            has_weight = is_defined[:, None] & self._weighs(axis, fraction[:, None], steps)
             pixels.append(np.where(has_weight, pixel, NOT_READ))
         return np.array(pixels), fractions
 

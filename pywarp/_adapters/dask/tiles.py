@@ -105,7 +105,7 @@ def from_patches(tile: Tile, *taps: tuple[Any, Array]) -> Array:
     rank, width = len(tile.axes), tile.footprint.method.taps
     pixels, fractions = tile.footprint.taps_of(tile.box)
     channels = [length for axis, length in enumerate(tile.lengths) if axis not in tile.axes]
-    count, fill = pixels.shape[1], tile.spec.fill
+    count, fill, derivative = pixels.shape[1], tile.spec.fill, tile.footprint.derivative
     fill = fill.squeeze(tile.axes) if isinstance(fill, np.ndarray) else fill
     patches = np.full((count * width**rank, *channels), fill, _patch_dtype(tile))
     for where, values in taps:
@@ -118,9 +118,10 @@ def from_patches(tile: Tile, *taps: tuple[Any, Array]) -> Array:
         (1,) * rank,
         axes=range(1, rank + 1),
         method=tile.footprint.method.name,
+        derivative=derivative if any(derivative) else None,
         dtype=tile.spec.dtype,
     )
-    result[(pixels == NOT_READ).all(2).any(0)] = fill
+    result[(pixels == NOT_READ).all(2).any(0)] = 0 if any(derivative) else fill
     if tile.spec.dtype.kind in "fc":
         result[np.isnan(fractions[0])] = (
             complex(np.nan, np.nan) if tile.spec.dtype.kind == "c" else np.nan

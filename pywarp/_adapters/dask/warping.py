@@ -70,6 +70,7 @@ def _readings(
     footprint: Footprint, box: Box, edges: Sequence[Integers], most_pixels: int
 ) -> Iterator[_Reading]:
     window, count = footprint.window(box), math.prod(map(len, box))
+    most_taps = min(most_pixels, _MOST_PATCH_TAPS) * footprint.suits_patches
     if math.prod(map(len, window)) <= most_pixels:
         read = footprint.chunks_read(box, edges)
         by_axis = [
@@ -78,9 +79,7 @@ def _readings(
         ]
         runs = [c for c in itertools.product(*by_axis) if tuple(run.chunk for run in c) in read]
         yield _Reading(box, [tuple(run.chunk for run in c) for c in runs], window, runs)
-    elif count == 1 or count * footprint.method.taps ** len(box) <= min(
-        most_pixels, _MOST_PATCH_TAPS
-    ):
+    elif count == 1 or count * footprint.method.taps ** len(box) <= most_taps:
         yield _Reading(box, sorted(footprint.chunks_read(box, edges)))
     else:
         for half in halves(box, footprint.stretch):
@@ -151,7 +150,16 @@ def _on_part(spec: Points, sides: Sequence[range]) -> Points:
     return spec._replace(fill=spec.fill[part])
 
 
+def _repeated(x: da.Array, count: int) -> da.Array:
+    """One image as the items of a stack, in views."""
+    together = max(_MODEST_WINDOW // max(math.prod(x.chunksize), 1), 1)
+    plain = x.rechunk({0: 1}).map_blocks(chunks.unmasked, meta=np.empty((0,) * x.ndim, x.dtype))  # type: ignore[no-untyped-call]
+    return da.broadcast_to(plain, (count, *x.shape[1:]), (together, *x.chunks[1:]))  # type: ignore[no-untyped-call, no-any-return]
+
+
 def warped(x: da.Array, matrix: Floats, spec: Points) -> da.Array:
+    if matrix.ndim == 3 and len(matrix) != x.shape[0]:
+        x = _repeated(x, len(matrix))
     axes, dtype = spec.axes, spec.dtype
     result_chunks = _result_chunks(x, axes, spec.shape, spec.sampling.method)
     result_edges = [chunks.edges(along).tolist() for along in result_chunks]

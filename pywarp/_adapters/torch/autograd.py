@@ -81,7 +81,7 @@ class _FusedGeometryGradient(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> NoReturn:
         raise NotImplementedError(
             f"pywarp.torch.{ctx.call.operator.function.__name__} cannot differentiate its gradient "
-            f"by {' and '.join(ctx.call.names)}; sample, warp and grid_sample can"
+            f"by {' and '.join(ctx.call.names)}; sample, warp, deform and grid_sample can"
         )
 
 
@@ -123,11 +123,16 @@ def _by_geometry(
     is_composable = type(spec) is Points and gy.numel() > 0
     if is_composable and (torch.is_grad_enabled() or any(spec.sampling.derivative)):
         _uncompiled(tracing.refuse_trace)(gy)
-        gradients = chain.by_geometry(spec, geometry, _by_positions(call, gy, x, geometry))
+        gradients: list[Any] = chain.by_geometry(
+            spec, geometry, _by_positions(call, gy, x, geometry)
+        )
+    elif type(spec) is Points and spec.positions.kind == LISTED and not spec.positions.is_stacked:
+        gradients = list(_record(_FusedGeometryGradient, call, gy, x, *geometry))
     else:
-        gradients = [_record(_FusedGeometryGradient, call, gy, x, *geometry)]
-        if type(spec) is Points and spec.positions.kind == LISTED and not spec.positions.is_stacked:
-            gradients = list(gradients[0])
+        gradients = [
+            is_needed and _record(_FusedGeometryGradient, call.differentiating(k), gy, x, *geometry)
+            for k, is_needed in enumerate(needed)
+        ]
     return [
         gradient.sum_to_size(tensor.shape).to(tensor) if is_needed else None
         for gradient, tensor, is_needed in zip(gradients, geometry, needed, strict=True)

@@ -32,9 +32,13 @@ class Call:
     operator: Operator
     spec: Any
     names: tuple[str, ...]  # of the geometry tensors
+    by: int = 0  # which of them `gradient` is by
 
     def changed(self, **fields: Any) -> Call:
         return Call(self.operator, self.spec._replace(**fields), self.names)
+
+    def differentiating(self, by: int) -> Call:
+        return Call(self.operator, self.spec, self.names, by)
 
     def linear_part(self, dtype: torch.dtype) -> Call:
         """With no fill, and a result of `dtype`."""
@@ -75,7 +79,7 @@ class Call:
                 cast(EngineWithGeometry, self.operator.engine),
                 self._adopted(backend, rest),
             )
-            return engine.gradient(backend, self.spec, values, image, adopted, None)
+            return engine.gradient(backend, self.spec, values, image, adopted, None, self.by)
 
         return tensors.run(on_arrays, gy, x, *geometry)
 
@@ -86,7 +90,7 @@ def checked(
     """The call of an operator, and its geometry as tensors."""
     operator = OPERATORS[name]
     image = tensors.abstract(operator.image, tensors.checked(operator.image, x), operator.family)
-    names = operator.geometry
+    names = operator.geometry[: len(geometry)]
     if names == ("rois",) and x.ndim:
         geometry = [tensors.boxes(geometry[0], x.shape[0])]
     if is_listed := names == ("coords",) and isinstance(geometry[0], tuple | list):

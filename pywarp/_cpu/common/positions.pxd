@@ -1,9 +1,9 @@
-# The rules for positions under a matrix. simd/points/positions.h applies them to vectors.
+# The rules for positions under a matrix or a field. simd/points/ applies them to vectors.
 
 from libc.math cimport INFINITY, fabs
 
-from .formats cimport round_even
-from .vector cimport PROJECTIVE, Patch
+from .formats cimport read_element, round_even
+from .vector cimport F32, F64, PITCH, PROJECTIVE, Field, Patch
 
 
 cdef inline double round_down(double value) noexcept nogil:
@@ -34,3 +34,32 @@ cdef inline double matrix_position(
         divisor = matrix_sum(patch, rank, row, column)
         position = position / divisor if divisor != 0 else INFINITY
     return snapped_to_halves(position - patch.window[a], patch.snap)
+
+
+cdef inline double row_sum(
+    const double* row, const double* vector, int pitch, int rank
+) noexcept nogil:
+    cdef double total = row[0] * vector[0]
+    cdef int k
+    for k in range(1, rank):
+        total += row[k] * vector[k * pitch]
+    return total + row[rank]
+
+
+cdef inline void displace_point(const Field* field, int i, double* positions) noexcept nogil:
+    """Writes ``positions[axis][PITCH]``."""
+    cdef int rank = field.rank, size = 4 if field.is_float else 8, a
+    cdef double[3] moved
+    cdef double position, divisor = 1
+    for a in range(rank):
+        moved[a] = field.first[a]
+        moved[a] += i % field.columns if a == rank - 1 else i // field.columns * (a == rank - 2)
+        moved[a] += read_element(F32 if field.is_float else F64, field.values[a] + size * i)
+    if field.matrix_rows > rank:
+        divisor = row_sum(field.matrix[rank], moved, 1, rank)
+    for a in range(rank):
+        position = moved[a]
+        if field.matrix_rows:
+            position = row_sum(field.matrix[a], moved, 1, rank)
+            position = snapped_to_halves(position / divisor, field.snap) if divisor else INFINITY
+        positions[a * PITCH + i] = position

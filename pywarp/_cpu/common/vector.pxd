@@ -12,7 +12,7 @@ cdef extern from "simd/kernels.h" nogil:
         MOST_PIXEL_TAPS, STREAM_AHEAD, WINDOW_ROWS, BYTE_PAIR_BITS, MOST_FLOAT32_TERMS
         ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN
         BY_STEPPING, BY_CLAMPING
-        LISTED, GRID, AFFINE, PROJECTIVE
+        LISTED, GRID, FIELD, AFFINE, PROJECTIVE
 
     ctypedef struct Sparse:
         const int64_t* begin
@@ -80,7 +80,7 @@ cdef extern from "simd/kernels.h" nogil:
 
     ctypedef struct Patch:
         int kind, rows, columns
-        bint is_float
+        bint is_float, is_rough
         const char* values[3]
         const char* next_values
         double top, left, snap
@@ -90,6 +90,15 @@ cdef extern from "simd/kernels.h" nogil:
         double step[4]
         double shift[4]
         double window[3]
+
+    ctypedef struct Field:
+        int rank, count, columns
+        bint is_float
+        int matrix_rows
+        const char* values[3]
+        double first[3]
+        double matrix[4][4]
+        double snap
 
     ctypedef struct Frame:
         int rank, rounding
@@ -127,6 +136,15 @@ cdef extern from "simd/kernels.h" nogil:
         bint rounds_away
         int64_t values_pitch, ahead
 
+    ctypedef struct Volume:
+        const char* image
+        int axes[3]
+        int has_fill[3]
+        float fill
+        int64_t ahead
+        const char* gy
+        char* results[3]
+
     ctypedef struct Kernels:
         int real_size, lanes
         uint32_t readable
@@ -150,11 +168,15 @@ cdef extern from "simd/kernels.h" nogil:
             const Sparse*, const char*, int64_t, char*, int64_t, int64_t
         ) noexcept nogil
         void (*resample_box)(const Box*, Ahead*) noexcept nogil
+        void (*displace)(const Field*, double*) noexcept nogil
         void (*locate)(const Frame*, const Patch*, Located*) noexcept nogil
         void (*weigh)(const void*, int, const double*, int, int, int, void*) noexcept nogil
         int (*list_outside)(const int32_t*, int, int32_t, int32_t, int32_t*) noexcept nogil
         void (*fold)(const int32_t*, int, int32_t, int, Boundary, double, void*) noexcept nogil
         int (*direct)(const Frame*, const Patch*, const Plane*, char*) noexcept nogil
+        bool (*sample_volume)(
+            const Frame*, const Patch*, const Field*, const Volume*
+        ) noexcept nogil
         void (*gather)(const Stencil*, int, int, const char*, char*) noexcept nogil
         bool (*gather_slopes)(
             const Stencil*, const Stencil*, int, const char*, void*

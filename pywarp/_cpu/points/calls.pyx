@@ -33,6 +33,8 @@ cdef enum:
     SUMS_AT_ONCE = 32768  # of 128 bytes each
     SAMPLED_BLOCKS = 256  # that decide where bands end
 
+cdef int64_t MOST_COUNTS = 2**31
+
 
 def gather_points(spec, image, geometry, values, bint in_float64) -> int:
     cdef Operands operands
@@ -44,7 +46,7 @@ def warp(spec, image, matrices, values) -> int:
     """As gather_points, but it declines matrices that are not finite."""
     cdef Operands operands
     describe_operands(spec, image, (matrices,), values, &operands)
-    if non_finite_in(&operands.geometry[0]) != 0:
+    if non_finite_in(&operands.matrices) != 0:
         return DECLINED
     return gather(spec, image, &operands, False)
 
@@ -53,10 +55,9 @@ cdef int gather(spec, image, Operands* operands, bint in_float64) except -1:
     cdef Program program
     cdef Job job
     cdef int flags
-    if operands.spec.kind > GRID:
+    if operands.spec.kind >= AFFINE:
         flags = warp_aligned(
-            &operands.spec, &operands.image, &operands.geometry[0], &operands.values, False,
-            in_float64,
+            &operands.spec, &operands.image, &operands.matrices, &operands.values, False, in_float64
         )
         if not flags & DECLINED:
             return flags
@@ -68,7 +69,7 @@ cdef int gather(spec, image, Operands* operands, bint in_float64) except -1:
     job.is_direct = program.is_direct and describe_plane(&job)
     cdef int64_t tasks = program.items * program.tasks_per_item
     cdef int threads = threads_for(program.work, sizeof(Scratch), operands.values.nbytes)
-    if threads > 1:
+    if threads > 1 and not program.is_trilinear:  # whose channels fall back together
         job.parts = min(program.outer[0].length, ceil_div(4 * threads, tasks))
     return run(gather_task, &job, tasks * job.parts, threads, sizeof(Scratch))
 
@@ -78,7 +79,7 @@ cdef bint are_scattered(const Job* job) noexcept nogil:
     cdef const Geometry* geometry = &job.program.geometry
     cdef int a = band_axis(geometry), last = geometry.ndim - 1, d, leaps = 0
     cdef const SpatialAxis* axis = &geometry.axes[a]
-    if geometry.kind > GRID:
+    if geometry.kind >= AFFINE:
         return False
     cdef const char* at = job.positions.coords[a]
     cdef int64_t steps = min(geometry.length[last] - 1, 16), stride = axis.coords_stride[last], _
@@ -115,13 +116,17 @@ cdef inline int64_t gcd(int64_t a, int64_t b) noexcept nogil:
 
 
 cdef void share_scatter(Job* job, int threads, int64_t rows) noexcept nogil:
-    """Items and channels divide for nothing. Bands must bin the blocks, and share some of them."""
-    cdef int64_t items = job.program.items, channels = job.program.outer[0].length
-    cdef int64_t each = threads // gcd(threads, items) if items < 4 * threads else 1
+    """Images and channels divide for nothing. Bands must bin the blocks, and share some of them."""
+    cdef int64_t images = job.program.images, channels = job.program.outer[0].length
+    cdef int64_t each = threads // gcd(threads, images) if images < 4 * threads else 1
     job.parts = each if channels >= 4 * each else gcd(channels, each)
     job.bands = min(each // job.parts, rows)
     if job.bands > 1 and are_scattered(job):  # each band would go through them all
         job.bands = 1
+
+
+cdef inline int64_t image_points(const Program* program) noexcept nogil:
+    return program.items // program.images * program.item_points
 
 
 cdef void look_for_piles(const Program* program, Piles* piles, Arena* arena) noexcept nogil:
@@ -135,7 +140,7 @@ cdef void look_for_piles(const Program* program, Piles* piles, Arena* arena) noe
     while pixel >> piles.shift - 2:
         piles.shift += 1
     piles.cells = (program.last_start >> piles.shift) + 1
-    piles.size = min(program.items * min(piles.cells, program.item_points // 8), <int64_t>1 << 31)
+    piles.size = min(program.images * min(piles.cells, image_points(program) // 8), MOST_COUNTS)
     piles.counts = <atomic[uint8_t]*>allocate(arena, piles.size)
     if piles.counts != NULL:
         memset(<void*>piles.counts, 0, piles.size)
@@ -152,7 +157,7 @@ cdef int scatter(Job* job, int64_t top, int64_t bottom, int threads, Arena* aren
     found.store(False)
     if job.bands > 1 or job.holds_part:
         job.bins = <int32_t*>allocate(arena, 8 * blocks)
-    if geometry.kernels.real_size == 4 and program.item_points > MOST_FLOAT32_TERMS:
+    if geometry.kernels.real_size == 4 and image_points(program) > MOST_FLOAT32_TERMS:
         look_for_piles(program, &piles, arena)
         piles.found, job.piles = &found, &piles
     if arena.has_failed:
@@ -167,7 +172,7 @@ cdef int scatter(Job* job, int64_t top, int64_t bottom, int threads, Arena* aren
         place_bands(job, blocks, rows)
     job.image -= top * geometry.axes[band_axis(geometry)].stride
     flags = run_tasks(
-        scatter_task, job, program.items * job.parts * job.bands, threads, sizeof(Scratch)
+        scatter_task, job, program.images * job.parts * job.bands, threads, sizeof(Scratch)
     )
     return PILED if found.load() else flags
 
@@ -179,9 +184,9 @@ def scatter_points(spec, image, rows, geometry, values) -> int:
     cdef int64_t top = rows.start, bottom = rows.stop
     cdef int flags
     describe_operands(spec, image, geometry, values, &operands)
-    if operands.spec.kind > GRID and image.shape == spec.input_shape:
+    if operands.spec.kind >= AFFINE and image.shape == spec.input_shape:
         flags = warp_aligned(
-            &operands.spec, &operands.image, &operands.geometry[0], &operands.values, True, False
+            &operands.spec, &operands.image, &operands.matrices, &operands.values, True, False
         )
         if not flags & DECLINED:
             return flags
@@ -191,7 +196,7 @@ def scatter_points(spec, image, rows, geometry, values) -> int:
     job.holds_part = bottom - top < program.geometry.axes[band_axis(&program.geometry)].length
     share_scatter(&job, threads, bottom - top)
     if job.parts == job.bands == 1 and not job.holds_part:
-        job.clears = size // program.items  # each task its own item, which it then finds cached
+        job.clears = size // program.images  # each task its own image, which it then finds cached
     else:
         zero(image)
     cdef Arena arena = new_arena()
@@ -228,7 +233,9 @@ cdef int differentiate_matrices(
     return flags
 
 
-def differentiate_points(spec, image, geometry, values, gradient, bint in_float64) -> int:
+def differentiate_points(
+    spec, image, geometry, values, gradient, bint by_matrix, bint in_float64
+) -> int:
     cdef Operands operands
     cdef Program program
     cdef Job job
@@ -241,7 +248,8 @@ def differentiate_points(spec, image, geometry, values, gradient, bint in_float6
     plan_points(&operands, DIFFERENTIATING, in_float64, &program, &job)
     _fills = describe_fill(spec, image, &operands, &job)
     cdef int threads = threads_for(program.work, sizeof(Scratch), result.nbytes)
-    if operands.spec.kind > GRID:
+    job.by_matrix = by_matrix
+    if by_matrix:
         with nogil:
             flags = differentiate_matrices(&job, &result, threads, &arena)
             release(&arena)
@@ -252,6 +260,7 @@ def differentiate_points(spec, image, geometry, values, gradient, bint in_float6
     for d in range(program.geometry.ndim, 0, -1):
         strides[d] = strides[d + 1] * program.geometry.length[d - 1]
     strides[0] = -size if is_grid else strides[1]
+    strides[1] *= 1 if is_grid else rank
     job.gradient, job.gradient_format = result.data + is_grid * (rank - 1) * size, result.format
     job.gradient_strides = &strides[0]
     return run(
@@ -283,14 +292,20 @@ def first_non_finite(matrices):
 
 
 def matrix_positions(matrix, indices, bint rounds):
-    """The positions that the passes use for ``(axes, n)`` indices, or their nearest pixels."""
-    matrix, indices = np.ascontiguousarray(matrix, "d"), np.ascontiguousarray(indices, "d")
-    positions = np.empty_like(indices)
-    cdef const double* entries = <const double*>pointer(matrix)
-    cdef const double* index = <const double*>pointer(indices)
-    cdef double* found = <double*>pointer(positions)
+    """The positions that the passes use, or their nearest pixels, as ``(axes, points)``.
+
+    The points are the lattice of `indices`, which has some for each axis.
+    """
+    matrix = np.ascontiguousarray(matrix, "d")
     cdef int rank = len(indices), rows = len(matrix), a
-    cdef int64_t n = indices.shape[1], i
+    planes, tops, lefts = [np.array(own, "d") for own in [[0]] * (3 - rank) + list(indices)]
+    cdef int64_t height = len(tops), width = len(lefts), n = len(planes) * height * width, line, i
+    positions = np.empty((rank, n))
+    cdef const double* entries = <const double*>pointer(matrix)
+    cdef const double* plane = <const double*>pointer(planes)
+    cdef const double* top = <const double*>pointer(tops)
+    cdef const double* left = <const double*>pointer(lefts)
+    cdef double* found = <double*>pointer(positions)
     cdef double position
     cdef Patch patch
     memset(&patch, 0, sizeof(patch))
@@ -299,11 +314,14 @@ def matrix_positions(matrix, indices, bint rounds):
         patch.down[a] = entries[a * (rank + 1) + rank - 2] if rank > 1 else 0
         patch.step[a] = entries[a * (rank + 1) + rank - 1]
         patch.shift[a] = entries[a * (rank + 1) + rank]
-    for i in range(n):
-        patch.top, patch.left = index[max(rank - 2, 0) * n + i], index[(rank - 1) * n + i]
+    for line in range(len(planes) * height):
+        patch.top = top[line % height]
         for a in range(rows if rank == 3 else 0):
-            patch.origin[a] = entries[4 * a] * index[i]
+            patch.origin[a] = entries[4 * a] * plane[line // height]
         for a in range(rank):
-            position = matrix_position(&patch, rank, a, 0, 0)
-            found[a * n + i] = nearest(position, patch.snap) if rounds else position
+            for i in range(width):
+                patch.left = left[i]
+                position = matrix_position(&patch, rank, a, 0, 0)
+                position = nearest(position, patch.snap) if rounds else position
+                found[a * n + line * width + i] = position
     return positions

@@ -19,15 +19,16 @@ from .access cimport (
 )
 from .centres cimport centre_of, filter_centred, find_centres, load_centres
 from .cuts cimport cut, fill_if_lost, trim
-from .locate cimport begin_task, bound_starts, locate, place, weigh
+from .locate cimport begin_task, bound_starts, list_field, locate, place, weigh
 from .types cimport (
     BUFFER, EVERY_SLOPE, INVALID, READS_FILL, WRAPS, Block, Geometry, Job, Program, Scratch, Span,
 )
+from .volumes cimport sample_volume
 from .weights cimport fill_weight
 from ..common.rows cimport Row, add_products, convert, filter_to_reals, pick_row, retype_row
 from ..common.vector cimport (
-    BOOL, BY_CLAMPING, BY_STEPPING, HALVES_AWAY, MAX_LANES, PITCH, Frame, Kernels, Located, Patch,
-    Plane, Stencil, is_readable,
+    BOOL, BY_CLAMPING, BY_STEPPING, FIELD, HALVES_AWAY, LISTED, MAX_LANES, PITCH, Frame, Kernels,
+    Located, Patch, Plane, Stencil, is_readable,
 )
 
 
@@ -290,7 +291,7 @@ cdef bint describe_plane(Job* job) noexcept nogil:
         return False  # no pixel can stand for the fill
     cdef Patch patch
     memset(&patch, 0, sizeof(patch))
-    patch.kind = program.geometry.kind
+    patch.kind = LISTED if program.geometry.kind == FIELD else program.geometry.kind
     return program.geometry.kernels.direct(&program.geometry.frame, &patch, plane, NULL) != 0
 
 
@@ -336,6 +337,7 @@ cdef bint sample_directly(const Job* job, Scratch* scratch, int64_t part) noexce
     cdef Odometer walk
     cdef int64_t pitch = staged_pitch(job, block) if job.program.is_staged else 0, row
     cdef int64_t channel = first_channel(job, block, part)
+    list_field(geometry, block)
     walk_channels(job, block, part, &walk)
     while True:
         plane.image = job.image + walk.source
@@ -375,7 +377,10 @@ cdef void gather_task(const void* context, int64_t task, char* memory) noexcept 
             continue
         if program.geometry.is_cut and not trim(job, scratch, part):
             continue
-        if not (job.is_direct and sample_directly(job, scratch, part)):
+        if not (
+            job.is_direct and sample_directly(job, scratch, part)
+            or program.is_trilinear and sample_volume(job, scratch)
+        ):
             locate(&program.geometry, &scratch.block)
             weigh(&program.geometry, &scratch.block)
             if program.geometry.weightings:

@@ -1,4 +1,4 @@
-"""From coordinates, a grid or a matrix to the window of pixels at each point of a block."""
+"""From coordinates, a grid, a field or a matrix to the window at each point of a block."""
 
 from libc.math cimport INFINITY, copysign, fabs, fmod
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t
@@ -6,14 +6,14 @@ from libc.string cimport memset
 
 from ..common.boundaries cimport MIRRORED, mapped, period_of
 from ..common.formats cimport read_element, round_even, set_real
-from ..common.machine cimport double_kernels, round_up
-from ..common.positions cimport matrix_position, matrix_sum, nearest, round_down
+from ..common.machine cimport kernels_for, round_up
+from ..common.positions cimport displace_point, matrix_position, matrix_sum, nearest, round_down
 from .types cimport Block, Geometry, Positions, SpatialAxis, changes_taps, nowhere
 from .weights cimport weigh_and_fold
 from ..common.rows cimport Row, load_row
 from ..common.vector cimport (
-    AFFINE, CONSTANT, EDGE, F32, F64, GRID, LISTED, MAX_LANES, NEARBY, PITCH, PROJECTIVE,
-    SYMMETRIC, TIES_AWAY, TIES_EVEN, Kernels, Patch, Located,
+    AFFINE, CONSTANT, EDGE, F32, F64, FIELD, GRID, LISTED, MAX_LANES, NEARBY, PITCH, SYMMETRIC,
+    TIES_AWAY, TIES_EVEN, Field, Kernels, Patch, Located,
 )
 
 
@@ -32,11 +32,20 @@ cdef inline int64_t take_digit(int64_t* number, int64_t base) noexcept nogil:
     return whole - number[0] * base
 
 
+cdef inline void read_row(
+    const Positions* positions, int64_t item, int a, int rank, double* entries
+) noexcept nogil:
+    cdef const int64_t* strides = &positions.matrix_strides[0]
+    cdef const char* row = positions.matrices + item * strides[0] + a * strides[1]
+    cdef int k
+    for k in range(rank + 1):
+        entries[k] = read_element(positions.matrix_format, row + k * strides[2])
+
+
 cdef void describe_matrix(
     const Geometry* geometry, const Positions* positions, Block* block, Patch* patch
 ) noexcept nogil:
-    cdef int rank = geometry.rank, rows = rank + (geometry.kind == PROJECTIVE), a, k
-    cdef const char* row = positions.matrices + block.item * positions.matrix_strides[0]
+    cdef int rank = geometry.rank, a
     cdef double[4] entries
     patch.rows, patch.columns = block.rows, block.columns
     patch.top, patch.left = block.index[geometry.ndim - 2], block.index[geometry.ndim - 1]
@@ -45,17 +54,13 @@ cdef void describe_matrix(
     cdef double plane = block.index[0] + geometry.axes[0].first_output
     for a in range(rank):
         patch.window[a] = geometry.axes[a].first_input
-    for a in range(rows):
-        for k in range(rank + 1):
-            entries[k] = read_element(
-                positions.matrix_format, row + k * positions.matrix_strides[2]
-            )
+    for a in range(rank + geometry.divides):
+        read_row(positions, block.item, a, rank, entries)
         patch.origin[a] = entries[0] * plane if rank == 3 else 0
         patch.down[a], patch.step[a] = entries[rank - 2] if rank > 1 else 0, entries[rank - 1]
         patch.shift[a] = entries[rank]
         if not geometry.snap:
             patch.origin[a], patch.shift[a] = patch.shift[a] + patch.origin[a], 0
-        row += positions.matrix_strides[1]
 
 
 cdef void describe_listed(
@@ -67,7 +72,7 @@ cdef void describe_listed(
     cdef int a, d, row, last = geometry.ndim - 1
     cdef Row source
     patch.rows, patch.columns, patch.top = 1, block.count, 0
-    patch.is_float = kernels.real_size == 4
+    patch.is_float = kernels.real_size == 4 or geometry.kind == FIELD
     for a in range(geometry.rank):
         patch.is_float &= geometry.axes[a].coords_format == F32
     cdef int size = 4 if patch.is_float else 8
@@ -89,11 +94,50 @@ cdef void describe_listed(
         patch.values[a] = <char*>block.coords[a]
         for row in range(block.rows):
             load_row(
-                kernels if patch.is_float else double_kernels(kernels), source, block.columns,
+                kernels_for(size), source, block.columns,
                 <char*>block.coords[a] + row * block.columns * size, 1,
             )
             source.data += axis.coords_stride[last - 1]
         memset(<char*>block.coords[a] + block.count * size, 0, MAX_LANES * size)
+
+
+cdef void displace(const Geometry* geometry, Block* block) noexcept nogil:
+    """From the block's `field` to `displaced`."""
+    cdef int i
+    if geometry.kernels.lanes:
+        geometry.kernels.displace(&block.field, block.displaced[0])
+        return
+    for i in range(block.count):
+        displace_point(&block.field, i, block.displaced[0])
+
+
+cdef void describe_field(
+    const Geometry* geometry, const Positions* positions, Block* block, Patch* patch
+) noexcept nogil:
+    cdef Field* field = &block.field
+    cdef int rank = geometry.rank, a
+    field.rank, field.count, field.columns = rank, block.count, block.columns
+    field.is_float, field.snap = patch.is_float, geometry.snap
+    for a in range(geometry.matrix_rows):
+        read_row(positions, block.item, a, rank, field.matrix[a])
+    field.matrix_rows = min(geometry.matrix_rows, rank)
+    for a in range(rank + 1 if geometry.divides else 0):  # 0 times an infinite field would be NaN
+        if field.matrix[rank][a] != (a == rank):
+            field.matrix_rows = rank + 1
+    for a in range(rank):
+        field.values[a], field.first[a] = patch.values[a], block.index[geometry.ndim - rank + a]
+
+
+cdef void list_field(const Geometry* geometry, Block* block) noexcept nogil:
+    """Turn a patch that lists a field, if it does, into one that lists the positions."""
+    cdef Patch* patch = &block.patch
+    cdef int a
+    if patch.kind != FIELD:
+        return
+    displace(geometry, block)
+    patch.kind, patch.is_float, patch.is_rough = LISTED, False, True
+    for a in range(geometry.rank):
+        patch.values[a], patch.step[a], patch.shift[a] = <char*>block.displaced[a], 1, -1
 
 
 cdef bint place(
@@ -118,11 +162,13 @@ cdef bint place(
     for d in range(block.specials):
         block.state[block.special[d]] = 0
     block.specials = 0
-    block.patch.kind, block.patch.snap = geometry.kind, geometry.snap
-    if geometry.kind == LISTED or geometry.kind == GRID:
+    block.patch.kind, block.patch.snap, block.patch.is_rough = geometry.kind, geometry.snap, False
+    if geometry.kind < AFFINE:
         describe_listed(geometry, positions, block, &block.patch)
     else:
         describe_matrix(geometry, positions, block, &block.patch)
+    if geometry.kind == FIELD:
+        describe_field(geometry, positions, block, &block.patch)
     return True
 
 
@@ -232,6 +278,7 @@ cdef void list_outside(const Geometry* geometry, Block* block, int a) noexcept n
 
 cdef void locate(const Geometry* geometry, Block* block) noexcept nogil:
     """Find where each window starts, whether inside the image or not."""
+    list_field(geometry, block)
     if geometry.kernels.lanes:
         geometry.kernels.locate(&geometry.frame, &block.patch, &block.found)
     else:

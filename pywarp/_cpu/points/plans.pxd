@@ -11,7 +11,8 @@ cdef enum Purpose:
 
 cdef struct Operands:
     Strided image, values
-    Strided geometry[3]  # the matrices, or the coordinates on each axis
+    Strided coords[3]  # or the field, on each axis
+    Strided matrices  # `data` is NULL if there are none
     Spec spec
     double fills[2]
     char raw_fills[16]

@@ -12,7 +12,8 @@ from ..common.panels cimport PANEL_BUDGET, even_parts, panel_lines
 from ..common.specs cimport AxisSpec, Spec, describe_spec, write_fill
 from ..common.strided cimport Strided, describe, write_number
 from ..common.vector cimport (
-    AFFINE, BLOCK, F16, GRID, HALVES_AWAY, OVERREAD, ROUND_DOWN, STREAM_AHEAD, SWAPPED, TIES_UP,
+    AFFINE, BLOCK, EDGE, F16, F32, FIELD, GRID, HALVES_AWAY, NEARBY, OVERREAD, PROJECTIVE,
+    ROUND_DOWN, STREAM_AHEAD, SWAPPED, TIES_UP,
 )
 from .types cimport Channels, Geometry, Job, Program, SpatialAxis, Weighting, changes_taps
 
@@ -38,9 +39,13 @@ cdef int describe_operands(spec, image, geometry, values, Operands* operands) ex
     cdef int a
     describe(image, &operands.image)
     describe(values, &operands.values)
-    for a in range(len(geometry)):
-        describe(geometry[a], &operands.geometry[a])
     describe_spec(spec, &operands.spec)
+    cdef int listed = operands.spec.rank * (operands.spec.kind < AFFINE)
+    for a in range(listed):
+        describe(geometry[a], &operands.coords[a])
+    operands.matrices.data = NULL
+    if len(geometry) > listed:
+        describe(geometry[listed], &operands.matrices)
     if operands.spec.rounds_away and not is_floating(operands.values.format):
         operands.values.format += HALVES_AWAY
     return 0
@@ -59,7 +64,7 @@ cdef object describe_fill(points, image, Operands* operands, Job* job):
             write_fill(spec, k & operands.image.is_complex, format, operands.raw_fills + k * size)
         job.has_fill = operands.fills[0] != 0 or operands.fills[1] != 0
         return None
-    parts = fills.by_channel(points.fill, image, points.axes, spec.per_item)
+    parts = fills.by_channel(points.fill, image, points.axes, points.items)
     reals, raw = parts.astype(np.float64), np.empty(len(parts) * size, np.uint8)
     job.fills, job.raw_fills = <const double*>pointer(reals), pointer(raw)
     job.fill_mask, job.has_fill = -1, True
@@ -125,19 +130,20 @@ cdef void describe_points(const Operands* operands, Program* program) noexcept n
     cdef Geometry* geometry = &program.geometry
     cdef bint per_item = operands.spec.per_item
     cdef int count = operands.spec.point_count, a, d, k
-    cdef int listed = geometry.rank * (geometry.kind <= GRID)
+    cdef int listed = geometry.rank * (geometry.kind < AFFINE)
     cdef int64_t[3] coords = [0, 0, 0]
     program.items = operands.values.shape[0] if per_item else 1
-    program.item_image_stride = operands.image.stride[0] * per_item
+    program.images = operands.image.shape[0] if per_item else 1
+    program.item_image_stride = operands.image.stride[0] * (program.images > 1)
     program.item_values_stride = operands.values.stride[0] * per_item
     for a in range(listed):
-        geometry.axes[a].coords_format = operands.geometry[a].format
-        geometry.axes[a].coords_item_stride = stride_from_end(&operands.geometry[a], count + 1)
+        geometry.axes[a].coords_format = operands.coords[a].format
+        geometry.axes[a].coords_item_stride = stride_from_end(&operands.coords[a], count + 1)
     geometry.ndim = 0
     for k in range(count):
         d = operands.spec.point_axes[k]
         for a in range(listed):
-            coords[a] = stride_from_end(&operands.geometry[a], count - k)
+            coords[a] = stride_from_end(&operands.coords[a], count - k)
         add_points(geometry, operands.values.shape[d], operands.values.stride[d], coords)
     while geometry.ndim < 2:  # a block has rows and columns
         for d in range(geometry.ndim, -1, -1):
@@ -228,6 +234,7 @@ cdef bint can_be_direct(const Program* program, int64_t channels) noexcept nogil
     cdef const SpatialAxis* down = &geometry.axes[0]
     cdef const SpatialAxis* across = &geometry.axes[1]
     cdef int64_t size = element_size(program.image_format), pixel = program.inner * size
+    cdef int64_t width = geometry.length[geometry.ndim - 1]
     cdef int a
     if geometry.rank != 2 or not geometry.kernels.lanes:
         return False
@@ -242,9 +249,33 @@ cdef bint can_be_direct(const Program* program, int64_t channels) noexcept nogil
         and channels <= MOST_DIRECT_CHANNELS
         and across.stride == geometry.column_stride == pixel <= 16
         and (program.inner == 1 or program.inner_values_stride == size)
-        and (geometry.kind > GRID or geometry.length[geometry.ndim - 2] == 1)
-        and min(down.length, across.length, geometry.length[geometry.ndim - 1]) >= 16
+        and (  # listed points are taken as one row
+            geometry.kind >= AFFINE or geometry.length[geometry.ndim - 2] == 1
+            or geometry.row_stride == width * pixel
+        )
+        and min(down.length, across.length, width) >= 16
         and across.length * pixel <= down.stride < 2**30 // down.length
+    )
+
+
+cdef bint can_be_trilinear(const Program* program) noexcept nogil:
+    """Whether the image is a Volume of simd/kernels.h."""
+    cdef const Geometry* geometry = &program.geometry
+    cdef const SpatialAxis* axis
+    cdef int a
+    if geometry.rank != 3 or geometry.kernels.sample_volume == NULL or not geometry.weightings:
+        return False
+    for a in range(3):
+        axis = &geometry.axes[a]
+        if not (
+            axis.weightings[0].is_linear and 2 <= axis.length < NEARBY
+            and (axis.boundary <= EDGE or axis.position_map == CUT)
+            and (geometry.kind != FIELD or geometry.length[a] < NEARBY)
+        ):
+            return False
+    return (
+        program.image_format == F32 and geometry.axes[geometry.slots[2]].stride == 4
+        and geometry.frame.is_small and program.inner == 1 and geometry.kind != PROJECTIVE
     )
 
 
@@ -260,11 +291,14 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
     for d in range(geometry.ndim - 2):
         others *= geometry.length[d]
     program.is_direct = purpose == GATHERING and can_be_direct(program, channels)
-    cdef bint is_tiled = program.is_direct and geometry.kind > GRID
+    program.is_trilinear = can_be_trilinear(program) and channels <= (
+        MOST_DIRECT_CHANNELS if purpose == GATHERING else 1
+    )
+    cdef bint is_tiled = program.is_direct and geometry.kind >= AFFINE
     program.is_staged = is_tiled and is_steep and geometry.axes[0].stride % ALIASING_PITCH == 0
     if is_tiled:
         most_columns = STAGED_COLUMNS if program.is_staged else TILE_COLUMNS
-    elif purpose == SCATTERING and geometry.kind > GRID:
+    elif purpose == SCATTERING and geometry.kind >= AFFINE:
         most_columns = SCATTER_COLUMNS
     geometry.block_columns = even_parts(width, most_columns, 16)
     geometry.block_rows = min(BLOCK // geometry.block_columns, height)
@@ -298,11 +332,24 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
     program.work = each * program.items * program.item_points
 
 
+cdef bint divides(const Strided* matrices, int64_t items) noexcept nogil:
+    """Whether any has a last row that matters."""
+    cdef int rank = matrices.shape[matrices.ndim - 1] - 1, k
+    cdef const char* row = matrices.data + rank * stride_from_end(matrices, 2)
+    cdef int64_t _
+    for _ in range(items if matrices.shape[matrices.ndim - 2] > rank else 0):
+        for k in range(rank + 1):
+            if read_element(matrices.format, row + k * stride_from_end(matrices, 1)) != (k == rank):
+                return True
+        row += stride_from_end(matrices, 3)
+    return False
+
+
 cdef int plan_points(
     const Operands* operands, Purpose purpose, bint in_float64, Program* program, Job* job
 ) except -1:
     cdef Geometry* geometry = &program.geometry
-    cdef const Strided* matrices = &operands.geometry[0]
+    cdef const Strided* matrices = &operands.matrices
     cdef int image = operands.image.format, values = operands.values.format, a
     cdef const Spec* spec = &operands.spec
     cdef bint is_steep = False
@@ -325,9 +372,14 @@ cdef int plan_points(
     job.program, job.image, job.values, job.parts = (
         program, operands.image.data, operands.values.data, 1
     )
-    for a in range(geometry.rank if geometry.kind <= GRID else 0):
-        job.positions.coords[a] = operands.geometry[a].data
-    if geometry.kind > GRID:
+    for a in range(geometry.rank if geometry.kind < AFFINE else 0):
+        job.positions.coords[a] = operands.coords[a].data
+    geometry.matrix_rows, geometry.divides = 0, False
+    if matrices.data != NULL:
+        geometry.matrix_rows = matrices.shape[matrices.ndim - 2]
+        geometry.divides = divides(matrices, program.items)
+        if geometry.kind == PROJECTIVE and not geometry.divides:
+            geometry.kind = AFFINE
         job.positions.matrices, job.positions.matrix_format = matrices.data, matrices.format
         for a in range(3):
             job.positions.matrix_strides[a] = stride_from_end(matrices, 3 - a)

@@ -161,33 +161,28 @@ cdef void count_piles(
 ) noexcept nogil:
     """Each point is counted by the one band that it starts in, so threads change no count."""
     cdef const Piles* piles = job.piles
-    cdef int64_t k, i, cell
+    cdef int64_t first_cell = block.item * piles.cells * (job.program.images > 1), k, i, cell
     for k in range((block.count + SAMPLED - 1) // SAMPLED):
         i = k * SAMPLED + scrambled(number * PITCH + k) % SAMPLED
         if i >= block.count or not band_start <= block.found.offset[i] < band_stop:
             continue
         if not reaches_image(&job.program.geometry, block, i):
             continue
-        cell = block.item * piles.cells + (block.found.offset[i] >> piles.shift)
-        if piles.size < job.program.items * piles.cells:
+        cell = first_cell + (block.found.offset[i] >> piles.shift)
+        if piles.size < job.program.images * piles.cells:
             cell = scrambled(cell) * piles.size >> 32
         if piles.counts[cell].fetch_add(1) == PILE - 1:
             piles.found.store(True)
 
 
-cdef void scatter_task(const void* context, int64_t task, char* memory) noexcept nogil:
-    """A task owns a band of rows, and visits the blocks that touch it in their one order."""
-    cdef const Job* job = <const Job*>context
+cdef void scatter_item(
+    const Job* job, Scratch* scratch, int64_t item, int64_t part, int64_t top, int64_t bottom
+) noexcept nogil:
     cdef const Geometry* geometry = &job.program.geometry
-    cdef Scratch* scratch = <Scratch*>memory
-    cdef int64_t top = job.band_rows[task % job.bands], bottom = job.band_rows[task % job.bands + 1]
-    cdef int64_t item = task // job.bands // job.parts, part = task // job.bands % job.parts, number
-    cdef int64_t stride = max(geometry.axes[band_axis(geometry)].stride, 1)
+    cdef int64_t stride = max(geometry.axes[band_axis(geometry)].stride, 1), number
     cdef const int32_t* rows
     cdef bint is_within = True
-    begin_task(&scratch.block, False)
-    memset(job.image + item * job.clears, 0, job.clears)
-    for number in range(geometry.blocks if top < bottom else 0):
+    for number in range(geometry.blocks):
         if job.bins != NULL:
             rows = job.bins + 2 * (item * geometry.blocks + number)
             if rows[0] >= bottom or rows[1] <= top:
@@ -203,8 +198,23 @@ cdef void scatter_task(const void* context, int64_t task, char* memory) noexcept
                 if job.piles.found.load():
                     return
                 if part == 0:
-                    count_piles(job, &scratch.block, number, top * stride, bottom * stride)
+                    count_piles(
+                        job, &scratch.block, item * geometry.blocks + number, top * stride,
+                        bottom * stride,
+                    )
             scatter_block(
                 job, scratch, part, 0 if is_within else top * stride,
                 INT64_MAX if is_within else bottom * stride,
             )
+
+
+cdef void scatter_task(const void* context, int64_t task, char* memory) noexcept nogil:
+    """A task owns a band of an image, and visits the blocks that touch it in their one order."""
+    cdef const Job* job = <const Job*>context
+    cdef int64_t top = job.band_rows[task % job.bands], bottom = job.band_rows[task % job.bands + 1]
+    cdef int64_t image = task // job.bands // job.parts, part = task // job.bands % job.parts, item
+    cdef int64_t sharers = job.program.items // job.program.images if top < bottom else 0
+    begin_task(&(<Scratch*>memory).block, False)
+    memset(job.image + image * job.clears, 0, job.clears)
+    for item in range(image, image + sharers):
+        scatter_item(job, <Scratch*>memory, item, part, top, bottom)

@@ -6,7 +6,8 @@ from libcpp.atomic cimport atomic
 from ..common.boundaries cimport FOLDED, MIRRORED, SHORT_WRAP
 from ..common.odometer cimport MAX_DIMS
 from ..common.vector cimport (
-    BLOCK, MAX_LANES, MAX_TAPS, PITCH, Boundary, Frame, Kernels, Located, Patch, Plane, Sparse,
+    BLOCK, MAX_LANES, MAX_TAPS, PITCH, Boundary, Field, Frame, Kernels, Located, Patch, Plane,
+    Sparse,
 )
 
 
@@ -46,6 +47,8 @@ cdef struct SpatialAxis:
 cdef struct Geometry:
     const Kernels* kernels
     int rank, taps, kind
+    int matrix_rows  # 0 if there is none
+    bint divides  # by its last row, which is not (0, ..., 0, 1)
     int weightings  # how many are needed
     bint is_halfway, is_cut
     Frame frame
@@ -74,6 +77,7 @@ cdef struct Block:
     # The arrays of whole vectors come first, so that they are aligned.
     double weights[2][3][MAX_TAPS * PITCH]
     double coords[3][PITCH]
+    double displaced[3][PITCH]  # the positions under a field
     Located found
     # The points that are folded one by one, and where their windows start.
     int32_t outside[3][PITCH]
@@ -82,6 +86,7 @@ cdef struct Block:
     bint folds_by_vectors[3]  # the other points that are outside
     int64_t largest_offset  # an upper bound
     Patch patch
+    Field field
     int64_t item
     int64_t index[MAX_DIMS]  # of the first point
     int rows, columns, count, specials
@@ -113,8 +118,9 @@ cdef struct Channels:
 cdef struct Program:
     Geometry geometry
     int image_format, values_format
-    bint is_complex, is_direct, is_staged, is_centred
+    bint is_complex, is_direct, is_trilinear, is_staged, is_centred
     int64_t items, item_image_stride, item_values_stride
+    int64_t images  # as many as the items, or one that they share
     int64_t inner, inner_values_stride  # channels that are adjacent in the image
     int outer_ndim  # the other channels, at least one dimension
     Channels outer[MAX_DIMS]
@@ -154,6 +160,7 @@ cdef struct Job:
     Piles* piles  # NULL if they are not looked for
     const int64_t* band_rows
     int32_t* bins  # each block's first row, and the end of its rows
+    bint by_matrix
     char* gradient
     int gradient_format
     const int64_t* gradient_strides  # by axis, by item, then by each dimension of the points

@@ -80,7 +80,7 @@ cdef int warp_item(const Job* job, int64_t item) noexcept nogil:
     plan.operands.in_float64, plan.operands.may_decline = job.in_float64, True
     plan.operands.fill = job.fill[0], job.fill[1]
     plan.operands.raw_fill = job.raw_fill
-    plan.operands.source += item * source.stride[0]
+    plan.operands.source += item * source.stride[0] * (source.shape[0] > 1)
     plan.operands.target += item * target.stride[0]
     for d in range(is_stack, source.ndim):
         if a == job.rank or d != job.axes[a]:
@@ -133,6 +133,8 @@ cdef int warp_aligned(
     if not match_axes(matrices, 0, rank, columns) or items > 1 and size < LEAST_ITEM:
         return DECLINED
     if spec.has_derivative or spec.has_colour and not adjoint:
+        return DECLINED
+    if adjoint and items > image.shape[0]:  # they all add to one image
         return DECLINED
     cdef Job job
     cdef char[16] raw_fill

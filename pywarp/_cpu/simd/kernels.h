@@ -112,7 +112,7 @@ struct Sweep {
 };
 
 enum Rounding { ROUND_DOWN, TIES_UP, TIES_AWAY, TIES_EVEN };
-enum PatchKind { LISTED, GRID, AFFINE, PROJECTIVE };
+enum PatchKind { LISTED, GRID, FIELD, AFFINE, PROJECTIVE };  // most kernels need a FIELD listed
 
 // The positions of a block's points, in rows. Listed ones are a single row. Under a matrix, column
 // j of row r is at ((down * (top + r + lead[0]) + origin) + step * (left + j + lead[1])) + shift,
@@ -120,12 +120,22 @@ enum PatchKind { LISTED, GRID, AFFINE, PROJECTIVE };
 struct Patch {
   int kind, rows, columns;
   int is_float;             // of `values`; else they are doubles
+  int is_rough;             // LISTED, but it may be taken as a GRID, and so as accurately
   const char* values[3];    // LISTED as they are; GRID as (value + 1) * step + shift
   const char* next_values;  // of a grid, to prefetch; it need not be valid
   double top, left, lead[2];
   double down[4], origin[4], step[4], shift[4];
   double window[3];  // under a matrix, where the image at hand begins; it is taken off last
   double snap;       // or 0, as in Positions of _core/specs.py
+};
+
+// A block's indices plus a field, taken through the first `matrix_rows` of a matrix. A row gives
+// ((m0 * u0 + m1 * u1) + m2 * u2) + m3, and one beyond the rank divides.
+struct Field {
+  int rank, count, columns, is_float, matrix_rows;
+  const char* values[3];  // as those of a LISTED patch
+  double first[3];        // the first point's index
+  double matrix[4][4], snap;
 };
 
 // The windows that fit in an image.
@@ -170,6 +180,18 @@ struct Plane {
   int rounds_away;
   int64_t values_pitch;
   int64_t ahead;  // bytes from a window to one that will be wanted soon
+};
+
+// A float32 volume of lengths from 2 to NEARBY, under CONSTANT or EDGE, whose offsets fit 32 bits.
+struct Volume {
+  const char* image;
+  int axes[3];      // as in a Stencil; the last is adjacent in memory
+  int has_fill[3];  // else the edge goes on
+  float fill;
+  int64_t ahead;     // as in a Plane
+  const char* gy;    // null, or floats as the results are
+  char* results[3];  // a float to a point, up to a whole step: the values, or else gy times the
+                     // slope on each of `axes`
 };
 
 enum DirectWays { SAMPLED = 1, BY_STEPPING = 2, BY_CLAMPING = 4 };
@@ -218,6 +240,7 @@ struct Kernels {
   void (*resample_box)(const Box* box, Ahead* ahead);
 
   // These read and write whole vectors of points.
+  void (*displace)(const Field* field, double* positions);  // as [axis][PITCH]
   void (*locate)(const Frame* frame, const Patch* patch, Located* found);
   void (*weigh)(const void* rest, int n, const double* polynomials, int taps, int terms,
                 int is_halfway, void* weights);
@@ -229,6 +252,10 @@ struct Kernels {
   // Locates and gathers at once. Returns the DirectWays that it took, or 0 if it has no kernel for
   // that or a point is wild. For a patch of no rows it only says whether it has one.
   int (*direct)(const Frame* frame, const Patch* patch, const Plane* plane, char* values);
+  // Linear, for floats. A FIELD must be of floats, with no matrix. False if a point is wild or a
+  // result is not finite, and so may be wrong.
+  bool (*sample_volume)(const Frame* frame, const Patch* patch, const Field* field,
+                        const Volume* volume);
   void (*gather)(const Stencil* stencil, int format, int channels, const char* image, char* values);
   // The slope of one channel on each of the stencil's axes, as reals [axis][PITCH]. False if it has
   // no kernel for that, or meets a value that is not finite. Two taps need no centre, and four do.
@@ -239,6 +266,7 @@ struct Kernels {
 };
 
 // Each fills kernels[0] for floats and kernels[1] for doubles.
-void pywarp_avx2_fill_rows(Kernels* kernels), pywarp_avx2_fill_points(Kernels* kernels);
-void pywarp_avx512_fill_rows(Kernels* kernels), pywarp_avx512_fill_points(Kernels* kernels);
-void pywarp_neon_fill_rows(Kernels* kernels), pywarp_neon_fill_points(Kernels* kernels);
+typedef void Filler(Kernels* kernels);
+Filler pywarp_avx2_fill_rows, pywarp_avx2_fill_points, pywarp_avx2_fill_volumes;
+Filler pywarp_avx512_fill_rows, pywarp_avx512_fill_points, pywarp_avx512_fill_volumes;
+Filler pywarp_neon_fill_rows, pywarp_neon_fill_points, pywarp_neon_fill_volumes;

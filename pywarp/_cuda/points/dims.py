@@ -9,7 +9,7 @@ from ..._core import dtypes
 from ..._core.backend import Array, Arrays
 from ..._core.check import Shape
 from ..._core.dtypes import DType
-from ..._core.specs import AFFINE, Points, Sampling
+from ..._core.specs import AFFINE, FIELD, Points, Sampling
 from ..common.cache import bounded
 from ..common.layout import Layout, layout_of
 
@@ -29,7 +29,9 @@ class Plan:
 
     spatial: tuple[Dim, ...]  # one to three axes of the image
     items: Dim  # each item has its own image and its own positions
-    points: tuple[Dim, ...]  # at least one; under a matrix, exactly the output's spatial axes
+    points: tuple[
+        Dim, ...
+    ]  # at least one; under a matrix or a field, exactly the output's spatial axes
     row: int  # the length of the last axis of the points, before it was merged with others
     channels: tuple[Dim, ...]  # at least one, outermost first; they share positions
     image_dtype: DType
@@ -68,6 +70,7 @@ def _plan(
     axes: Shape,
     point_axes: Shape,
     per_item: bool,
+    is_indexed: bool,
     rule: Sampling,
     snap: float,
     rounds_away: bool,
@@ -80,7 +83,7 @@ def _plan(
         for k, a in enumerate(own_axes)
     ]
     single = Dim(1, 0, 0, (0,) * len(coords))
-    items = points.pop(0)._replace(image=image[1][0]) if per_item else single
+    items = points.pop(0)._replace(image=_broadcast_strides(image, 0)[0]) if per_item else single
     channels = [
         Dim(image[0][a], image[1][a], values[1][b])
         for a, b in zip(
@@ -96,7 +99,7 @@ def _plan(
     return Plan(
         spatial=tuple(Dim(image[0][a], image[1][a], 0) for a in axes),
         items=items,
-        points=_merged(points, single) if coords else tuple(points),
+        points=tuple(points) if is_indexed else _merged(points, single),
         row=next((dim.length for dim in reversed(points) if dim.length > 1), 1),
         channels=_merged(channels, Dim(1, 0, 0)),
         image_dtype=image_dtype,
@@ -110,6 +113,8 @@ def _plan(
 
 
 def plan_for(spec: Points, image: Array, geometry: Arrays, values: Array, in_float64: bool) -> Plan:
-    coords = tuple(map(layout_of, geometry)) if spec.positions.kind < AFFINE else ()
-    where = spec.axes, spec.point_axes, spec.positions.per_item, spec.sampling, spec.positions.snap
-    return _plan(layout_of(image), layout_of(values), coords, *where, spec.rounds_away, in_float64)
+    positions = spec.positions
+    coords = tuple(map(layout_of, geometry[: len(spec.axes)])) if positions.kind < AFFINE else ()
+    where = spec.axes, spec.point_axes, positions.per_item, positions.kind >= FIELD
+    how = spec.sampling, positions.snap, spec.rounds_away, in_float64
+    return _plan(layout_of(image), layout_of(values), coords, *where, *how)

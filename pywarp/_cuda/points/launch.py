@@ -11,7 +11,7 @@ import numpy as np
 from ..._core import dtypes, fills
 from ..._core.backend import Array, Arrays
 from ..._core.dtypes import DType
-from ..._core.specs import AFFINE, Points, Positions
+from ..._core.specs import FIELD, Points, Positions
 from ..common import layout
 from ..common.cache import bounded
 from ..common.device import Device, expect_one_grid
@@ -77,6 +77,7 @@ def _call(positions: Positions, dtype: DType, fills_undefined: bool, parts: Any,
         "fills": _fills(parts, dtype),
         "blank_bits": _fills([math.nan], dtype)["bits"][0],
         "fills_undefined": fills_undefined,
+        "is_field": positions.kind == FIELD,
     }
     if grid:
         scale, offset = zip(*grid, strict=True)
@@ -117,14 +118,15 @@ def _run(
     fills_undefined = dtype.kind != "f" if spec.fills_undefined is None else spec.fills_undefined
     call = _call(spec.positions, dtype, fills_undefined, key, "".join(signed)).copy()
     if is_colour and kernel is not SCATTER:
-        colours = fills.by_channel(fill, arrays[0], spec.axes, spec.positions.per_item)
+        colours = fills.by_channel(fill, arrays[0], spec.axes, spec.items)
         held_colours = device.upload(_fills(colours.tolist(), dtype))
         call["colours"] = device.address(held_colours)
     has_many_fills = kernel is not SCATTER and (is_colour or signed[0] != signed[1])
-    if spec.positions.kind >= AFFINE:
-        _held_until_launched = _set_matrix(device, call, geometry[0])
-    else:
-        coords = [device.address(array) for array in geometry]
+    listed = len(plan.coords_dtypes)
+    if len(geometry) > listed:
+        _held_until_launched = _set_matrix(device, call, geometry[listed])
+    if listed:
+        coords = [device.address(array) for array in geometry[:listed]]
         call["coords"][0, : len(coords)] = coords
         if prepared.coords_alignment:
             call["has_float_coords"] = layout.alignment_of(prepared.coords_alignment, *coords) >= 4
@@ -179,13 +181,14 @@ def differentiate(
     geometry: Arrays,
     values: Array,
     gradient: Array,
+    by_matrix: bool,
     in_float64: bool,
 ) -> int:
     plan, arguments = (
         plan_for(spec, image, geometry, values, in_float64),
         ((image, values), geometry),
     )
-    if spec.positions.kind < AFFINE:
+    if not by_matrix:
         prepared, size = prepare(plan, "by coordinates"), gradient.dtype.itemsize
         _run(device, DIFFERENTIATE_COORDS, spec, plan, prepared, *arguments, gradient, size)
         return 0

@@ -1,4 +1,4 @@
-// The points engine: sample, warp and grid_sample, their adjoints and their gradients.
+// The points engine: sample, warp, deform and grid_sample, their adjoints and their gradients.
 // A thread works out a point's taps once, and uses them for all of its channels.
 
 #include "common/indexing.cuh"
@@ -207,9 +207,10 @@ differentiate_coords(ARGUMENT PointPlan plan, ARGUMENT PointCall call,
 #pragma unroll
     for (int a = 0; a < rank; ++a) slope[a] = sum_lanes(slope[a], share.lanes());
     if (!share.has_point() || share.lane()) continue;
+    if (call.matrix_rows) share.turn_slopes(slope);
     const i64 count = plan.tiles.lines * plan.tiles.columns;
     const i64 number = share.times(share.line, plan.tiles.columns) + share.column;
-    const i64 first = call.is_grid ? (share.item * count + number) * rank + rank - 1 : number;
+    const i64 first = share.item * count * rank + (call.is_grid ? (number + 1) * rank - 1 : number);
 #pragma unroll
     for (int a = 0; a < rank; ++a) {
       const double sum = call.is_grid ? slope[a] * call.grid_slope[a] : slope[a];
@@ -237,14 +238,10 @@ differentiate_matrix(ARGUMENT PointPlan plan, ARGUMENT PointCall call,
     if (point.denominator == 0) continue;
     double slope[3] = {}, by_row[kSide] = {};
     add_slopes(share, point, image, values, table, slope);
-#pragma unroll
-    for (int a = 0; a < V::kAxes; ++a) {
-      if (slope[a] == 0) continue;  // its position may have overflowed
-      by_row[a] = share.is_projective() ? slope[a] / point.denominator : slope[a];
-      by_row[V::kAxes] -= by_row[a] * point.position[a];
-    }
+    share.slopes_by_rows(point, slope, by_row);
 #pragma unroll
     for (int row = 0; row < kSide; ++row) {
+      if (by_row[row] == 0) continue;  // a field may not be finite there
 #pragma unroll
       for (int a = 0; a < V::kAxes; ++a) sums[row * kSide + a] += by_row[row] * point.index[a];
       sums[row * kSide + V::kAxes] += by_row[row];

@@ -54,14 +54,15 @@ struct PointCall {
   u64 matrix;  // on the device, or 0 for host_matrix
   i64 matrix_strides[3];
   int matrix_format;
-  int matrix_rows;  // 0 where there are coordinates instead
+  int matrix_rows;  // 0 if there is none
   int is_grid;
+  int is_field;          // which `coords` then holds
   int has_float_coords;  // all are float32, aligned and native
 };
 
 struct Point {
   double position[3];
-  double index[3];     // under a matrix, the output's
+  double index[3];     // what a matrix takes: the output's, plus any field
   double denominator;  // likewise
   i64 values;          // the offset of its first channel
 };
@@ -77,6 +78,7 @@ struct Share {
   const double* matrix;  // all NaN unless all finite
   const u64* coords;     // of the item
   int item;
+  bool divides = false;  // the matrix has a last row other than (0, ..., 0, 1)
   Index line;
   Index column;
   Location first_channel;  // the offsets of this thread's
@@ -116,9 +118,10 @@ struct Share {
       }
       if (call.matrix && __syncthreads_or(!is_finite(entry))) entry = not_a_number();
       if (k < 16) entries[k] = entry;
-    } else if (k < 3) {
-      starts[k] = call.coords[k] + item * plan.items.coords[k];
+      const int place = k - (columns - 1) * columns;  // in that row
+      divides = is_projective() && __syncthreads_or(place >= 0 && entry != (place == columns - 1));
     }
+    if (k < 3) starts[k] = call.coords[k] + item * plan.items.coords[k];
     __syncthreads();
   }
 
@@ -146,7 +149,9 @@ struct Share {
 
   INLINE Point point() const {
     Point point = {};
-    call.matrix_rows ? transform(point) : look_up(point);
+    if (!call.matrix_rows || call.is_field) look_up(point);
+    if (call.matrix_rows || call.is_field) find_index(point);
+    if (call.matrix_rows) transform(point);
     return point;
   }
 
@@ -203,7 +208,7 @@ struct Share {
     return plan.rule.snap ? __dadd_rn(sum, m[rank]) : sum;
   }
 
-  INLINE void transform(Point& point) const {
+  INLINE void find_index(Point& point) const {
     const int rank = V::rank(plan.rule);
     Index row = line;
     point.values = times(column, plan.points[0].values);
@@ -219,12 +224,46 @@ struct Share {
       point.index[1] = int(column);
     }
 #pragma unroll
-    for (int a = 0; a < rank; ++a) point.index[a] += call.lead[a];
+    for (int a = 0; a < rank; ++a) {
+      point.position[a] = point.index[a] += call.is_field ? point.position[a] : call.lead[a];
+    }
     point.values += times(row, plan.points[1].values);
+  }
+
+  // From slopes by the position to those by each row of the matrix; the last is the denominator's.
+  INLINE void slopes_by_rows(const Point& point, const double (&slope)[3],
+                             double (&by_row)[V::kAxes + 1]) const {
+#pragma unroll
+    for (int a = 0; a < V::kAxes; ++a) {
+      if (slope[a] == 0 || point.denominator == 0) continue;  // its position may have overflowed
+      by_row[a] = point.denominator != 1 ? slope[a] / point.denominator : slope[a];
+      by_row[V::kAxes] -= by_row[a] * point.position[a];
+    }
+  }
+
+  // And on to those by the field.
+  INLINE void turn_slopes(double (&slope)[3]) const {
+    const int rank = V::rank(plan.rule);
+    double by_row[V::kAxes + 1] = {};
+    slopes_by_rows(point(), slope, by_row);
+#pragma unroll
+    for (int k = 0; k < rank; ++k) {
+      auto term = [&](int row, double by) {
+        const double entry = matrix[row * (rank + 1) + k];
+        return entry != 0 && by != 0 ? entry * by : 0;
+      };
+      slope[k] = is_projective() ? term(rank, by_row[V::kAxes]) : 0;
+#pragma unroll
+      for (int a = 0; a < rank; ++a) slope[k] += term(a, by_row[a]);
+    }
+  }
+
+  INLINE void transform(Point& point) const {
+    const int rank = V::rank(plan.rule);
 #pragma unroll
     for (int a = 0; a < rank; ++a) point.position[a] = row_times(a, point.index);
     point.denominator = 1;
-    if (is_projective()) {
+    if (divides) {
       point.denominator = row_times(rank, point.index);
 #pragma unroll
       for (int a = 0; a < rank; ++a) {

@@ -52,5 +52,5 @@ import os, sys, pytest, pywarp
 assert os.path.samefile(pywarp.__path__[0], 'pywarp'), pywarp.__path__
 assert pywarp._cpu.current_isa() == '$isa'
 sys.exit(pytest.main(['-q', '-k', '$isa', '-m', 'not process and not large', *sys.argv[1:]]))"
-export PYWARP_ISA=$isa OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
+export PYWARP_ISA=$isa OPENBLAS_NUM_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
 unset PYTHONDONTWRITEBYTECODE

@@ -1,6 +1,7 @@
-"""sample, warp, grid_sample and dtcwt's samplers: each only works out its positions."""
+"""sample, warp, deform, grid_sample and dtcwt's samplers: each only works out its positions."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,10 @@ from .algebra import quiet, snapped, weigh, wide
 from .points import Sampler
 
 __all__ = [
+    "deform",
+    "deform_backward",
+    "deform_backward_field",
+    "deform_backward_matrix",
     "grid_sample",
     "grid_sample_backward",
     "grid_sample_backward_grid",
@@ -64,63 +69,125 @@ sample_lanczos_backward_coords = partial(_dtcwt_backward_coords, "raw_lanczos")
 
 
 @quiet
-def project(matrix, lengths):
-    """Homogeneous output indices, denominators, and the positions that one matrix gives."""
+def project(matrix, lengths, field=None):
+    """What one matrix takes, in homogeneous form; its denominators; and the positions."""
     indices = np.array([*np.indices(lengths), np.ones(lengths)])
+    indices[:-1] += 0 if field is None else field
+    if matrix is None:
+        return indices, indices[-1], indices[:-1]
     rows = [sum(m * i for m, i in zip(row, indices, strict=True)) for row in matrix]
-    denominator = rows.pop() if len(rows) > len(lengths) else indices[-1]
+    divides = (matrix[len(lengths) :] != np.eye(len(indices))[-1]).any()
+    rows, denominator = rows[: len(lengths)], rows[-1] if divides else indices[-1]
     positions = np.where(denominator == 0, np.inf, rows / denominator)
     return indices, denominator, snapped(positions, 0.5)
 
 
-def _warps(input_shape, matrix, output_shape, axes=None, **options):
-    """For each matrix: its part of the arrays, its Sampler, and what `project` gave."""
-    matrix = wide(matrix)
-    lengths = [output_shape[a] for a in (range(len(input_shape)) if axes is None else axes)]
-    stacked = matrix.ndim == 3
-    for k, own in enumerate(matrix if stacked else [matrix]):
-        projection = project(own, lengths)
-        shape = (1, *input_shape[1:]) if stacked else input_shape
-        part = slice(k, k + 1) if stacked else slice(None)
-        yield part, Sampler(shape, projection[2], axes, **options), projection
+class Item(NamedTuple):
+    """One of a stack, or the whole call. The first four are indices into those arrays."""
+
+    image: object
+    values: object
+    of_field: object
+    of_matrix: object
+    matrix: np.ndarray
+    sampler: Sampler
+    projection: tuple
+
+
+def _spatial(input_shape, axes):
+    return list(range(len(input_shape)) if axes is None else np.atleast_1d(axes))
+
+
+def _stacks(rank, field, matrix):
+    return np.ndim(field) == rank + 2, np.ndim(matrix) == 3
+
+
+def items(input_shape, output_shape, field, matrix, axes=None, **options):
+    lengths = [output_shape[a] for a in _spatial(input_shape, axes)]
+    stacks = _stacks(len(lengths), field, matrix)
+    shape = (1, *input_shape[1:]) if any(stacks) else input_shape
+    for k in range(output_shape[0] if any(stacks) else 1):
+        part = slice(k, k + 1) if any(stacks) else ...
+        of_field, of_matrix = (k if is_stack else ... for is_stack in stacks)
+        own = None if matrix is None else wide(matrix)[of_matrix]
+        projection = project(own, lengths, None if field is None else wide(field)[of_field])
+        sampler = Sampler(shape, projection[2], axes, **options)
+        image = ... if input_shape[0] == 1 else part
+        yield Item(image, part, of_field, of_matrix, own, sampler, projection)
 
 
 def fill_of(part, fill, shape, axes):
     """For the item that is `part` of a stack."""
-    if not np.ndim(fill) or part in (slice(None), ...):
+    if not np.ndim(fill) or part is ...:
         return fill
     return np.broadcast_to(fill, np.delete(shape, list(axes)))[part]
 
 
-def warp(x, matrix, shape=None, *, axes=None, fill=0, dtype=None, **options):
-    whole = np.array(x.shape)
-    if shape is not None:
-        whole[slice(None) if axes is None else list(axes)] = shape
+def _forward(x, field, matrix, lengths, axes=None, fill=0, derivative=None, dtype=None, **options):
+    whole, spatial = np.array(x.shape), _spatial(x.shape, axes)
+    if lengths is not None:
+        whole[spatial] = lengths[-len(spatial) :]
+    for stack, is_stack in zip((field, matrix), _stacks(len(spatial), field, matrix), strict=True):
+        whole[0] = len(stack) if is_stack else whole[0]
     y = np.zeros(whole, np.result_type(wide(x), wide(fill)))
-    for part, sampler, _ in _warps(x.shape, matrix, y.shape, axes, **options):
-        y[part] = sampler.forward(x[part], fill_of(part, fill, x.shape, sampler.axes), dtype=dtype)
+    for item in items(x.shape, y.shape, field, matrix, axes, **options):
+        own = fill_of(item.image, fill, x.shape, item.sampler.axes)
+        y[item.values] = item.sampler.forward(x[item.image], own, derivative, dtype)
     return y
 
 
-def warp_backward(gy, input_shape, matrix, **options):
+@quiet
+def deform_backward(gy, input_shape, field, matrix=None, *, derivative=None, **options):
     gx = np.zeros(input_shape, wide(gy).dtype)
-    for part, sampler, _ in _warps(input_shape, matrix, gy.shape, **options):
-        gx[part] = sampler.adjoint(gy[part])
+    for item in items(input_shape, gy.shape, field, matrix, **options):
+        gx[item.image] += item.sampler.adjoint(gy[item.values], derivative)
     return gx
 
 
-@quiet
-def warp_backward_matrix(gy, x, matrix, *, fill=0, **options):
-    gradients = []
-    for part, sampler, projection in _warps(x.shape, matrix, gy.shape, **options):
-        indices, denominator, positions = projection
-        own = fill_of(part, fill, x.shape, sampler.axes)
-        by_position = np.where(denominator == 0, 0, sampler.gradient(gy[part], x[part], own))
-        by_row = list(weigh(by_position, 1 / denominator))
-        if np.shape(matrix)[-2] > len(by_row):
+def _by_rows(gy, x, field, matrix, fill=0, **options):
+    """Each item, with the gradient by what each row of its matrix gives."""
+    for item in items(x.shape, gy.shape, field, matrix, **options):
+        _, denominator, positions = item.projection
+        own = fill_of(item.image, fill, x.shape, item.sampler.axes)
+        by_position = item.sampler.gradient(gy[item.values], x[item.image], own)
+        by_row = list(weigh(np.where(denominator == 0, 0, by_position), 1 / denominator))
+        if matrix is not None and len(item.matrix) > len(by_row):
             by_row.append(-weigh(np.array(by_row), positions).sum(0))
-        gradients.append([[(row * index).sum() for index in indices] for row in by_row])
-    return np.reshape(gradients, np.shape(matrix))
+        yield item, np.array(by_row)
+
+
+@quiet
+def deform_backward_matrix(gy, x, field, matrix, **options):
+    gradient = np.zeros(np.shape(matrix))
+    for item, by_row in _by_rows(gy, x, field, matrix, **options):
+        indices = item.projection[0]
+        gradient[item.of_matrix] += [[weigh(row, i).sum() for i in indices] for row in by_row]
+    return gradient
+
+
+@quiet
+def deform_backward_field(gy, x, field, matrix=None, **options):
+    gradient = np.zeros(np.shape(field))
+    for item, by_row in _by_rows(gy, x, field, matrix, **options):
+        turned = by_row if matrix is None else np.tensordot(item.matrix[:, :-1], by_row, (0, 0))
+        gradient[item.of_field] += turned
+    return gradient
+
+
+def deform(x, field, matrix=None, **options):
+    return _forward(x, field, matrix, np.shape(field), **options)
+
+
+def warp(x, matrix, shape=None, **options):
+    return _forward(x, None, matrix, None if shape is None else np.atleast_1d(shape), **options)
+
+
+def warp_backward(gy, input_shape, matrix, **options):
+    return deform_backward(gy, input_shape, None, matrix, **options)
+
+
+def warp_backward_matrix(gy, x, matrix, **options):
+    return deform_backward_matrix(gy, x, None, matrix, **options)
 
 
 def _grids(input_shape, grid, mode="bilinear", padding_mode="zeros", align_corners=False):
@@ -128,7 +195,7 @@ def _grids(input_shape, grid, mode="bilinear", padding_mode="zeros", align_corne
     method = {"bilinear": "linear", "nearest": "nearest_even", "bicubic": "cubic_sharp"}[mode]
     mirror = "reflect" if align_corners else "symmetric"
     boundary = {"zeros": "constant", "border": "edge", "reflection": mirror}[padding_mode]
-    lengths = np.array(input_shape[2:])
+    lengths, align_corners = np.array(input_shape[2:]), bool(align_corners)
     scale = (lengths - align_corners) / 2
     for own in wide(grid)[..., ::-1]:
         with np.errstate(over="ignore", invalid="ignore"):

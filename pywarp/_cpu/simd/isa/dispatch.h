@@ -45,7 +45,9 @@ static bool has_avx512() {
 }
 #endif
 
-#define FILL(isa) pywarp_##isa##_fill_rows(kernels), pywarp_##isa##_fill_points(kernels)
+#define FILL(isa)                                                         \
+  pywarp_##isa##_fill_rows(kernels), pywarp_##isa##_fill_points(kernels), \
+      pywarp_##isa##_fill_volumes(kernels)
 
 // Returns false, with the generic tables, if the instruction set cannot run here.
 static bool fill_kernels(const char* name, Kernels* kernels) {

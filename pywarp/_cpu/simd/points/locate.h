@@ -59,6 +59,11 @@ void locate_rank(const Frame* frame, const Patch* patch, Located* found) {
   auto run = [=](auto source) {
     locate_steps<T, Rank>(source, frame, patch->rows, patch->columns, found);
   };
+  if constexpr (Rank > 1 && sizeof(T) == 4) {
+    if (patch->is_rough && takes_fixed_point<Rank>(*frame)) {
+      return run(FixedPointGrid<Rank>{{*patch, kFixedPoint}});
+    }
+  }
   if (patch->kind == LISTED) return with_listed<T, Rank, ~0>(*frame, *patch, run);
   if constexpr (Rank > 1) {
     if (patch->kind == GRID) return with_grid<T, Rank, ~0>(*frame, *patch, run);

@@ -1,5 +1,6 @@
 // Compiled once per instruction set, with PYWARP_AVX2, PYWARP_AVX512 or PYWARP_NEON defined.
 #include "direct.h"
+#include "displace.h"
 #include "fold.h"
 #include "gather.h"
 #include "locate.h"
@@ -9,6 +10,7 @@ namespace {
 
 template <class T>
 void fill(Kernels& kernels) {
+  kernels.displace = displace;
   kernels.locate = locate<T>;
   kernels.weigh = weigh<T>;
   kernels.list_outside = list_outside;

@@ -72,10 +72,12 @@ INLINE void with_rounded(Position position, const Frame& frame, const Patch& pat
 // The numbers of a row's points. In `paired`, two vectors take turns, a 128-bit lane each.
 constexpr struct Columns {
   alignas(64) double plain[PITCH] = {}, paired[PITCH] = {};
+  alignas(64) float narrow[PITCH] = {};
   constexpr Columns() {
     for (int i = 0; i < PITCH; ++i) {
       int lane = i % kLanes<double>, turn = i / kLanes<double> % 2;
-      plain[i] = i, paired[i] = i / kStep * kStep + lane / 2 * 4 + turn * 2 + lane % 2;
+      narrow[i] = float(i), plain[i] = i,
+      paired[i] = i / kStep * kStep + lane / 2 * 4 + turn * 2 + lane % 2;
     }
   }
 } kColumns;

@@ -1,0 +1,104 @@
+"""The class of what linear_operator returns. Importing it imports SciPy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from .._core import dtypes
+from .._core.backend import Array, Arrays
+from .._core.check import Shape
+from .._core.dtypes import DType
+from .._core.errors import unmet
+from .._core.specs import Spec
+from .._engines.arrays import HOST
+from .._ops.table import EngineWithGeometry, Operator
+
+
+def _undefined_rows(operator: Operator, spec: Spec, geometry: Arrays) -> Array:
+    if not geometry:
+        return np.empty(0, np.intp)
+    probe = cast(EngineWithGeometry, operator.engine).probe(spec)
+    found = operator.engine.apply(HOST, probe, np.zeros(probe.input_shape, "f"), geometry, None)
+    return np.flatnonzero(np.broadcast_to(np.isnan(found), spec.shape))
+
+
+class _Map(NamedTuple):
+    function: Callable[[Array], Array]
+    input_shape: Shape
+
+
+class Flattened(LinearOperator):  # type: ignore[misc]
+    """`remake` is a public function and its arguments that give it. A pickle holds only those."""
+
+    def __init__(
+        self,
+        forward: _Map,
+        backward: _Map,
+        dtype: DType,
+        takes_complex: bool,
+        remake: tuple[Callable[..., Any], tuple[Any, ...]],
+    ) -> None:
+        self.input_shape, self.output_shape = forward.input_shape, backward.input_shape
+        super().__init__(dtype, (math.prod(self.output_shape), math.prod(self.input_shape)))
+        self._forward, self._backward = forward, backward
+        self._takes_complex, self._remake = takes_complex, remake
+
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        return self._remake
+
+    def _adjoint(self) -> Flattened:
+        remake = getattr, (self, "H")
+        return Flattened(self._backward, self._forward, self.dtype, self._takes_complex, remake)
+
+    _transpose = _adjoint  # every weight is real
+
+    def _matvec(self, vectors: Array) -> Array:
+        return self._product(*self._forward, self.shape[0], vectors)
+
+    def _rmatvec(self, vectors: Array) -> Array:
+        return self._product(*self._backward, self.shape[1], vectors)
+
+    def _product(
+        self, function: Callable[[Array], Array], shape: Shape, rows: int, vectors: Array
+    ) -> Array:
+        """Apply `function` to each flat vector, promoting as a matrix of its dtype would."""
+        vectors = np.asarray(vectors, np.promote_types(vectors.dtype, self.dtype))
+        if vectors.dtype.type not in dtypes.INEXACT[0]:
+            raise unmet(f"vectors of {dtypes.INEXACT[1]}", vectors.dtype, within="linear_operator")
+
+        def one(vector: Array) -> Array:
+            array = vector.reshape(shape)
+            if self._takes_complex or array.dtype.kind != "c":
+                return function(array).ravel()
+            product = function(array.real).astype(array.dtype)
+            product.imag = function(array.imag)
+            return product.ravel()
+
+        if vectors.ndim == 1 or vectors.shape[-1] != math.prod(shape):  # a vector, or a column
+            return one(vectors)
+        products = np.empty((*vectors.shape[:-1], rows), vectors.dtype)  # SciPy 1.18 passes stacks
+        for index in np.ndindex(vectors.shape[:-1]):
+            products[index] = one(vectors[index])
+        return products
+
+
+def flattened(
+    operator: Operator, spec: Spec, geometry: Arrays, dtype: DType, remake: Callable[[], Any]
+) -> Flattened:
+    undefined_rows = _undefined_rows(operator, spec, geometry)
+
+    def forward(x: Array) -> Array:
+        y = operator.engine.apply(HOST, spec._replace(dtype=x.dtype), x, geometry, None)
+        y.flat[undefined_rows] = 0
+        return y
+
+    def backward(gy: Array) -> Array:
+        return operator.engine.adjoint(HOST, spec, gy, geometry, None)
+
+    maps = _Map(forward, spec.input_shape), _Map(backward, spec.shape)
+    return Flattened(*maps, dtype, np.complex128 in operator.family[0], (remake, ()))

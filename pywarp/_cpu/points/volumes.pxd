@@ -1,0 +1,79 @@
+# Linear sampling of float32 volumes, by the fused kernel. If that gives up, the stages go on.
+
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from ..common.boundaries cimport CUT
+from ..common.machine cimport VOLUME, note_route
+from ..common.odometer cimport Odometer, advance
+from ..common.vector cimport CONSTANT, MAX_LANES, Volume
+from .access cimport first_channel, is_one_run, move_values, walk_channels
+from .locate cimport list_field
+from .types cimport Block, Geometry, Job, Scratch, Span
+
+
+cdef inline bint has_whole_steps(const Block* block) noexcept nogil:
+    """Whether the kernel stays within the block's points."""
+    return block.patch.columns % MAX_LANES == 0
+
+
+cdef inline bint run_kernel(
+    const Job* job, Block* block, const Odometer* walk, int64_t channel, Volume* volume
+) noexcept nogil:
+    cdef const Geometry* geometry = &job.program.geometry
+    cdef int a
+    if geometry.matrix_rows or not block.patch.is_float:
+        list_field(geometry, block)
+    volume.image, volume.ahead = job.image + walk.source, job.program.image_ahead
+    volume.fill = job.fills[channel & job.fill_mask]
+    for a in range(3):
+        volume.axes[a] = geometry.slots[a]
+        volume.has_fill[a] = (
+            geometry.axes[a].boundary == CONSTANT and geometry.axes[a].position_map != CUT
+        )
+    if not geometry.kernels.sample_volume(&geometry.frame, &block.patch, &block.field, volume):
+        return False
+    note_route(VOLUME)
+    return True
+
+
+cdef inline bint sample_volume(const Job* job, Scratch* scratch) noexcept nogil:
+    cdef Block* block = &scratch.block
+    cdef bint in_place = is_one_run(job.program, block) and has_whole_steps(block)
+    cdef int64_t channel = first_channel(job, block, 0)
+    cdef Volume volume
+    cdef Odometer walk
+    volume.gy = NULL
+    walk_channels(job, block, 0, &walk)
+    while True:
+        volume.results[0] = job.values + walk.target if in_place else <char*>scratch.values
+        if not run_kernel(job, block, &walk, channel, &volume):
+            return False
+        if not in_place:
+            move_values(
+                job.program, block, Span(0, block.count, 0, 1), job.values + walk.target,
+                volume.results[0], True,
+            )
+        channel += 1
+        if not advance(&walk):
+            return True
+
+
+cdef inline bint slope_volume(const Job* job, Scratch* scratch, char** slopes) noexcept nogil:
+    """For one channel. Writes floats for each axis, up to a whole step."""
+    cdef Block* block = &scratch.block
+    cdef Volume volume
+    cdef Odometer walk
+    cdef int k
+    walk_channels(job, block, 0, &walk)
+    volume.gy = job.values + walk.target
+    if not (is_one_run(job.program, block) and has_whole_steps(block)):
+        volume.gy = <char*>scratch.gy
+        move_values(
+            job.program, block, Span(0, block.count, 0, 1), job.values + walk.target,
+            <char*>scratch.gy, False,
+        )
+        memset(<float*>scratch.gy + block.count, 0, MAX_LANES * sizeof(float))
+    for k in range(3):
+        volume.results[k] = slopes[job.program.geometry.slots[k]]
+    return run_kernel(job, block, &walk, first_channel(job, block, 0), &volume)
