@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV := .venv
 RUN := $(VENV)/bin/python
 CYTHON := $(shell find pywarp/_cpu -name '*.pyx' -o -name '*.pxd')
-KERNELS := $(CYTHON) $(shell find pywarp/_cpu -name '*.h' -o -name '*.cpp')
+KERNELS := $(CYTHON) $(shell find pywarp -name '*.h' -o -name '*.cpp')
 needs = $(foreach name,$(1),$(VENV)/.$(name))
 
 .PHONY: build demo test test-cuda sanitize fuzz mutate lint docs benchmark sweep clean

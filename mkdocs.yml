@@ -13,6 +13,7 @@ nav:
       - Switching from SciPy: ndimage.md
       - Conventions: conventions.md
       - Matrices and deformations: geometry.md
+      - Holes, labels and flux: real-data.md
       - Gradients: gradients.md
       - Examples: examples.md
       - SciPy, PyTorch and Dask: adapters.md

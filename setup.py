@@ -18,6 +18,7 @@ from setuptools.errors import CompileError, LinkError
 
 CPU = Path("pywarp/_cpu")
 HEADERS = sorted(str(path) for path in CPU.rglob("*.h"))
+SHARED_WITH_CUDA = sorted(str(path) for path in CPU.parent.glob("_core/footprints/*.h"))
 KERNELS = sorted(str(path) for path in CPU.glob("simd/*/*.cpp"))
 SANITIZE = os.environ.get("PYWARP_SANITIZE") == "1"
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
@@ -129,7 +130,7 @@ extensions = [
         [source.as_posix()],
         language="c++",
         include_dirs=[str(CPU)],
-        depends=HEADERS,
+        depends=HEADERS + SHARED_WITH_CUDA * (source.parent.name == "footprints"),
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
     )

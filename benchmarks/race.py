@@ -22,6 +22,7 @@ GROUPS = {
     "everyday calls": ("everyday/",),
     "large jobs": ("core/", "resize/", "warp/"),
     "registration's steps": ("deform/",),
+    "holes, labels and footprints": ("missing/",),
     "SciPy's calls": ("ndimage/",),
 }
 

@@ -1,7 +1,8 @@
 """resize, its adjoint and warp on Dask arrays, chunked along any axes.
 
 The functions have the signatures of their namesakes in `pywarp`, less `out`, and give the same
-results up to rounding. Each output chunk depends only on the input chunks that have weight in it.
+results up to rounding. They do not take missing data, labels, or footprints in `warp`.
+Each output chunk depends only on the input chunks that have weight in it.
 Arguments are checked at once; nothing is computed until Dask is asked to.
 """
 
@@ -22,7 +23,7 @@ except ImportError as error:
 
 from ._adapters.dask import chunks, resizing, warping
 from ._core import dtypes
-from ._core.errors import public
+from ._core.errors import public, unmet
 from ._engines import arrays, points
 from ._ops import resize as resize_op
 from ._ops import warp as warp_op
@@ -141,6 +142,8 @@ def warp(
     chunks.expect_array("x", x, dtypes.NUMERIC)
     matrix = arrays.beside(arrays.HOST, "matrix", matrix, dtypes.REAL)
     spec = warp_op.spec(x, matrix, shape, axes, method, boundary, fill, derivative, dtype)
+    if spec.sampling.method.has_footprint:
+        raise unmet("a method with no footprint, on a Dask array", repr(method), "resize has them")
     points.expect_finite(matrix)
     # A copy, as the caller's may change before Dask runs.
     return warping.warped(x, np.array(matrix, np.float64), spec)

@@ -1,9 +1,10 @@
 """Every operator on PyTorch tensors, with autograd.
 
-The functions have the signatures of their namesakes in `pywarp`, less `out`. Tensors are not
-copied, and CUDA tensors run on their own device, in PyTorch's current stream. Coordinates, grids,
-fields, matrices and boxes get gradients if they are tensors, and may also be constants such as
-lists. Any other number may be a 0-d tensor, and a shape a 1-D one.
+The functions have the signatures of their namesakes in `pywarp`, less `out` and the keywords for
+missing data and labels. Tensors are not copied, and CUDA tensors run on their own device, in
+PyTorch's current stream. Coordinates, grids, fields, matrices and boxes get gradients if they are
+tensors, and may also be constants such as lists. Any other number may be a 0-d tensor, and a shape
+a 1-D one.
 """
 
 from __future__ import annotations
@@ -182,6 +183,7 @@ def sample(
     boundary: str | Sequence[str] = "constant",
     fill: Any = 0,
     derivative: int | Sequence[int] | None = None,
+    antialias: bool = False,
     dtype: Any = None,
 ) -> Tensor:
     """Interpolate a tensor at any positions. Twice differentiable by `coords`.
@@ -219,6 +221,7 @@ def sample(
         boundary=boundary,
         fill=fill,
         derivative=derivative,
+        antialias=antialias,
         dtype=dtype,
     )
 
@@ -269,6 +272,7 @@ def warp(
     boundary: str | Sequence[str] = "constant",
     fill: Any = 0,
     derivative: int | Sequence[int] | None = None,
+    antialias: bool = False,
     dtype: Any = None,
 ) -> Tensor:
     """Apply an affine or projective map. Twice differentiable by `matrix`.
@@ -305,6 +309,7 @@ def warp(
         boundary=boundary,
         fill=fill,
         derivative=derivative,
+        antialias=antialias,
         dtype=dtype,
     )
 
@@ -320,6 +325,7 @@ def deform(
     boundary: str | Sequence[str] = "constant",
     fill: Any = 0,
     derivative: int | Sequence[int] | None = None,
+    antialias: bool = False,
     dtype: Any = None,
 ) -> Tensor:
     """Apply a field of displacements, then perhaps a matrix. Twice differentiable by both.
@@ -355,6 +361,7 @@ def deform(
         boundary=boundary,
         fill=fill,
         derivative=derivative,
+        antialias=antialias,
         dtype=dtype,
     )
 

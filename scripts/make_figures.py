@@ -100,6 +100,49 @@ def zone_plate() -> Figure:
     return figure
 
 
+def _turned(image: np.ndarray, scale: float, side: int = 240, **options: object) -> np.ndarray:
+    matrix = pywarp.matrices.affine(image.shape[:2], (side, side), rotate=20, scale=scale)
+    return pywarp.warp(image, matrix, (side, side), axes=(0, 1), **options)
+
+
+def _row(images: dict[str, np.ndarray]) -> Figure:
+    return sheet({(0, i): panel for i, panel in enumerate(images.items())}, 240)[0]
+
+
+def holes() -> Figure:
+    x = pywarp.resize(data.camera()[60:260, 150:350] / 255, (80, 80))
+    x[np.random.default_rng(0).random(x.shape) < 0.04] = x[:, 25] = x[50:62, 48:64] = np.nan
+    filled, coverage = _turned(x, 4, method="cubic", nodata=np.nan, return_coverage=True)
+    greys = {
+        "nearest: the holes": _turned(x, 4, method="nearest"),
+        "cubic": _turned(x, 4, method="cubic"),
+        "cubic, nodata=nan": filled,
+        "its coverage": coverage,
+    }
+    colours = plt.get_cmap("gray").with_extremes(bad=RED)
+    return _row({name: colours(image) for name, image in greys.items()})
+
+
+def labels() -> Figure:
+    rows, columns = np.indices((28, 28)) - 13.5
+    x = np.uint8(np.hypot(rows, columns) < 7) * 6 + np.uint8(rows + 3 * np.sin(columns / 3) > 3) * 2
+    options = {"nearest": {"method": "nearest"}, "linear": {}, "labels=True": {"labels": True}}
+    colours = plt.get_cmap("tab10")
+    return _row({name: colours(_turned(x, 12, **own)) for name, own in options.items()})
+
+
+def turned_zone_plate() -> Figure:
+    squared_radius = ((np.indices((1600, 1600)) - 799.5) ** 2).sum(0)
+    plate = 0.5 + 0.5 * np.cos(np.pi * squared_radius / 2400)
+    options = {
+        "linear": {},
+        "area": {"method": "area"},
+        "linear, antialias=True": {"antialias": True},
+        "lanczos3, antialias=True": {"method": "lanczos3", "antialias": True},
+    }
+    return _row({name: _turned(plate, 0.2, **own) for name, own in options.items()})
+
+
 def conventions() -> Figure:
     figure, (centres, boundaries) = plt.subplots(
         2, figsize=(8, 5.2), dpi=DPI, height_ratios=(3, 5), layout="constrained"
@@ -138,19 +181,19 @@ def conventions() -> Figure:
 
 
 def chart() -> Figure:
-    """Each workload's lead, from the table in docs/performance.md."""
+    """Each workload's lead, from the tables in docs/performance.md."""
     lines = (IMAGES.parent / "performance.md").read_text(encoding="utf-8").splitlines()
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
     leads = sorted((float(r[5]), r[0], r[2]) for r in rows if len(r) > 5 and "/" in r[0])
-    figure, axes = plt.subplots(figsize=(9.4, 7), dpi=DPI, layout="constrained")
+    figure, axes = plt.subplots(figsize=(9.4, 14), dpi=DPI, layout="constrained")
     for place, (lead, _, peer) in enumerate(leads):
         axes.barh(place, lead - 1, 0.72, left=1, color=BLUE if lead >= 1 else RED)
         axes.text(max(lead, 1) * 1.03, place, f"{lead:.3g}x {peer}", va="center", fontsize=8)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xscale="log", xlim=(0.8, 3 * leads[-1][0]), ylim=(-0.7, len(leads) - 0.3))
+    axes.set(xscale="log", xlim=(0.7, 3 * leads[-1][0]), ylim=(-0.7, len(leads) - 0.3))
     ticks = [1, 2, 5, 10, 20, 50, 100]
     axes.set_xticks(ticks, [f"{tick}x" for tick in ticks])
-    axes.set_yticks(range(len(leads)), [name.split("/")[1] for _, name, _ in leads], fontsize=8)
+    axes.set_yticks(range(len(leads)), [name for _, name, _ in leads], fontsize=8)
     axes.set_title("pywarp's speed over the fastest peer's, on two threads", loc="left")
     axes.spines[["right", "top"]].set_visible(False)
     return figure
@@ -161,6 +204,9 @@ def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     save(overview(), "overview.png", palette=False)
     save(zone_plate(), "zone-plate.png")
+    save(holes(), "holes.png")
+    save(labels(), "labels.png")
+    save(turned_zone_plate(), "zone-plate-turned.png")
     save(conventions(), "conventions.png")
     save(chart(), "leads.png")
 

@@ -14,6 +14,30 @@ _ROUTES, _ALIGNED = "cpu/test_separable_routes.py", "ops/test_aligned.py"
 _PLANES, _GRADIENTS = "cpu/test_planes.py", "ops/test_gradients.py"
 
 _WRONG_NUMBERS = {
+    "a polygon's slanted edges count twice": (
+        "_core/footprints/taps.h",
+        "height / (2 * fabs(width))",
+        "height / fabs(width)",
+        "ops/test_random_holes.py",
+    ),
+    "the greatest label wins a tie": (
+        "_core/footprints/vote.h",
+        "rank_of(plan, label) < rank_of(plan, winner)",
+        "rank_of(plan, label) > rank_of(plan, winner)",
+        "ops/test_missing.py",
+    ),
+    "a band misses the footprints that end in it": (
+        "_cpu/footprints/passes.pyx",
+        "job.bins[k].last >= first:",
+        "job.bins[k].first >= first:",
+        "ops/test_footprints.py",
+    ),
+    "a weighted adjoint forgets the coverage": (
+        "_engines/missing.py",
+        "KEEP if method.sums else DIVIDE",
+        "KEEP",
+        "ops/test_random_holes.py",
+    ),
     "a tap off by one": (
         "_cpu/separable/tables.pyx",
         "first -= (taps - 1) // 2",
@@ -233,6 +257,12 @@ _FAST_PATHS_THAT_NEVER_RUN = {
         "2 <= axis.length < NEARBY",
         "200 <= axis.length < NEARBY",
         "cpu/test_volumes.py",
+    ),
+    "no vectors for footprints": (
+        "_cpu/footprints/vectors.h",
+        "span > INT32_MAX",
+        "span > INT8_MAX",
+        "cpu/test_holes.py",
     ),
     "no panels of channels": ("_cpu/regions/calls.py", "channels < 3", "channels < 300", _ROUTES),
 }

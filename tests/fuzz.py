@@ -17,6 +17,7 @@ import pywarp
 from .support import reference
 from .support.calls import OPERATORS
 from .support.compare import assert_matches
+from .support.holes import CHECKS
 from .support.random_calls import LargeMaker, Maker
 
 _JUNK = (
@@ -84,6 +85,10 @@ def _check_damaged(pw, maker, call):
 def run_round(pw, seed, number):
     """Check one operator and its backward calls. Yields how each call ended."""
     source = random.Random(f"{seed}/{number}")
+    if number % 7 == 6:
+        source.choice(list(CHECKS.values()))(pw, np.random.default_rng([seed, number]))
+        yield "matched"
+        return
     hazard = source.choice([None, "wild", "wild", "poison"])
     kind = LargeMaker if number % 11 == 10 else Maker
     maker = kind(source, wild=hazard == "wild", poison=hazard == "poison")

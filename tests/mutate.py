@@ -68,6 +68,8 @@ def is_caught(name):
         source.write_text(text.replace(right, wrong))
         if source.suffix == ".pyx":
             rebuild(tree, source)
+        elif source.suffix == ".h":  # only the footprints engine's are named
+            rebuild(tree, tree / "pywarp/_cpu/footprints/passes.pyx")
         status, failure = run_tests(tree, [tests])
     caught = status == _TESTS_FAILED or status < 0
     print(

@@ -4,7 +4,7 @@ A peer may differ from pywarp in convention (pixel centres, edge rule) where the
 `expected` always follows pywarp's own definition.
 """
 
-from . import blocks, deforming, everyday, points, regions, resizing, scipy_calls
+from . import blocks, deforming, everyday, missing, points, regions, resizing, scipy_calls
 from .common import ALL, Workload, use_scale, use_threads
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "blocks",
     "deforming",
     "everyday",
+    "missing",
     "points",
     "regions",
     "resizing",

@@ -19,6 +19,7 @@ rng = np.random.default_rng(0)
 ALL: dict[str, Callable] = {}
 Shape = tuple[int, ...]
 _scale = 1.0
+threads = 1
 
 
 @dataclass
@@ -32,6 +33,8 @@ class Workload:
 
 
 def use_threads(count: int) -> None:
+    global threads
+    threads = count
     torch.set_num_threads(count)
     cv2.setNumThreads(count)
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(count)

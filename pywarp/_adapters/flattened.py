@@ -14,7 +14,8 @@ from .._core.backend import Array, Arrays
 from .._core.check import Shape
 from .._core.dtypes import DType
 from .._core.errors import unmet
-from .._core.specs import Spec
+from .._core.specs import Missing, Spec
+from .._engines import missing
 from .._engines.arrays import HOST
 from .._ops.table import EngineWithGeometry, Operator
 
@@ -88,16 +89,28 @@ class Flattened(LinearOperator):  # type: ignore[misc]
 
 
 def flattened(
-    operator: Operator, spec: Spec, geometry: Arrays, dtype: DType, remake: Callable[[], Any]
+    operator: Operator,
+    spec: Any,
+    geometry: Arrays,
+    weighing: tuple[Missing, Array | None] | None,
+    dtype: DType,
+    remake: Callable[[], Any],
 ) -> Flattened:
-    undefined_rows = _undefined_rows(operator, spec, geometry)
+    undefined_rows = None if weighing else _undefined_rows(operator, spec, geometry)
 
     def forward(x: Array) -> Array:
-        y = operator.engine.apply(HOST, spec._replace(dtype=x.dtype), x, geometry, None)
+        own = spec._replace(dtype=x.dtype)
+        if weighing:
+            return missing.apply(
+                HOST, own, weighing[0], x, weighing[1], None, geometry, None
+            ).values
+        y = operator.engine.apply(HOST, own, x, geometry, None)
         y.flat[undefined_rows] = 0
         return y
 
     def backward(gy: Array) -> Array:
+        if weighing:
+            return missing.adjoint(HOST, spec, weighing[0], gy, weighing[1], geometry, None)
         return operator.engine.adjoint(HOST, spec, gy, geometry, None)
 
     maps = _Map(forward, spec.input_shape), _Map(backward, spec.shape)

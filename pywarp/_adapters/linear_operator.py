@@ -16,11 +16,13 @@ from .._core.check import Shape
 from .._core.errors import public, unmet
 from .._core.specs import Abstract, Spec
 from .._engines.arrays import HOST
-from .._ops import sample
+from .._ops import missing, sample
 from .._ops.table import OPERATORS, Operator
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
+
+_LINEAR_KEYWORDS = ("weights", "min_valid")
 
 
 def _operator_of(f: Callable[..., Array]) -> Operator:
@@ -45,7 +47,10 @@ def _linear_arguments(f: Callable[..., Array], args: Any, kwargs: Any) -> dict[s
     arguments = dict(named)
     if arguments.pop("out", None) is not None:
         raise unmet("no out", "out is given", "solvers keep the vectors that they get back")
-    fill = arguments.get("fill", 0)
+    for name, plain in missing.Keywords._field_defaults.items():
+        if name not in _LINEAR_KEYWORDS and arguments.pop(name, plain) is not plain:
+            raise unmet(f"no {name}", f"{name} is given", "weights keep it linear, and mark holes")
+    fill = 0 if arguments.get("fill") is None else arguments["fill"]
     if np.any(fills.as_array(fill) if fills.is_array(fill) else check.number("fill", fill)):
         raise unmet(
             "fill == 0",
@@ -68,7 +73,9 @@ def _call(operator: Operator, shape: Shape, options: dict[str, Any]) -> tuple[Sp
         given = [np.array(operator.adopt(HOST, name, options[name])) for name in names]
         geometry = tuple(given)
     options.update(zip(names, given, strict=True))
-    rest = {name: value for name, value in options.items() if name not in names}
+    rest = {
+        name: value for name, value in options.items() if name not in (*names, *_LINEAR_KEYWORDS)
+    }
     spec = operator.spec(Abstract(shape, dtypes.FLOAT64), *given, **rest)
     options.update({name: copy.deepcopy(value) for name, value in rest.items()})
     return spec, geometry
@@ -91,8 +98,8 @@ def linear_operator(
     input_shape : tuple of int
         The whole shape of the image that `f` takes.
     *args, **kwargs
-        The arguments of `f` after the image. Arrays among them are copied. `out` and a `fill`
-        other than zero are refused.
+        The arguments of `f` after the image. Arrays among them are copied. `out`, a `fill`
+        other than zero, `nodata`, `return_coverage` and `labels` are refused.
     dtype : dtype
         The operator's dtype: floating or complex, whichever `f` is.
 
@@ -100,7 +107,8 @@ def linear_operator(
     -------
     scipy.sparse.linalg.LinearOperator
         On arrays flattened in C order: ``matvec`` is `f` and ``rmatvec`` its adjoint. A NaN
-        coordinate is a row of zeros. It has `input_shape` and `output_shape`, and can be pickled.
+        coordinate or a missing output is a row of zeros. It has `input_shape` and `output_shape`,
+        and can be pickled.
 
     Examples
     --------
@@ -125,6 +133,11 @@ def linear_operator(
     dtype = dtypes.result(dtypes.FLOAT64, dtypes.FLOAT64, dtype)
     dtypes.expect_family("dtype", dtype, dtypes.INEXACT)
     spec, geometry = _call(operator, shape, arguments)
-    arguments["dtype"] = dtype
+    arguments["dtype"], weighing = dtype, None
+    if any(arguments.get(name) is not None for name in _LINEAR_KEYWORDS):
+        assert isinstance(spec, missing.Spec)
+        weights = copy.deepcopy(missing.checked_weights(HOST, arguments["weights"], spec))
+        weighing = missing.weighing(spec, arguments["min_valid"]), weights
+        arguments.update(weights=weights, min_valid=weighing[0].min_valid)
     remake = functools.partial(linear_operator, f, shape, **arguments)
-    return flattened(operator, spec, geometry, dtype, remake)
+    return flattened(operator, spec, geometry, weighing, dtype, remake)

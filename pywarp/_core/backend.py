@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 from .check import Shape
 from .dtypes import DType
 from .fills import Fill
+from .records import Record
 from .specs import Points, Pooling, Scaling
 from .splines import System
 
@@ -132,3 +133,9 @@ class Backend(Protocol):
         in_float64: bool,
     ) -> int:
         """Writes `gradient`, which is as in differentiate_points."""
+
+    def run_footprints(self, kind: int, plan: Record, arrays: dict[int, Array]) -> None:
+        """A pass of _core/footprints. This gives `plan` the addresses and formats of `arrays`.
+
+        Any that are on the host for a GPU are C-ordered. A scatter's image is as in scatter_points.
+        """

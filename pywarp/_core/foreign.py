@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -24,7 +24,8 @@ def hidden_values(value: Any) -> str:
 
 def _expect_unmasked(name: str, value: Any) -> None:
     if hidden := hidden_values(value):
-        hint = f"make them NaN: numpy.where({name}.mask, numpy.nan, numpy.asarray({name}))"
+        blank, code = ("0", "0") if name.startswith("weights") else ("NaN", "numpy.nan")
+        hint = f"make them {blank}: numpy.where({name}.mask, {code}, numpy.asarray({name}))"
         raise unmet(f"{name} has no masked values", hidden, hint)
 
 
@@ -68,18 +69,49 @@ def _members(name: str, value: Any) -> list[tuple[str, Any]]:
     return found
 
 
+def _converted(name: str, value: Any) -> np.ndarray[Any, Any]:
+    try:
+        return cast(np.ndarray[Any, Any], np.asanyarray(value))
+    except (TypeError, ValueError, RuntimeError, OverflowError) as error:
+        raise unmet(f"{name} is an array", f"{type(value).__name__} ({error})") from None
+
+
+def _mask_of(value: Any) -> np.ndarray[Any, Any] | None:
+    mask = getattr(value, "mask", None)
+    is_bool = isinstance(mask, np.ndarray | np.bool_ | bool) and np.asarray(mask).dtype == bool
+    return np.asarray(mask) if is_bool else None
+
+
 def as_array(name: str, value: Any) -> np.ndarray[Any, Any]:
     for label, member in _members(name, value):
         _expect_in_memory(label, member)
         _expect_rows_first(label, member)
         _expect_unmasked(label, member)
-    try:
-        array = np.asanyarray(value)
-    except (TypeError, ValueError, RuntimeError, OverflowError) as error:
-        raise unmet(f"{name} is an array", f"{type(value).__name__} ({error})") from None
+    array = _converted(name, value)
     if array is not value:  # a netCDF variable shows its mask only once it is read
         _expect_unmasked(f"{name}[...]", array)
     return np.asarray(array)
+
+
+def with_mask(name: str, value: Any) -> tuple[np.ndarray[Any, Any], np.ndarray[Any, Any] | None]:
+    """As as_array, but a boolean mask is given apart, in the array's shape or with no axes."""
+    members = _members(name, value)
+    for label, member in members:
+        _expect_in_memory(label, member)
+        _expect_rows_first(label, member)
+    if isinstance(value, list | tuple):
+        if all(_mask_of(member) is None for _, member in members):
+            return as_array(name, value), None
+        parts = [with_mask(f"{name}[{k}]", item) for k, item in enumerate(value)]
+        masks = [np.broadcast_to(False if mask is None else mask, a.shape) for a, mask in parts]
+        return _converted(name, [array for array, _ in parts]), np.array(masks)
+    array, mask = _converted(name, value), _mask_of(value)
+    mask = _mask_of(array) if mask is None else mask
+    if mask is None:
+        _expect_unmasked(name, value)
+    elif mask.ndim and mask.shape != array.shape:
+        raise unmet(f"{name}.mask.shape == {name}.shape", f"{mask.shape} != {array.shape}")
+    return np.asarray(array), mask
 
 
 def expect_no_palette(name: str, value: Any) -> None:

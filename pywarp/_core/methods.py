@@ -33,6 +33,14 @@ class Method:
     interpolates: bool = True  # at a whole position, only that pixel has weight
     is_prefiltered: bool = False  # its taps are the coefficients that make it interpolate
     is_halfway: bool = False  # its pieces meet halfway between pixels; see `polynomials`
+    has_lobes: bool = False  # that are negative
+    stretches: bool = False  # with the spread of the positions, to antialias
+    sums: bool = False  # the mean over a footprint, times its size
+
+    @property
+    def has_footprint(self) -> bool:
+        """Whether its taps depend on where the neighbouring outputs lie."""
+        return self.stretches or self.weights is None
 
     @property
     def origin(self) -> int:
@@ -80,23 +88,28 @@ def _lanczos3(piece: int, d: Any) -> Any:
 
 NEAREST = Method("nearest", 1, lambda t: [0 * t + 1])
 LINEAR = Method("linear", 2, lambda t: [1 - t, t])
-CUBIC_SHARP = Method("cubic_sharp", 4, _keys(-0.75))
-_LANCZOS3 = Method("lanczos3", 6, _symmetric(_lanczos3, 6), polynomial=False)
+CUBIC_SHARP = Method("cubic_sharp", 4, _keys(-0.75), has_lobes=True)
+_LANCZOS3 = Method("lanczos3", 6, _symmetric(_lanczos3, 6), polynomial=False, has_lobes=True)
 RAW_LANCZOS3 = replace(_LANCZOS3, name="raw_lanczos3", normalised=False)
 B_SPLINES = {order: _b_spline(order) for order in range(2, 6)}
 SPLINES = {
     order: replace(method, name=f"spline{order}", is_prefiltered=True)
     for order, method in B_SPLINES.items()
 }
-_IN_ALL = (NEAREST, LINEAR, Method("cubic", 4, _keys(-0.5)), CUBIC_SHARP, _LANCZOS3)
-SAMPLING_METHODS = {own.name: own for own in (*_IN_ALL, *SPLINES.values(), *B_SPLINES.values())}
+_KERNELS = (LINEAR, Method("cubic", 4, _keys(-0.5), has_lobes=True), CUBIC_SHARP, _LANCZOS3)
+AREA = Method("area", 2, None, interpolates=False)
 RESIZING_METHODS = {
-    own.name: own for own in (*_IN_ALL, Method("area", 2, None, interpolates=False))
+    own.name: own for own in (NEAREST, *_KERNELS, AREA, replace(AREA, name="sum", sums=True))
 }
+SAMPLING_METHODS = RESIZING_METHODS | {
+    own.name: own for own in (*SPLINES.values(), *B_SPLINES.values())
+}
+STRETCHED = {own: replace(own, name=f"antialiased {own.name}", stretches=True) for own in _KERNELS}
 
 
 def _named(name: str) -> Method:
-    return {**SAMPLING_METHODS, **RESIZING_METHODS, RAW_LANCZOS3.name: RAW_LANCZOS3}[name]
+    every = *SAMPLING_METHODS.values(), *STRETCHED.values(), RAW_LANCZOS3
+    return next(method for method in every if method.name == name)
 
 
 def _exact_rows(method: Method, order: int) -> Floats:

@@ -11,7 +11,7 @@ from .boundaries import Boundary
 from .check import Shape
 from .dtypes import DType
 from .fills import Fill
-from .methods import NEAREST, Method
+from .methods import AREA, NEAREST, Method
 
 SNAP = 1e-9  # a position this close to an integer is that integer; under a matrix, a half too
 
@@ -48,6 +48,11 @@ class Scaling(NamedTuple):
     method: Method
     antialias: bool
     alignment: int
+
+    @property
+    def of_means(self) -> Scaling:
+        """With "area" for "sum"."""
+        return self._replace(method=AREA) if self.method.sums else self
 
 
 UNSCALED = Scaling(NEAREST, False, CENTRES)
@@ -119,6 +124,17 @@ class Points(NamedTuple):
     def items(self) -> Shape:
         """Their number, or nothing if all share their positions."""
         return self.shape[: self.positions.per_item]
+
+
+class Missing(NamedTuple):
+    """What resize, sample, warp and deform do about missing pixels and labels."""
+
+    weighs: bool  # pixels and outputs may be missing; else the outside is the fill
+    fill: Fill  # then of a missing output
+    nodata: complex | None = None
+    min_valid: float = 0.5
+    labels: bool = False
+    weight_scale: float = 1  # a power of two that the engine multiplies the weights by
 
 
 class Filtering(NamedTuple):

@@ -15,6 +15,7 @@ try:
     from .blocks import assemble, shift
     from .common import machine, threads
     from .common.machine import address, available_isas, current_isa, use_isa
+    from .footprints.passes import run_footprints
     from .points.calls import (
         differentiate_points,
         first_non_finite,
@@ -50,6 +51,7 @@ __all__ = [
     "prefilter",
     "resample",
     "resize",
+    "run_footprints",
     "scatter_points",
     "scatter_regions",
     "shift",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .blocks import launch as blocks
 from .common.device import Device
+from .footprints import launch as footprints
 from .points import launch as points
 from .points import spline
 from .regions import launch as regions
@@ -23,3 +24,4 @@ class CudaBackend(Device):
     gather_regions = regions.gather
     scatter_regions = regions.scatter
     differentiate_regions = regions.differentiate
+    run_footprints = footprints.run

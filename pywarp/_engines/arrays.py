@@ -35,6 +35,11 @@ def _adopt(name: str, value: Any) -> tuple[Backend, Array]:
     return HOST, foreign.as_array(name, value)
 
 
+def _expect_blendable(name: str, value: Any, method: object) -> None:
+    if not (isinstance(method, str) and method == "nearest"):
+        foreign.expect_no_palette(name, value)
+
+
 def first(
     name: str, value: Any, family: Family, method: object = "nearest"
 ) -> tuple[Backend, Array]:
@@ -43,11 +48,19 @@ def first(
         backend, array = HOST, value
     else:
         backend, array = _adopt(name, value)
-        if not (isinstance(method, str) and method == "nearest"):
-            foreign.expect_no_palette(name, value)
+        _expect_blendable(name, value, method)
     if array.dtype.type not in family[0]:
         dtypes.expect_family(f"{name}.dtype", array.dtype, family)
     return backend, array
+
+
+def first_with_mask(name: str, value: Any, method: object) -> tuple[Backend, Array, Array | None]:
+    """As `first`, for an operator that obeys a mask."""
+    mask = None
+    if type(value) is not np.ndarray and not is_on_gpu(value):
+        _expect_blendable(name, value, method)
+        value, mask = foreign.with_mask(name, value)
+    return *first(name, value, dtypes.NUMERIC), mask
 
 
 def beside(
@@ -87,3 +100,16 @@ def checked_out(backend: Backend, out: Any, shape: Shape, dtype: DType) -> Array
     if math.prod(shape) and overlap.overlaps_itself(array):
         raise unmet("out does not overlap itself", f"shape {shape} with strides {array.strides}")
     return array
+
+
+def pieces(whole: range, size: int) -> list[range]:
+    return [whole[first : first + size] for first in range(0, len(whole), size)]
+
+
+def cropped(array: Array, where: dict[int, range], ndim: int) -> Array:
+    """A view of an array that broadcasts to `ndim` axes."""
+    key = [slice(None)] * array.ndim
+    for axis, indices in where.items():
+        if ndim - axis <= array.ndim and array.shape[axis - ndim] > 1:
+            key[axis - ndim] = slice(indices.start, indices.stop)
+    return array[(*key, ...)]

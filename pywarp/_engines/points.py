@@ -12,9 +12,10 @@ from .._core.backend import Array, Arrays, Backend, Shortcut
 from .._core.dtypes import DType
 from .._core.errors import unmet
 from .._core.fills import Fill
+from .._core.footprints import IMAGE, VALUES
 from .._core.methods import NEAREST
 from .._core.specs import AFFINE, FIELD, GRID, LISTED, Points
-from . import copies, overflow, separable, spline, sums
+from . import copies, footprints, overflow, separable, spline, sums
 from .result import Result, is_plain
 
 _MOST_TERMS_HELD = 2**20
@@ -26,7 +27,13 @@ def expect_finite(matrices: Array) -> None:
         raise unmet("matrix is finite", wrong)
 
 
-def _by_axis(spec: Points, geometry: Arrays) -> Arrays:
+def expect_slopes(spec: Points) -> None:
+    if spec.sampling.method.has_footprint:
+        hint = "a footprint has none; shrink with resize first, and then interpolate"
+        raise unmet("a method with a gradient by position", repr(spec.sampling.method.name), hint)
+
+
+def by_axis(spec: Points, geometry: Arrays) -> Arrays:
     """The geometry as back ends take it."""
     kind = spec.positions.kind
     if kind >= AFFINE:
@@ -77,6 +84,9 @@ def probe(spec: Points) -> Points:
     input_shape = items + (1,) * (len(spec.input_shape) - len(items))
     shape = [n if a in spec.point_axes or a < len(items) else 1 for a, n in enumerate(spec.shape)]
     rule = spec.sampling._replace(method=NEAREST, derivative=(0,) * len(spec.axes))
+    if spec.sampling.method.has_footprint:  # which depends on the period of an axis that wraps
+        lengths = tuple(spec.input_shape[a] for a in spec.axes)
+        input_shape, rule = check.with_lengths(input_shape, spec.axes, lengths), spec.sampling
     return spec._replace(
         input_shape=input_shape, shape=tuple(shape), dtype=dtypes.FLOAT32, sampling=rule, fill=0
     )
@@ -124,12 +134,13 @@ def _gather_with_room(
 
 def shortcut(spec: Points, source: DType) -> Shortcut | None:
     """For a warp on the host."""
-    needs_more = len(spec.axes) == 3 or spec.sampling.method.is_prefiltered
+    method = spec.sampling.method
+    needs_more = len(spec.axes) == 3 or method.is_prefiltered or method.has_footprint
     return None if needs_more or not is_plain(spec.shape, spec.dtype, source) else _cpu.warp
 
 
 def apply(backend: Backend, spec: Points, x: Array, geometry: Arrays, out: Any) -> Array:
-    arrays, result = _by_axis(spec, geometry), None
+    arrays, result = by_axis(spec, geometry), None
     if out is None and len(spec.shape) <= check.MAX_NDIM:  # a small call would feel a Result
         values = backend.empty(spec.shape, spec.dtype)
     else:
@@ -137,20 +148,25 @@ def apply(backend: Backend, spec: Points, x: Array, geometry: Arrays, out: Any) 
         values = result.target
     if len(spec.axes) == 3:
         spec, arrays = _without_idle_axis(spec, arrays)
-    has_overflowed = values.size and _gather(backend, spec, x, arrays, values, False)
-    if has_overflowed and spec.sampling.method.taps > 1:
+    method = spec.sampling.method
+    if values.size and method.has_footprint:
+        footprints.gather(backend, spec, {IMAGE: x, VALUES: values}, arrays)
+    elif values.size and _gather(backend, spec, x, arrays, values, False) and method.taps > 1:
         _gather_with_room(backend, spec, x, arrays, values)
     return result.deliver() if result else values
 
 
 def adjoint(backend: Backend, spec: Points, gy: Array, geometry: Arrays, out: Any) -> Array:
-    arrays = _by_axis(spec, geometry)
+    arrays = by_axis(spec, geometry)
     check.expect("gy.shape", gy.shape, "==", spec.shape)
     result = Result(backend, spec.input_shape, gy.dtype, out, gy, geometry, dense=True)
     if not gy.size:
         return result.zeros()
     if len(spec.axes) == 3:
         spec, arrays = _without_idle_axis(spec, arrays)
+    if spec.sampling.method.has_footprint:
+        footprints.scatter(backend, spec, gy, arrays, result.target)
+        return result.deliver()
 
     def add(values: Array, image: Array, rows: range) -> int:
         return backend.scatter_points(spec, image, rows, arrays, values)
@@ -241,7 +257,8 @@ def gradient(
     backend: Backend, spec: Points, gy: Array, x: Array, geometry: Arrays, out: Any, by: int = 0
 ) -> Array:
     """In the shape of ``geometry[by]``. Listed arrays get one together, ``(axes, *points)``."""
-    arrays, shape, kind = _by_axis(spec, geometry), geometry[by].shape, spec.positions.kind
+    expect_slopes(spec)
+    arrays, shape, kind = by_axis(spec, geometry), geometry[by].shape, spec.positions.kind
     check.expect("gy.shape", gy.shape, "==", spec.shape)
     if kind == LISTED:
         shape = (len(spec.axes), *(spec.shape[a] for a in spec.point_axes))

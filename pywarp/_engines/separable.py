@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _cpu
-from .._core import check
+from .._core import check, dtypes
 from .._core.backend import TAPS_PER_TABLE, Array, Arrays, Backend, Part, Parts, Shortcut
 from .._core.check import Shape
 from .._core.dtypes import DType
@@ -93,11 +93,16 @@ def add_up(backend: Backend, source: Array, target: Array) -> None:
 
 def shortcut(spec: Resizing, source: DType) -> Shortcut | None:
     """For a call on the host."""
-    needs_more = max(spec.input_shape) > TAPS_PER_TABLE
+    needs_more = max(spec.input_shape) > TAPS_PER_TABLE or spec.scaling.method.sums
     return None if needs_more or not is_plain(spec.shape, spec.dtype, source) else _cpu.resize
 
 
 def apply(backend: Backend, spec: Resizing, x: Array, geometry: Arrays, out: Any) -> Array:
+    if spec.scaling.method.sums and spec.dtype.kind in "iu":  # fixed point has no room for sums
+        result = Result(backend, spec.shape, spec.dtype, out, x, geometry)
+        sums = apply(backend, spec._replace(dtype=dtypes.FLOAT64), x, geometry, None)
+        copies.copy(backend, sums, result.target)
+        return result.deliver()
     if out is None and len(spec.shape) <= check.MAX_NDIM:  # a small call would feel a Result
         _write(backend, spec.scaling, False, x, y := backend.empty(spec.shape, spec.dtype))
         return y

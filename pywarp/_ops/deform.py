@@ -11,7 +11,7 @@ from .._core.check import Shape
 from .._core.errors import public, unmet
 from .._core.specs import FIELD, Abstract, Points, Positions, Shaped
 from .._engines import arrays, points
-from . import sampling, warp
+from . import missing, sampling, warp
 
 
 def _axes_of_field(axes: Any, ndim: int, field: Shape) -> Shape:
@@ -47,6 +47,7 @@ def spec(
     fill: Any = 0,
     derivative: Any = None,
     dtype: Any = None,
+    antialias: Any = False,
     name: str = "x.shape",
 ) -> Points:
     input_shape, own = x.shape, x.dtype
@@ -64,8 +65,9 @@ def spec(
     whole = input_shape
     for stack, count in stacks.items():
         whole = sampling.with_items(input_shape, spatial, stack, count, name)
-    rule = sampling.rule(method, boundary, rank, own, derivative)
-    dtype = sampling.result_dtype(own, derivative, dtype)
+    rule = sampling.rule(method, boundary, rank, own, derivative, antialias)
+    sampling.expect_neighbours(rule.method, lengths, rank)
+    dtype = sampling.result_dtype(own, rule.method, derivative, dtype)
     fill = sampling.checked_fill(
         fill, dtype, input_shape, spatial, method * rule.method.is_prefiltered
     )
@@ -97,11 +99,17 @@ def deform(
     axes: int | Sequence[int] | None = None,
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
-    fill: complex | Array = 0,
+    fill: complex | Array | None = None,
     derivative: int | Sequence[int] | None = None,
+    antialias: bool = False,
+    nodata: complex | None = None,
+    weights: Array | None = None,
+    min_valid: float | None = None,
+    return_coverage: bool = False,
+    labels: bool = False,
     dtype: Any = None,
     out: Array | None = None,
-) -> Array:
+) -> Any:
     """Apply a field of displacements, and then perhaps a matrix, on one to three axes.
 
     This is `sample` at ``i + field[:, i]`` for each output index `i`. The sum is float64 whatever
@@ -116,8 +124,10 @@ def deform(
         stack, ``(k, d, *lengths)``, pairs with axis 0 of `x` as a stack of matrices does in `warp`.
     matrix : array, optional
         As in `warp`, but it takes the displaced index. It may be a stack, or serve every field.
-    axes, method, boundary, fill, derivative, dtype
+    axes, method, boundary, fill, derivative, antialias, dtype
         As in `sample`. A derivative is by the position in the input.
+    nodata, weights, min_valid, return_coverage, labels
+        As in `sample`.
     out : array, optional
         Overwritten with the result, and returned.
 
@@ -125,26 +135,29 @@ def deform(
     -------
     array
         `x`, with the field's lengths on `axes`, and an item for each of a stack.
+        It is masked if `x` is.
+    array
+        The coverage, with `return_coverage`.
 
     Examples
     --------
     >>> pywarp.deform(np.array([2.0, 4.0, 8.0]), [[0.5, 0.0, -2.0]])
     array([3., 4., 2.])
     """
-    backend, x = arrays.first("x", x, dtypes.NUMERIC, method)
-    geometry = _geometry(backend, field, matrix)
-    dtype = dtype if out is None else dtypes.requested(dtype, out)
-    call = spec(
-        x,
-        *geometry,
-        axes=axes,
-        method=method,
-        boundary=boundary,
-        fill=fill,
-        derivative=derivative,
-        dtype=dtype,
-    )
-    return points.apply(backend, call, x, geometry, out)
+    options: dict[str, Any] = {
+        "axes": axes,
+        "method": method,
+        "boundary": boundary,
+        "antialias": antialias,
+    }
+
+    def describe(backend: Backend, x: Shaped, dtype: Any) -> tuple[Points, Shape, Arrays]:
+        geometry = _geometry(backend, field, matrix)
+        call = spec(x, *geometry, **options, derivative=derivative, dtype=dtype)
+        return call, call.axes, geometry
+
+    given = missing.Keywords(nodata, weights, min_valid, return_coverage, labels)
+    return missing.apply(x, method, fill, dtype, given, out, describe)
 
 
 @public
@@ -158,6 +171,9 @@ def deform_backward(
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
     derivative: int | Sequence[int] | None = None,
+    antialias: bool = False,
+    weights: Array | None = None,
+    min_valid: float | None = None,
     out: Array | None = None,
 ) -> Array:
     """Apply the exact adjoint of `deform`. This is not the inverse deformation.
@@ -168,7 +184,7 @@ def deform_backward(
         The gradient by the forward result, in its shape.
     input_shape : tuple of int
         The whole shape of the forward input.
-    field, matrix, axes, method, boundary, derivative
+    field, matrix, axes, method, boundary, derivative, antialias, weights, min_valid
         As in `deform`.
     out : array, optional
         Overwritten with the result, and returned.
@@ -193,9 +209,10 @@ def deform_backward(
         method=method,
         boundary=boundary,
         derivative=derivative,
+        antialias=antialias,
         name="input_shape",
     )
-    return points.adjoint(backend, call, gy, geometry, out)
+    return missing.adjoint(backend, call, gy, geometry, weights, min_valid, out)
 
 
 @public
@@ -209,6 +226,7 @@ def deform_backward_field(
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
     fill: complex | Array = 0,
+    antialias: bool = False,
     out: Array | None = None,
 ) -> Array:
     """Differentiate ``vdot(gy, deform(x, field, matrix)).real`` by the field.
@@ -217,8 +235,8 @@ def deform_backward_field(
     ----------
     gy : array
         The gradient by the forward result, in its shape.
-    x, field, matrix, axes, method, boundary, fill
-        As in `deform`.
+    x, field, matrix, axes, method, boundary, fill, antialias
+        As in `deform`, but antialiasing, "area" and "sum" are refused.
     out : array, optional
         Overwritten with the result, and returned.
 
@@ -233,9 +251,8 @@ def deform_backward_field(
     >>> pywarp.deform_backward_field(np.ones(2), np.array([2.0, 4.0, 8.0]), [[0.5, 0.5]])
     array([[2., 4.]])
     """
-    return _gradient(
-        0, gy, x, field, matrix, out, axes=axes, method=method, boundary=boundary, fill=fill
-    )
+    options = {"axes": axes, "method": method, "boundary": boundary, "antialias": antialias}
+    return _gradient(0, gy, x, field, matrix, out, fill=fill, **options)
 
 
 @public
@@ -249,6 +266,7 @@ def deform_backward_matrix(
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
     fill: complex | Array = 0,
+    antialias: bool = False,
     out: Array | None = None,
 ) -> Array:
     """Differentiate ``vdot(gy, deform(x, field, matrix)).real`` by the matrix.
@@ -257,8 +275,8 @@ def deform_backward_matrix(
     ----------
     gy : array
         The gradient by the forward result, in its shape.
-    x, field, matrix, axes, method, boundary, fill
-        As in `deform`.
+    x, field, matrix, axes, method, boundary, fill, antialias
+        As in `deform`, but antialiasing, "area" and "sum" are refused.
     out : array, optional
         Overwritten with the result, and returned.
 
@@ -274,6 +292,5 @@ def deform_backward_matrix(
     """
     if matrix is None:
         raise unmet("a matrix to differentiate by", None, "the identity is numpy.eye(d, d + 1)")
-    return _gradient(
-        1, gy, x, field, matrix, out, axes=axes, method=method, boundary=boundary, fill=fill
-    )
+    options = {"axes": axes, "method": method, "boundary": boundary, "antialias": antialias}
+    return _gradient(1, gy, x, field, matrix, out, fill=fill, **options)

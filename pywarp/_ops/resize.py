@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .._core import check, dtypes
-from .._core.backend import Array
+from .._core.backend import Array, Arrays, Backend
+from .._core.check import Shape
 from .._core.errors import public, unmet
 from .._core.methods import LINEAR, NEAREST, RESIZING_METHODS
 from .._core.specs import CENTRES, CORNERS, FLOOR, Resizing, Scaling, Shaped
 from .._cpu.common.recent import Recent
 from .._engines import arrays, separable
+from . import missing, sampling
 
 _SCALINGS = {
     (name, antialias, aligned): Scaling(method, antialias, CORNERS if aligned else CENTRES)
@@ -39,8 +44,16 @@ def _images_scaling(mode: object, align_corners: object) -> Scaling:
 
 
 def spec(
-    x: Shaped, shape: Any, axes: Any, method: Any, antialias: Any, align_corners: Any, dtype: Any
+    x: Shaped,
+    shape: Any,
+    axes: Any,
+    method: Any,
+    antialias: Any,
+    align_corners: Any,
+    dtype: Any,
+    fill: Any = None,
 ) -> Resizing:
+    """`fill` is only for missing outputs, and so is no part of it."""
     scaling = _scaling(method, antialias, align_corners)
     input_shape, own = x.shape, x.dtype
     if own.kind == "b":
@@ -51,7 +64,9 @@ def spec(
     )
     check.spatial_lengths("x.shape", input_shape, spatial)
     shape = check.with_lengths(input_shape, spatial, lengths)
-    return Resizing(input_shape, shape, dtypes.result(own, own, dtype), scaling)
+    return Resizing(
+        input_shape, shape, sampling.result_dtype(own, scaling.method, None, dtype), scaling
+    )
 
 
 def adjoint_spec(
@@ -86,6 +101,14 @@ _recent_spec = Recent(spec, 1, separable.shortcut)
 _recent_images_spec = Recent(images_spec, 1, separable.shortcut)
 
 
+def _describe(
+    shape: Any, axes: Any, options: tuple[Any, ...], backend: Backend, x: Shaped, dtype: Any
+) -> tuple[Resizing, Shape, Arrays]:
+    call = _recent_spec(x, shape, axes, *options, dtype)
+    count = len(check.lengths("shape", shape))
+    return call, check.spatial_axes(axes, len(x.shape), count, "len(shape)"), ()
+
+
 @public
 def resize(
     x: Array,
@@ -95,9 +118,15 @@ def resize(
     method: str = "linear",
     antialias: bool = True,
     align_corners: bool = False,
+    fill: complex | Array | None = None,
+    nodata: complex | None = None,
+    weights: Array | None = None,
+    min_valid: float | None = None,
+    return_coverage: bool = False,
+    labels: bool = False,
     dtype: Any = None,
     out: Array | None = None,
-) -> Array:
+) -> Any:
     """Change the length of any axes of an array.
 
     Parameters
@@ -108,13 +137,16 @@ def resize(
         The new length of each of `axes`.
     axes : sequence of int, optional
         The spatial axes, ascending. Needed unless every axis is spatial.
-    method : {"linear", "nearest", "cubic", "cubic_sharp", "lanczos3", "area"}
-        The interpolation kernel.
+    method : {"linear", "nearest", "cubic", "cubic_sharp", "lanczos3", "area", "sum"}
+        The interpolation kernel. "sum" is "area" times an output pixel's size: it keeps the total.
     antialias : bool
         Stretch the kernel when shrinking, and drop the taps outside the array, as Pillow does.
-        Otherwise those taps read the edge pixel, as in OpenCV. "nearest" and "area" ignore it.
+        Otherwise those taps read the edge pixel, as in OpenCV. "nearest", "area" and "sum"
+        ignore it.
     align_corners : bool
-        Line up the centres of the corner pixels, not their outer edges. Not for "area".
+        Line up the centres of the corner pixels, not their outer edges. Not for "area" or "sum".
+    fill, nodata, weights, min_valid, return_coverage, labels
+        As in `sample`. Nothing lies outside, so `fill` is only the value of a missing output.
     dtype : dtype, optional
         The result's dtype; by default that of `out`, else of `x`. Integers are rounded and
         saturated once, at the end.
@@ -124,7 +156,9 @@ def resize(
     Returns
     -------
     array
-        `x`, with `shape` on `axes`.
+        `x`, with `shape` on `axes`. It is masked if `x` is.
+    array
+        The coverage, with `return_coverage`.
 
     Examples
     --------
@@ -133,13 +167,21 @@ def resize(
     >>> pywarp.resize(np.zeros((480, 640, 3), np.uint8), (120, 160), axes=(0, 1)).shape
     (120, 160, 3)
     """
-    arguments = x, shape, axes, method, antialias, align_corners, dtype
-    if out is None and (y := _recent_spec.result(arguments)) is not None:
-        return y
-    backend, x = arrays.first("x", x, dtypes.NUMERIC, method)
-    dtype = dtype if out is None else dtypes.requested(dtype, out)
-    call = _recent_spec(x, shape, axes, method, antialias, align_corners, dtype)
-    return separable.apply(backend, call, x, (), out)
+    if (
+        type(x) is np.ndarray
+        and fill is nodata is weights is min_valid is None
+        and return_coverage is labels is False
+    ):
+        arguments = x, shape, axes, method, antialias, align_corners, dtype
+        if out is None and (y := _recent_spec.result(arguments)) is not None:
+            return y
+        backend, x = arrays.first("x", x, dtypes.NUMERIC)
+        dtype = dtype if out is None else dtypes.requested(dtype, out)
+        call = _recent_spec(x, shape, axes, method, antialias, align_corners, dtype)
+        return separable.apply(backend, call, x, (), out)
+    describe = partial(_describe, shape, axes, (method, antialias, align_corners))
+    given = missing.Keywords(nodata, weights, min_valid, return_coverage, labels)
+    return missing.apply(x, method, fill, dtype, given, out, describe)
 
 
 @public
@@ -151,6 +193,8 @@ def resize_backward(
     method: str = "linear",
     antialias: bool = True,
     align_corners: bool = False,
+    weights: Array | None = None,
+    min_valid: float | None = None,
     out: Array | None = None,
 ) -> Array:
     """Apply the exact adjoint of `resize`.
@@ -163,7 +207,7 @@ def resize_backward(
         The whole shape of the forward input.
     axes : sequence of int, optional
         The spatial axes. By default, those on which the two shapes differ.
-    method, antialias, align_corners
+    method, antialias, align_corners, weights, min_valid
         As in `resize`.
     out : array, optional
         Overwritten with the result, and returned.
@@ -180,7 +224,7 @@ def resize_backward(
     """
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
     call = adjoint_spec(gy, input_shape, axes, method, antialias, align_corners)
-    return separable.adjoint(backend, call, gy, (), out)
+    return missing.adjoint(backend, call, gy, (), weights, min_valid, out)
 
 
 @public

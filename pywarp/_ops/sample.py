@@ -13,7 +13,7 @@ from .._core.check import Shape
 from .._core.errors import public, unmet
 from .._core.specs import LISTED, Abstract, Points, Positions, Shaped
 from .._engines import arrays, points
-from . import sampling
+from . import missing, sampling
 
 _SEPARATE, _STACKED = Positions(LISTED), Positions(LISTED, is_stacked=True)
 
@@ -66,6 +66,7 @@ def spec(
     fill: Any,
     derivative: Any,
     dtype: Any,
+    antialias: Any = False,
     name: str = "x.shape",
 ) -> Points:
     input_shape, own = x.shape, x.dtype
@@ -80,8 +81,9 @@ def spec(
     check.spatial_lengths(name, input_shape, spatial)
     lengths = _broadcast_shape(coords) if type(coords) is tuple else coords.shape[1:]  # type: ignore[union-attr]
     shape, point_axes = sampling.with_points(input_shape, spatial, lengths)
-    rule = sampling.rule(method, boundary, rank, own, derivative)
-    dtype = sampling.result_dtype(own, derivative, dtype)
+    rule = sampling.rule(method, boundary, rank, own, derivative, antialias)
+    sampling.expect_neighbours(rule.method, lengths, rank)
+    dtype = sampling.result_dtype(own, rule.method, derivative, dtype)
     fill = sampling.checked_fill(
         fill, dtype, input_shape, spatial, method * rule.method.is_prefiltered
     )
@@ -96,11 +98,17 @@ def sample(
     axes: int | Sequence[int] | None = None,
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
-    fill: complex | Array = 0,
+    fill: complex | Array | None = None,
     derivative: int | Sequence[int] | None = None,
+    antialias: bool = False,
+    nodata: complex | None = None,
+    weights: Array | None = None,
+    min_valid: float | None = None,
+    return_coverage: bool = False,
+    labels: bool = False,
     dtype: Any = None,
     out: Array | None = None,
-) -> Array:
+) -> Any:
     """Interpolate an array at any positions, on one to three axes.
 
     Parameters
@@ -115,17 +123,33 @@ def sample(
         The `d` spatial axes, ascending. Needed unless every axis is spatial.
     method : str
         "nearest", "linear", "cubic", "cubic_sharp" or "lanczos3"; "spline2" to "spline5", which
-        prefilter; or "bspline2" to "bspline5", which take `x` as coefficients.
+        prefilter; or "bspline2" to "bspline5", which take `x` as coefficients. On one or two axes,
+        "area" is the mean over an output's footprint, and "sum" its total, which keeps flux.
     boundary : {"constant", "edge", "symmetric", "reflect", "wrap"}
         How `x` goes on beyond its edges, as in `numpy.pad`. A tuple has one for each axis.
-    fill : number or array
-        The value outside, under "constant". The result's dtype must hold it. An array, such as a
-        colour, broadcasts to ``x.shape`` without its spatial axes.
+    fill : number or array, optional
+        The value outside, under "constant": 0 by default. The result's dtype must hold it. An
+        array, such as a colour, broadcasts to ``x.shape`` without its spatial axes. With missing
+        data it is the value of a missing output: by default `nodata`, else NaN or an integer 0.
     derivative : sequence of int, optional
         An order from 0 to 2 for each spatial axis: gives that partial derivative of the
         interpolant, right-handed at kinks. An integer image then gives float32.
+    antialias : bool
+        Stretch a linear, cubic or Lanczos kernel where the positions spread, up to 64 times.
+        For this, "area" and "sum", the points must have `d` axes, each at least 2 long.
+    nodata : number, optional
+        Pixels of this value, which may be NaN, are missing. So are masked pixels, those of no
+        weight, and the outside under "constant". The others are blended without them.
+    weights : array, optional
+        Not negative, and broadcast to `x`. Bool for "sum", cubic and Lanczos.
+    min_valid : float, optional
+        An output is missing if less of its kernel lies on valid pixels: 0.5, or 0 for "sum".
+    return_coverage : bool
+        Also return the resampled weights, which are 0 where an output is missing.
+    labels : bool
+        Give the value that has the most weight, and never a blend. The least wins a tie.
     dtype : dtype, optional
-        The result's dtype; by default that of `out`, else of `x`.
+        The result's dtype; by default that of `out`, else of `x` (float64 for a sum of integers).
     out : array, optional
         Overwritten with the result, and returned.
 
@@ -133,7 +157,9 @@ def sample(
     -------
     array
         If the points have `d` axes, each takes the place of one of `axes`. Otherwise they all
-        stand where the first of `axes` stood.
+        stand where the first of `axes` stood. It is masked if `x` is.
+    array
+        The coverage, with `return_coverage`.
 
     Examples
     --------
@@ -142,12 +168,17 @@ def sample(
     array([1.5 , 2.25])
     >>> pywarp.sample(x, ([0.5], [0.5]), derivative=(1, 0))
     array([2.])
+    >>> pywarp.sample(x, ([0.5], [0.5]), nodata=3)
+    array([1.])
     """
-    backend, x = arrays.first("x", x, dtypes.NUMERIC, method)
-    coords, geometry = adopted(backend, coords)
-    dtype = dtype if out is None else dtypes.requested(dtype, out)
-    call = spec(x, coords, axes, method, boundary, fill, derivative, dtype)
-    return points.apply(backend, call, x, geometry, out)
+
+    def describe(backend: Backend, x: Shaped, dtype: Any) -> tuple[Points, Shape, Arrays]:
+        given, geometry = adopted(backend, coords)
+        call = spec(x, given, axes, method, boundary, 0, derivative, dtype, antialias)
+        return call, call.axes, geometry
+
+    given = missing.Keywords(nodata, weights, min_valid, return_coverage, labels)
+    return missing.apply(x, method, fill, dtype, given, out, describe)
 
 
 @public
@@ -160,6 +191,9 @@ def sample_backward(
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
     derivative: int | Sequence[int] | None = None,
+    antialias: bool = False,
+    weights: Array | None = None,
+    min_valid: float | None = None,
     out: Array | None = None,
 ) -> Array:
     """Apply the exact adjoint of `sample`: spread values from the points onto the pixels.
@@ -170,7 +204,7 @@ def sample_backward(
         The gradient by the forward result, in its shape.
     input_shape : tuple of int
         The whole shape of the forward input.
-    coords, axes, method, boundary, derivative
+    coords, axes, method, boundary, derivative, antialias, weights, min_valid
         As in `sample`.
     out : array, optional
         Overwritten with the result, and returned.
@@ -188,8 +222,8 @@ def sample_backward(
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
     x = Abstract(check.input_shape(input_shape), gy.dtype)
     coords, geometry = adopted(backend, coords)
-    call = spec(x, coords, axes, method, boundary, 0, derivative, None, "input_shape")
-    return points.adjoint(backend, call, gy, geometry, out)
+    call = spec(x, coords, axes, method, boundary, 0, derivative, None, antialias, "input_shape")
+    return missing.adjoint(backend, call, gy, geometry, weights, min_valid, out)
 
 
 @public
@@ -202,6 +236,7 @@ def sample_backward_coords(
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
     fill: complex | Array = 0,
+    antialias: bool = False,
     out: Array | None = None,
 ) -> Array:
     """Differentiate ``vdot(gy, sample(x, coords)).real`` by the coordinates.
@@ -210,8 +245,8 @@ def sample_backward_coords(
     ----------
     gy : array
         The gradient by the forward result, in its shape.
-    x, coords, axes, method, boundary, fill
-        As in `sample`.
+    x, coords, axes, method, boundary, fill, antialias
+        As in `sample`, but antialiasing, "area" and "sum" are refused.
     out : array, optional
         Overwritten with the result, and returned.
 
@@ -229,5 +264,5 @@ def sample_backward_coords(
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
     x = arrays.beside(backend, "x", x, dtypes.NUMERIC, method=method)
     coords, geometry = adopted(backend, coords)
-    call = spec(x, coords, axes, method, boundary, fill, None, sampling.widest(x, gy))
+    call = spec(x, coords, axes, method, boundary, fill, None, sampling.widest(x, gy), antialias)
     return points.gradient(backend, call, gy, x, geometry, out)

@@ -12,7 +12,7 @@ from .._core.check import Shape
 from .._core.dtypes import DType
 from .._core.errors import unmet
 from .._core.fills import Fill
-from .._core.methods import SAMPLING_METHODS
+from .._core.methods import SAMPLING_METHODS, STRETCHED, Method
 from .._core.specs import Sampling, Shaped
 
 _PLAIN = {
@@ -34,8 +34,21 @@ def _boundaries(boundary: Any, rank: int) -> tuple[Boundary, ...]:
     )
 
 
+def _antialiased(method: Method) -> Method:
+    if method.taps == 1 or method.has_footprint:
+        return method
+    if method not in STRETCHED:
+        raise unmet("antialias == False for a spline", repr(method.name), 'use "cubic"')
+    return STRETCHED[method]
+
+
 def rule(
-    method: Any, boundary: Any, rank: int, dtype: DType, derivative: object = None
+    method: Any,
+    boundary: Any,
+    rank: int,
+    dtype: DType,
+    derivative: object = None,
+    antialias: object = False,
 ) -> Sampling:
     """For an image of `dtype`."""
     try:
@@ -45,17 +58,32 @@ def rule(
         plain = Sampling(own, _boundaries(boundary, rank), (0,) * rank)
     if dtype.kind == "b":
         dtypes.expect_interpolable(dtype, method)
+    if plain.method.weights is None and rank > 2:
+        hint = 'use "linear" with antialias=True, or resize'
+        raise unmet(f"one or two spatial axes for {method!r}", rank, hint)
+    if antialias is not False and check.flag("antialias", antialias):
+        plain = plain._replace(method=_antialiased(plain.method))
     if derivative is None:
         return plain
+    if plain.method.has_footprint:
+        raise unmet(f"derivative is None for {plain.method.name!r}", derivative)
     orders = check.integers("derivative", derivative)
     if len(orders) != rank or min(orders) < 0 or max(orders) > 2:
         raise unmet(f"derivative has an order from 0 to 2 for each of {rank} axes", orders)
     return plain._replace(derivative=orders)
 
 
-def result_dtype(own: DType, derivative: object, dtype: Any) -> DType:
+def expect_neighbours(method: Method, lengths: Shape, rank: int) -> None:
+    """A footprint comes from the positions around an output's own."""
+    if method.has_footprint and (len(lengths) != rank or min(lengths) < 2):
+        raise unmet(f"points on {rank} axes, each at least 2 long, for {method.name!r}", lengths)
+
+
+def result_dtype(own: DType, method: Method, derivative: object, dtype: Any) -> DType:
     if derivative is None:
-        return dtypes.result(own, own, dtype)
+        return dtypes.result(
+            own, dtypes.FLOAT64 if method.sums and own.kind in "iu" else own, dtype
+        )
     result = dtypes.result(own, dtypes.floating(own), dtype)
     if result.kind not in "fc":
         raise unmet("a floating or complex result for a derivative", result)
@@ -77,7 +105,7 @@ def with_items(input_shape: Shape, axes: Shape, stack: str, count: int, name: st
 
 def checked_fill(value: object, dtype: DType, shape: Shape, axes: Shape, filterer: str) -> Fill:
     """`filterer` names what prefilters the image, or is empty."""
-    fill = fills.checked(value, dtype, shape, axes)
+    fill = fills.checked(0 if value is None else value, dtype, shape, axes)
     if filterer and not np.isfinite(fill).all():
         expected = f"a finite fill for {filterer!r}"
         raise unmet(expected, fill, "the prefilter would spread it everywhere")

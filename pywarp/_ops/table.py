@@ -34,7 +34,8 @@ class EngineWithGeometry(Engine, Protocol):
 class Operator(NamedTuple):
     """`spec` takes the image, then the geometry, then by name every other argument but `out`.
 
-    It reads only shapes and dtypes. A geometry given as a sequence arrives as a tuple.
+    It reads only shapes and dtypes. A geometry given as a sequence arrives as a tuple. The
+    `missing.Keywords` are no part of it.
     """
 
     function: Callable[..., Array]

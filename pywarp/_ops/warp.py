@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .._core import check, dtypes
-from .._core.backend import Array
+from .._core.backend import Array, Arrays, Backend
 from .._core.check import Shape
 from .._core.errors import public, unmet
 from .._core.specs import AFFINE, PROJECTIVE, Abstract, Points, Positions, Shaped
 from .._cpu.common.recent import Recent
 from .._engines import arrays, points
-from . import sampling
+from . import missing, sampling
 
 # By whether the matrix is square, and whether there is a stack of them.
 _POSITIONS = [[Positions(kind, False), Positions(kind, True)] for kind in (AFFINE, PROJECTIVE)]
@@ -49,6 +52,7 @@ def spec(
     fill: Any,
     derivative: Any,
     dtype: Any,
+    antialias: Any = False,
     name: str = "x.shape",
 ) -> Points:
     input_shape, own, matrix_shape = x.shape, x.dtype, matrix.shape
@@ -59,8 +63,8 @@ def spec(
         whole = sampling.with_items(input_shape, spatial, "matrix", matrix_shape[0], name)
     if shape is not None:
         whole = check.with_lengths(whole, spatial, check.lengths("shape", shape, rank))
-    rule = sampling.rule(method, boundary, rank, own, derivative)
-    dtype = sampling.result_dtype(own, derivative, dtype)
+    rule = sampling.rule(method, boundary, rank, own, derivative, antialias)
+    dtype = sampling.result_dtype(own, rule.method, derivative, dtype)
     positions = _POSITIONS[matrix_shape[-2] > rank][is_stack]
     fill = sampling.checked_fill(
         fill, dtype, input_shape, spatial, method * rule.method.is_prefiltered
@@ -69,6 +73,14 @@ def spec(
 
 
 _recent_spec = Recent(spec, 2, points.shortcut)
+
+
+def _describe(
+    matrix: Any, options: tuple[Any, ...], antialias: Any, backend: Backend, x: Shaped, dtype: Any
+) -> tuple[Points, Shape, Arrays]:
+    matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
+    call = _recent_spec(x, matrix, *options, dtype, antialias)
+    return call, call.axes, (matrix,)
 
 
 def _onto(gy: Shaped, call: Points) -> Points:
@@ -88,11 +100,17 @@ def warp(
     axes: Sequence[int] | None = None,
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
-    fill: complex | Array = 0,
+    fill: complex | Array | None = None,
     derivative: int | Sequence[int] | None = None,
+    antialias: bool = False,
+    nodata: complex | None = None,
+    weights: Array | None = None,
+    min_valid: float | None = None,
+    return_coverage: bool = False,
+    labels: bool = False,
     dtype: Any = None,
     out: Array | None = None,
-) -> Array:
+) -> Any:
     """Apply an affine or projective map on one to three axes.
 
     This is `sample` at the positions that `matrix` gives, with no coordinate array in memory.
@@ -109,29 +127,41 @@ def warp(
         takes the one image. It may stay on the host.
     shape : sequence of int, optional
         The output's length on each of `axes`; by default the input's.
-    axes, method, boundary, fill, derivative, dtype
+    axes, method, boundary, fill, derivative, antialias, dtype
         As in `sample`. A derivative is by the position in the input.
+    nodata, weights, min_valid, return_coverage, labels
+        As in `sample`.
     out : array, optional
         Overwritten with the result, and returned.
 
     Returns
     -------
     array
-        `x`, with `shape` on `axes`, and an item for each matrix of a stack.
+        `x`, with `shape` on `axes`, and an item for each matrix of a stack. It is masked if `x` is.
+    array
+        The coverage, with `return_coverage`.
 
     Examples
     --------
     >>> pywarp.warp(np.array([[2.0, 4.0, 8.0]]), [[1, 0, 0], [0, 1, 0.5]])
     array([[3., 6., 4.]])
     """
-    arguments = x, matrix, shape, axes, method, boundary, fill, derivative, dtype
-    if out is None and (y := _recent_spec.result(arguments)) is not None:
-        return y
-    backend, x = arrays.first("x", x, dtypes.NUMERIC, method)
-    matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
-    dtype = dtype if out is None else dtypes.requested(dtype, out)
-    call = _recent_spec(x, matrix, shape, axes, method, boundary, fill, derivative, dtype)
-    return points.apply(backend, call, x, (matrix,), out)
+    if (
+        type(x) is np.ndarray
+        and nodata is weights is min_valid is None
+        and return_coverage is labels is False
+    ):
+        arguments = x, matrix, shape, axes, method, boundary, fill, derivative, dtype, antialias
+        if out is None and (y := _recent_spec.result(arguments)) is not None:
+            return y
+        backend, x = arrays.first("x", x, dtypes.NUMERIC)
+        matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
+        dtype = dtype if out is None else dtypes.requested(dtype, out)
+        call = _recent_spec(x, matrix, *arguments[2:8], dtype, antialias)
+        return points.apply(backend, call, x, (matrix,), out)
+    describe = partial(_describe, matrix, (shape, axes, method, boundary, 0, derivative), antialias)
+    given = missing.Keywords(nodata, weights, min_valid, return_coverage, labels)
+    return missing.apply(x, method, fill, dtype, given, out, describe)
 
 
 @public
@@ -144,6 +174,9 @@ def warp_backward(
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
     derivative: int | Sequence[int] | None = None,
+    antialias: bool = False,
+    weights: Array | None = None,
+    min_valid: float | None = None,
     out: Array | None = None,
 ) -> Array:
     """Apply the exact adjoint of `warp`. This is not the inverse warp.
@@ -154,7 +187,7 @@ def warp_backward(
         The gradient by the forward result, in its shape.
     input_shape : tuple of int
         The whole shape of the forward input.
-    matrix, axes, method, boundary, derivative
+    matrix, axes, method, boundary, derivative, antialias, weights, min_valid
         As in `warp`.
     out : array, optional
         Overwritten with the result, and returned.
@@ -172,8 +205,10 @@ def warp_backward(
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
     x = Abstract(check.input_shape(input_shape), gy.dtype)
     matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
-    call = spec(x, matrix, None, axes, method, boundary, 0, derivative, None, "input_shape")
-    return points.adjoint(backend, _onto(gy, call), gy, (matrix,), out)
+    call = spec(
+        x, matrix, None, axes, method, boundary, 0, derivative, None, antialias, "input_shape"
+    )
+    return missing.adjoint(backend, _onto(gy, call), gy, (matrix,), weights, min_valid, out)
 
 
 @public
@@ -186,6 +221,7 @@ def warp_backward_matrix(
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
     fill: complex | Array = 0,
+    antialias: bool = False,
     out: Array | None = None,
 ) -> Array:
     """Differentiate ``vdot(gy, warp(x, matrix)).real`` by the matrix.
@@ -194,8 +230,8 @@ def warp_backward_matrix(
     ----------
     gy : array
         The gradient by the forward result, in its shape.
-    x, matrix, axes, method, boundary, fill
-        As in `warp`.
+    x, matrix, axes, method, boundary, fill, antialias
+        As in `warp`, but antialiasing, "area" and "sum" are refused.
     out : array, optional
         Overwritten with the result, and returned.
 
@@ -215,5 +251,7 @@ def warp_backward_matrix(
     backend, gy = arrays.first("gy", gy, dtypes.INEXACT)
     x = arrays.beside(backend, "x", x, dtypes.NUMERIC, method=method)
     matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
-    call = spec(x, matrix, None, axes, method, boundary, fill, None, sampling.widest(x, gy))
+    call = spec(
+        x, matrix, None, axes, method, boundary, fill, None, sampling.widest(x, gy), antialias
+    )
     return points.gradient(backend, _onto(gy, call), gy, x, (matrix,), out)

@@ -52,3 +52,12 @@ def test_the_lowest_float_stays_itself(method, dtype):
     y = pywarp.dask.resize(da.from_array(x, 13), (23, 23), method=method).compute()
     assert_array_equal(y[:9], np.finfo(dtype).min)
     assert_allclose(y[15:], pywarp.resize(x, (23, 23), method=method)[15:], 0, 1e-6)
+
+
+def test_a_sum_resizes_but_does_not_warp():
+    x = np.arange(120, dtype="u1").reshape(10, 12)
+    lazy = da.from_array(x, 4)
+    y = pywarp.dask.resize(lazy, (2, 4), method="sum").compute()
+    assert_array_equal(y, x.reshape(2, 5, 4, 3).sum((1, 3), float), strict=True)
+    with pytest.raises(pywarp.InvalidType, match="no footprint"):
+        pywarp.dask.warp(lazy, np.eye(2, 3), method="sum")

@@ -177,7 +177,7 @@ def test_later_changes_to_the_matrix_do_not_reach_the_graph():
         ({"matrix": da.ones((2, 3))}, "matrix.compute"),
         ({"matrix": np.full((2, 3), np.nan)}, "matrix is finite"),
         ({"shape": (4, 0)}, r"shape\[1\] >= 1"),
-        ({"method": "area"}, "method in"),
+        ({"method": "box"}, "method in"),
         ({"boundary": "mirror"}, "boundary in"),
         ({"fill": -1}, "fill is a value of uint8"),
     ],

@@ -12,6 +12,7 @@ from scipy.sparse.linalg import aslinearoperator, cg, lsqr
 import pywarp
 from tests.adapters.cases import AFFINE, CALLS, random, random_complex
 from tests.support import reference
+from tests.support.arrays import noise
 
 
 def operator_and_matrix(name, dtype):
@@ -116,7 +117,7 @@ def test_a_derivative_is_an_operator_too():
         (pywarp.warp, {"out": np.empty((3, 3))}, "no out"),
         (pywarp.warp, {"dtype": np.int32}, "dtype is float16"),
         (pywarp.warp, {"dtype": "nonsense"}, "dtype is a NumPy dtype"),
-        (pywarp.warp, {"method": "area"}, "method in"),
+        (pywarp.warp, {"method": "box"}, "method in"),
         (pywarp.warp, {"order": 1}, "the arguments that warp takes"),
         (pywarp.warp_backward, {}, "forward functions"),
         (np.sin, {}, "forward functions"),
@@ -132,3 +133,25 @@ def test_only_a_colour_of_zeros_is_linear():
     assert pywarp.linear_operator(*arguments, axes=(0, 1), fill=(0, 0)).shape == (40, 40)
     with pytest.raises(pywarp.InvalidType, match="fill == 0"):
         pywarp.linear_operator(*arguments, axes=(0, 1), fill=(0, 1))
+
+
+@pytest.mark.parametrize("method", ["linear", "area", "sum"])
+@pytest.mark.parametrize("weighs", [False, True])
+def test_footprints_and_weights(method, weighs):
+    x, field = noise((6, 7)), noise((2, 5, 4)) / 9 + 0.4
+    field[0, 4, 3] = np.nan
+    options = {"method": method, "antialias": True}
+    options |= {"weights": noise((6, 7), seed=1) > -0.3, "min_valid": 0.6} if weighs else {}
+    for f, geometry in (pywarp.resize, (3, 4)), (pywarp.deform, field):
+        operator = pickle.loads(
+            pickle.dumps(pywarp.linear_operator(f, x.shape, geometry, **options))
+        )
+        matrix = operator @ np.eye(x.size)
+        assert_allclose(matrix @ x.ravel(), np.nan_to_num(f(x, geometry, **options)).ravel())
+        assert_allclose(operator.H @ np.eye(len(matrix)), matrix.T, atol=1e-14)
+
+
+@pytest.mark.parametrize("option", [{"nodata": 0}, {"labels": True}, {"return_coverage": True}])
+def test_what_is_not_linear_is_refused(option):
+    with pytest.raises(pywarp.InvalidType, match="weights keep it linear"):
+        pywarp.linear_operator(pywarp.resize, (4,), (2,), **option)

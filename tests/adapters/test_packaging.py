@@ -12,6 +12,7 @@ import pytest
 import pywarp
 import pywarp.dask
 import pywarp.torch
+from pywarp._ops.missing import Keywords
 from tests.support.calls import OPERATORS
 
 ADAPTED = [
@@ -29,11 +30,16 @@ def test_exports():
 
 
 @pytest.mark.parametrize("function", ADAPTED, ids=full_name)
-def test_signature_is_the_original_less_out(function):
+def test_signature_is_the_original_less_out_and_missing_data(function):
     def parameters(f):
         return [(p.name, p.kind, p.default) for p in inspect.signature(f).parameters.values()]
 
-    assert parameters(function) == parameters(getattr(pywarp, function.__name__))[:-1]
+    lacks = {"out", *Keywords._fields, "fill" * (function.__name__ == "resize")}
+    if function is pywarp.dask.warp:
+        lacks.add("antialias")
+    original = parameters(getattr(pywarp, function.__name__))
+    original = [(*p[:2], 0) if p[0] == "fill" else p for p in original if p[0] not in lacks]
+    assert parameters(function) == original
 
 
 @pytest.mark.parametrize("function", [*ADAPTED, pywarp.linear_operator], ids=full_name)

@@ -202,3 +202,13 @@ def test_forward_mode_raises():
     x = torch.ones(3)
     with pytest.raises(NotImplementedError, match="jvp"):
         torch.func.jvp(lambda x: pywarp.torch.resize(x, (5,)), (x,), (x,))
+
+
+@pytest.mark.parametrize("options", [{"method": "area"}, {"method": "sum"}, {"antialias": True}])
+def test_footprints_have_a_gradient_only_by_the_image(options):
+    x = torch.rand(5, 6, dtype=torch.float64, requires_grad=True)
+    matrix = torch.tensor([[1.4, 0.3, 0.1], [-0.2, 1.7, 0.4]])
+    assert torch.autograd.gradcheck(lambda x: pywarp.torch.warp(x, matrix, (3, 3), **options), x)
+    assert torch.autograd.gradcheck(lambda x: pywarp.torch.resize(x, (3, 4), **options), x)
+    with pytest.raises(pywarp.InvalidType, match="a gradient by position"):
+        pywarp.torch.warp(x, matrix.requires_grad_(), **options)

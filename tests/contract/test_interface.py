@@ -11,28 +11,32 @@ import pywarp
 _RESIZE = "*, axes=None, method='linear', antialias=True, align_corners=False"
 _IMAGES = "*, mode='bilinear', align_corners=True"
 _SAMPLE = "*, axes=None, method='linear', boundary='constant'"
+_WEIGHTS = "weights=None, min_valid=None"
+_MISSING = f"nodata=None, {_WEIGHTS}, return_coverage=False, labels=False, dtype=None"
+_FORWARD = f"{_SAMPLE}, fill=None, derivative=None, antialias=False, {_MISSING}"
+_ADJOINT = f"{_SAMPLE}, derivative=None, antialias=False, {_WEIGHTS}"
 _GRID = "mode='bilinear', padding_mode='zeros', align_corners=False, *"
 _WARPING = "spatial_scale=1.0, *, round_corners=True"
 _ALIGN = "spatial_scale=1.0, sampling_ratio=-1, aligned=False, *"
 WITH_OUT = {
-    "resize": f"x, shape, {_RESIZE}, dtype=None",
-    "resize_backward": f"gy, input_shape, {_RESIZE}",
+    "resize": f"x, shape, {_RESIZE}, fill=None, {_MISSING}",
+    "resize_backward": f"gy, input_shape, {_RESIZE}, {_WEIGHTS}",
     "resize_images": f"x, output_shape, {_IMAGES}",
     "resize_images_backward": f"gy, input_shape, {_IMAGES}",
     "shift": "x, ksize=3, dilate=1, *",
     "shift_backward": "gy, ksize=3, dilate=1, *",
     "assemble_2d": "x, ksize, *",
     "assemble_2d_backward": "gy, input_shape, ksize, *",
-    "sample": f"x, coords, {_SAMPLE}, fill=0, derivative=None, dtype=None",
-    "sample_backward": f"gy, input_shape, coords, {_SAMPLE}, derivative=None",
-    "sample_backward_coords": f"gy, x, coords, {_SAMPLE}, fill=0",
-    "warp": f"x, matrix, shape=None, {_SAMPLE}, fill=0, derivative=None, dtype=None",
-    "warp_backward": f"gy, input_shape, matrix, {_SAMPLE}, derivative=None",
-    "deform": f"x, field, matrix=None, {_SAMPLE}, fill=0, derivative=None, dtype=None",
-    "deform_backward": f"gy, input_shape, field, matrix=None, {_SAMPLE}, derivative=None",
-    "deform_backward_field": f"gy, x, field, matrix=None, {_SAMPLE}, fill=0",
-    "deform_backward_matrix": f"gy, x, field, matrix, {_SAMPLE}, fill=0",
-    "warp_backward_matrix": f"gy, x, matrix, {_SAMPLE}, fill=0",
+    "sample": f"x, coords, {_FORWARD}",
+    "sample_backward": f"gy, input_shape, coords, {_ADJOINT}",
+    "sample_backward_coords": f"gy, x, coords, {_SAMPLE}, fill=0, antialias=False",
+    "warp": f"x, matrix, shape=None, {_FORWARD}",
+    "warp_backward": f"gy, input_shape, matrix, {_ADJOINT}",
+    "deform": f"x, field, matrix=None, {_FORWARD}",
+    "deform_backward": f"gy, input_shape, field, matrix=None, {_ADJOINT}",
+    "deform_backward_field": f"gy, x, field, matrix=None, {_SAMPLE}, fill=0, antialias=False",
+    "deform_backward_matrix": f"gy, x, field, matrix, {_SAMPLE}, fill=0, antialias=False",
+    "warp_backward_matrix": f"gy, x, matrix, {_SAMPLE}, fill=0, antialias=False",
     "spline_filter": "x, order=3, *, boundary, axes=None, fill=0, dtype=None",
     "spline_filter_backward": "gy, order=3, *, boundary, axes=None",
     "grid_sample": f"x, grid, {_GRID}",

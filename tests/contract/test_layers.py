@@ -12,6 +12,7 @@ import pytest
 
 import pywarp
 from pywarp._core.specs import Abstract
+from pywarp._ops.missing import Keywords
 from pywarp._ops.table import OPERATORS
 
 from ..support import typical
@@ -75,7 +76,8 @@ def test_a_spec_foretells_the_result_from_shapes_alone(name):
     operator, one = OPERATORS[name], filtering if name == "spline_filter" else typical.named(name)
     bound = inspect.signature(operator.function).bind(**one.arguments)
     bound.apply_defaults()
-    options = {key: value for key, value in bound.arguments.items() if key != "out"}
+    left_out = "out", *Keywords._fields
+    options = {key: value for key, value in bound.arguments.items() if key not in left_out}
     arrays = [np.asarray(options.pop(key)) for key in (operator.image, *operator.geometry)]
     spec = operator.spec(*(Abstract(array.shape, array.dtype) for array in arrays), **options)
     y = one.run(pywarp)

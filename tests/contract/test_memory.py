@@ -261,3 +261,24 @@ def fill_the_cache():
 
 def test_cached_tables_are_bounded():
     isolated(fill_the_cache)
+
+
+def holes_within_bounds(operator):
+    x, gy, shape = ones(4000, 4000), ones(999, 999), (999, 999)
+    masked = np.ma.MaskedArray(x, ones(4000, 4000, dtype=bool))
+    masked.mask[::2] = False
+    where = {"shape": shape} | ({"matrix": turn(2, 0.1, 3)} if operator == "warp" else {})
+    for image, options in [
+        (masked, {"nodata": np.nan, "weights": x, "antialias": True}),
+        (x, {"nodata": 0, "method": "sum"}),
+        (masked, {"labels": True, "method": "area"}),
+    ]:
+        one = call(operator, x=image, **where, **options)
+        assert _measured(one)[2] <= 32 * MB, options
+    one = call("warp_backward", gy=gy, input_shape=x.shape, matrix=turn(2, 0.1, 3), method="area")
+    assert _measured(one)[2] <= 32 * MB
+
+
+@pytest.mark.parametrize("operator", ["resize", "warp"])
+def test_holes_copy_no_image(operator):
+    isolated(holes_within_bounds, operator)

@@ -49,7 +49,8 @@ def test_loud_bools_as_values_and_as_geometry(pw):
 def test_a_mask_that_hides_something_is_refused(name):
     one = typical.named(name)
     for key, value in one.arguments.items():
-        if not isinstance(value, np.ndarray):
+        obeys = key == "x" and name in ("resize", "sample", "warp", "deform")
+        if obeys or not isinstance(value, np.ndarray):
             continue
         hiding = np.ma.array(value, mask=np.arange(value.size).reshape(value.shape) == 1)
         for form in (hiding, list(hiding), tuple(map(list, hiding))):
@@ -62,7 +63,7 @@ def test_a_mask_that_hides_something_is_refused(name):
 def test_the_hint_for_a_mask_runs(dtype):
     x = np.ma.array([1, 1, 1], dtype, mask=[0, 1, 0])
     with pytest.raises(InvalidType) as refusal:
-        pywarp.resize(x, 3)
+        pywarp.spline_filter(x, boundary="edge")
     mended = eval(str(refusal.value).split("NaN: ")[1], {"numpy": np, "x": x})
     assert_array_equal(pywarp.resize(mended, 3), [1, np.nan, 1])
 

@@ -131,7 +131,7 @@ REFUSALS = [
     (ASSEMBLES, {"ksize": (2, 2)}, "ksize is an integer", "(2, 2)"),
     ("assemble_2d", {"ksize": 4}, "x.shape[1] >= ksize * ksize", "12 < 16"),
     ("assemble_2d_backward", {"ksize": 3}, "gy.shape == (2, 1, 9, 11)", "(2, 3, 9, 11) != "),
-    (f"{SAMPLES} {WARPS}", {"method": "area"}, "method in ('nearest', 'linear',", "'area'"),
+    (f"{SAMPLES} {WARPS}", {"method": "box"}, "method in ('nearest', 'linear',", "'box'"),
     (f"{SAMPLES} {WARPS}", {"boundary": "mirror"}, "boundary in ('constant', 'edge',", "'mirror'"),
     (SAMPLES, {"coords": zeros(4, 5)}, "1 <= len(coords) <= 3", "4"),
     (SAMPLES, {"coords": ()}, "1 <= len(coords) <= 3", "0"),

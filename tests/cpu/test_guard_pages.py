@@ -183,3 +183,14 @@ def test_every_tail(pw, operator):
 def test_random_calls(pw, operator):
     for seed in range(25):
         _check_family(pw, Maker(random.Random(seed), wild=True).forward(operator))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "u1", "i2"])
+def test_footprints_and_holes(pw, dtype):
+    for width in 17, 48, 53:
+        x, weights = noise((9, width), dtype), noise((9, width)) > -0.8
+        for options in {"weights": weights}, {"method": "area"}, {"labels": True}:
+            _check(pw, call("resize", x=x, shape=(4, width // 2), **options))
+            for zoom, antialias in (0.99, False), (1.4, True):
+                matrix = turn(2, 0, zoom, 0.01)
+                _check(pw, call("warp", x=x, matrix=matrix, antialias=antialias, **options))

@@ -19,6 +19,7 @@ _ARRAYS = (
     "grid",
     "field",
     "coords",
+    "weights",
     "out",
     "input",
     "coordinates",

@@ -155,3 +155,14 @@ def test_more_blocks_than_a_grid_holds_are_refused(cupy):
     gy, coords = repeated(2**22, 2**22), repeated(2, 2**22, 2**22)
     with pytest.raises(pywarp.InvalidType, match="CUDA blocks"):
         pywarp.sample_backward(gy, (3, 3), coords)
+
+
+@pytest.mark.parametrize("bad", [-1, np.nan, np.inf])
+def test_a_bad_weight_gives_nan_and_no_gradient(on_device, bad):
+    x, weights = np.ones(6), np.array([1, 1, bad, 1, 1, 1])
+    for name, geometry in ("resize", ()), ("warp", ([[2, 0.5]],)):
+        options = {"weights": weights, "method": "area"}
+        y = getattr(on_device, name)(x, *geometry, 3, **options)
+        np.testing.assert_array_equal(y, [1, np.nan, 1])
+        gx = getattr(on_device, f"{name}_backward")(np.ones(3), (6,), *geometry, **options)
+        np.testing.assert_array_equal(gx, [0.5, 0.5, 0, 0, 0.5, 0.5])

@@ -5,11 +5,12 @@ import pytest
 
 from ..support.calls import call
 from ..support.compare import check
-from .variants import call_for, cotangent, noise
+from .variants import Checks, call_for, cotangent, noise
 
 
 def test_each_variant_is_launched_and_right(on_device, launches, kernel, variant):
-    check(on_device, call_for(kernel, variant))
+    one = call_for(kernel, variant)
+    one.run(on_device) if isinstance(one, Checks) else check(on_device, one)
     assert kernel.expression(variant) in [expression for expression, _ in launches]
 
 

@@ -61,7 +61,7 @@ def test_compiles_for_sm_90_and_takes_what_python_passes(on_device, launches, ke
 def test_one_of_each_kernel_compiles_for_other_chips(cupy, architecture):
     by_file = {}
     for kernel in kernels():
-        hot = next(variant for variant in kernel.variants if "Any" not in variant)
+        hot = min(kernel.variants, key=lambda variant: "Any" in variant)
         by_file.setdefault(kernel.file, []).append(kernel.expression(hot))
     for file, expressions in by_file.items():
         _, names, _ = _compile(source_text(file), expressions, architecture)
@@ -87,6 +87,7 @@ def _layout_assertions(name, dtype):
         ("points/spline.cu", "SplinePlan"),
         ("points/points.cu", "ImageAxis Polynomials Sampling PointDim PointPlan PointCall"),
         ("regions/regions.cu", "RegionPlan"),
+        ("footprints/footprints.cu", "Plan"),
     ],
 )
 def test_structs_are_laid_out_as_python_fills_them(file, names):

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from pywarp._cuda.common.kernels import Kernel
 
 from ..support import reference
 from ..support.calls import call
+from ..support.holes import CHECKS
 
 _DTYPES = {"float": "f4", "double": "f8", "Half": "f2", "u8": "u1", "u16": "u2"}
 _BITS = {"u8": "u1", "u16": "f2", "u32": "f4", "u64": "f8", "Any": ">f4"}
@@ -86,6 +88,16 @@ def _resize(x, **options):
     return call("resize", x=x, shape=(17, 9), axes=(2, 3), **options)
 
 
+class Checks(NamedTuple):
+    """Random calls of the footprints engine, which hold themselves to the reference."""
+
+    feature: str
+
+    def run(self, pw):
+        for seed in range(8):
+            CHECKS[self.feature](pw, np.random.default_rng(seed))
+
+
 CALLS = {
     "unpack": lambda: _align("float", "float"),
     "clear": lambda: _adjoint(_align("float", "float")),
@@ -104,6 +116,10 @@ CALLS = {
     "gather_regions": _align,
     "scatter_regions": lambda *variant: _adjoint(_align(*variant)),
     "differentiate_regions": lambda *variant: _gradient(_align(*variant)),
+    "blend_footprints": lambda _, weighs: Checks("missing" if weighs == "true" else "footprints"),
+    "vote_footprints": lambda *_: Checks("labels"),
+    "scatter_footprints": lambda _: Checks("footprints"),
+    "change_elements": lambda _: Checks("missing"),
 }
 
 

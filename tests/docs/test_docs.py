@@ -21,6 +21,7 @@ PAGES = ["README.md"] + [
         "index",
         "conventions",
         "geometry",
+        "real-data",
         "gradients",
         "differences",
         "adapters",
@@ -101,6 +102,7 @@ def test_equivalent_calls(row, names):
 
 def test_every_library_has_a_table():
     libraries = {row.id.split("-")[0] for row in equivalents()}
+    assert libraries >= {"GDAL", "SimpleITK", "reproject"}
     assert libraries >= {"SciPy", "skimage", "OpenCV", "PyTorch", "Pillow", "Chainer", "dtcwt"}
 
 

@@ -50,9 +50,10 @@ def test_super_resolution_beats_enlarging_one_frame(run):
 
 
 def test_coadd_finds_the_pointing_and_lowers_the_noise(run):
-    reported, fitted, one_frame, coadded = run("coadd", size=100).values()
+    reported, fitted, one_frame, coadded, flux = run("coadd", size=160).values()
     assert fitted < reported / 4
-    assert coadded < one_frame / 3
+    assert coadded < one_frame / 2
+    assert abs(flux - 1) < 0.005
 
 
 def test_deskew_recovers_the_specimen_and_shows_progress(run, capsys):

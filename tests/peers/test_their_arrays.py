@@ -67,8 +67,10 @@ def test_other_packages_dtypes_are_refused(name):
 )
 def test_astropys_masks(wrap):
     x = wrap(X > 0.5)
+    assert pywarp.resize(x, X.shape).tolist() == np.ma.masked_greater(X, 0.5).tolist()
+    assert_allclose(pywarp.resize(x, (1, 1), method="sum").item(), X[X <= 0.5].sum())
     with pytest.raises(InvalidType, match="x has no masked values") as refusal:
-        pywarp.resize(x, X.shape)
+        pywarp.spline_filter(x, boundary="edge")
     mended = eval(str(refusal.value).split("NaN: ")[1], {"numpy": np, "x": x})
     assert_array_equal(pywarp.resize(mended, X.shape), np.where(X > 0.5, np.nan, X))
     assert_array_equal(pywarp.resize(wrap(X > 9), X.shape), X)

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from ..._core import dtypes
 from ..._core.backend import Array, Arrays, Backend
-from ..._core.specs import Resizing
-from ..._engines import arrays
+from ..._core.specs import Points, Resizing
+from ..._engines import arrays, points
 from ..._ops.table import OPERATORS, EngineWithGeometry, Operator
 from . import tensors
 
@@ -102,4 +102,10 @@ def checked(
     if "dtype" in options:
         options["dtype"] = tensors.numpy_dtype("dtype", options["dtype"])
     spec = operator.spec(image, *([tuple(given)] if is_listed else given), **options)
+    if (
+        isinstance(spec, Points)
+        and torch.is_grad_enabled()
+        and any(t.requires_grad for t in inputs)
+    ):
+        points.expect_slopes(spec)
     return Call(operator, spec, names), inputs

@@ -49,7 +49,7 @@ cdef int place_outputs(
     line.is_stretched = line.renormalises and line.step > line.unit
     line.reach = (line.taps + 1) // 2 * (line.step if line.is_stretched else line.unit)
     if line.polynomials == NULL:
-        line.is_stretched, line.reach = True, inputs + outputs
+        line.is_stretched, line.reach, line.sums = True, inputs + outputs, method.sums
     return 0
 
 

@@ -117,7 +117,7 @@ cdef int run_signals(const Plan* plan) noexcept nogil:
         return DECLINED
     cdef const Dim* dim = &plan.dims[job.axis]
     cdef const Line* line = dim.line
-    if line.is_adjoint or line.taps == 1 or not 0 < line.step < MOST_TAPS * line.unit:
+    if line.is_adjoint or line.taps == 1 or line.sums or not 0 < line.step < MOST_TAPS * line.unit:
         return DECLINED
     cdef Range inner = inner_outputs(line, Range(dim.source_start + 1, dim.source_length - 3))
     job.inner.first = max(inner.first - dim.target_start, 0)

@@ -170,7 +170,9 @@ cdef void add_stretched(
             value = at == 0 if is_pinned else stretched_weight(&line, line.step, inverse, llabs(at))
             weight[end], total = value, total + value
             end, at = end + 1, at + line.unit
-        if line.totals:
+        if line.sums:
+            total = line.unit
+        elif line.totals:
             total = 1 if is_pinned else line.totals[i - line.first_total]
         for p in range(n, end):
             value = weight[p]

@@ -27,6 +27,7 @@ cdef struct Line:
     const double* tail  # NULL, or how a spline's coefficients go on; see _core/splines.py
     bint renormalises  # the weight of the taps outside is shared among the rest
     bint is_stretched  # the kernel spans `reach`, which may be more than `taps`
+    bint sums  # a box whose weights are shares of an input, and not of the output
     bint is_pinned  # the first and last outputs copy the pixel that they lie on
     const double* totals  # NULL, or the sum of each output's weights from `first_total` on
     int64_t first_total

@@ -22,6 +22,8 @@ enum {
   PIXEL_ROW_BYTES = 8192 + 64 * 5,  // an odd number of cache lines
   WINDOW_ROWS = 4,      // that share one reading of a term, and leave registers for their addresses
   BYTE_PAIR_BITS = 14,  // of a weight's fraction in 16 bits, which leaves room for its overshoot
+  CHUNK = 256,          // points whose sums stay in L1 while their taps go by
+  WIDEST_WINDOW = 64,
   MOST_FLOAT32_TERMS = 432,  // as in _core/backend.py
 };
 
@@ -194,6 +196,57 @@ struct Volume {
                      // slope on each of `axes`
 };
 
+// An array whose offsets fit 32 bits, on the axes of a Stencil. `data` is null if it is absent.
+struct Layer {
+  const char* data;
+  int format;
+  int32_t stride[3];
+};
+
+// How a window's taps are weighed. The last three are then normalised.
+//  - GIVEN: by `weight`, as in a Stencil; or on an axis that `is_level`, by one real for each tap.
+//  - STRETCHED, SLANTED: by the kernel at B times a tap's offset from the centre. `shape` holds B,
+//    row by row, which for the first is diagonal.
+//  - POLYGON: by the overlap with a quadrilateral. `shape` holds the corners' places from the
+//  centre
+//    on axis 1, then on axis 2, and then its area. Tap k spans from k to k + 1.
+enum WindowShape { GIVEN, STRETCHED, SLANTED, POLYGON };
+
+// One channel at some points, each with a window of its own in which pixels may be missing.
+struct Footprints {
+  int count, rank, taps[3];  // the axes are those of a Stencil, and the arrays padded likewise
+  const int32_t* start[3];
+  int32_t last[3];  // start, and not negative
+  int has_fill[3];
+  WindowShape kind;
+  const void* weight[3];
+  int is_level[3];
+  const void* centre[3];  // reals; with `lead` added, from the window's start
+  double lead[3];
+  const void* shape;  // reals, [9][PITCH]; if it `is_rigid`, only the first MAX_LANES, all alike
+  int is_rigid;
+  const double* polynomials;  // as in LineTaps; null for a triangle
+  int pieces, terms;
+  void* room;                  // for WIDEST_WINDOW * CHUNK reals
+  Layer image, weights, mask;  // the weights are U8, BOOL, F32 or F64
+  int32_t reach;               // the last offset at which 3 * OVERREAD is safe; some window has it
+  int weighs, has_nodata, votes, sums;
+  double nodata, least_valid, blank;  // the first is NaN if there is none
+  double avoided;                     // a value that the result may not round to, or NaN
+  void *values, *coverage;            // reals
+  uint64_t* doubts;                   // a bit is set for each point at which those may be wrong
+};
+
+// An elementwise pass of _core/footprints/blend.h, in place on whole vectors of reals.
+enum ElementPass { SPLIT, JOIN, MULTIPLY, DIVIDE, KEEP };
+struct Elements {
+  ElementPass pass;
+  int count, has_nodata, sums;
+  void *values, *weights,
+      *shares;  // the last comes as the mask or f(w > 0), and a split gives w > 0
+  double nodata, least_valid, blank, avoided;  // as in Footprints
+};
+
 enum DirectWays { SAMPLED = 1, BY_STEPPING = 2, BY_CLAMPING = 4 };
 
 struct Kernels {
@@ -256,6 +309,12 @@ struct Kernels {
   // result is not finite, and so may be wrong.
   bool (*sample_volume)(const Frame* frame, const Patch* patch, const Field* field,
                         const Volume* volume);
+  void (*blend_footprints)(const Footprints* footprints);
+  // The same for two taps on two axes shorter than NEARBY, at a patch's doubles. Each array's rows
+  // are adjacent elements, 3 * OVERREAD bytes or more apart; the weights or else the mask may be
+  // BOOL.
+  void (*blend_squares)(const Footprints* footprints, const Patch* patch);
+  bool (*change_elements)(const Elements* elements);  // false if a join's results may be wrong
   void (*gather)(const Stencil* stencil, int format, int channels, const char* image, char* values);
   // The slope of one channel on each of the stencil's axes, as reals [axis][PITCH]. False if it has
   // no kernel for that, or meets a value that is not finite. Two taps need no centre, and four do.
@@ -267,6 +326,9 @@ struct Kernels {
 
 // Each fills kernels[0] for floats and kernels[1] for doubles.
 typedef void Filler(Kernels* kernels);
-Filler pywarp_avx2_fill_rows, pywarp_avx2_fill_points, pywarp_avx2_fill_volumes;
-Filler pywarp_avx512_fill_rows, pywarp_avx512_fill_points, pywarp_avx512_fill_volumes;
-Filler pywarp_neon_fill_rows, pywarp_neon_fill_points, pywarp_neon_fill_volumes;
+Filler pywarp_avx2_fill_rows, pywarp_avx2_fill_points, pywarp_avx2_fill_volumes,
+    pywarp_avx2_fill_footprints;
+Filler pywarp_avx512_fill_rows, pywarp_avx512_fill_points, pywarp_avx512_fill_volumes,
+    pywarp_avx512_fill_footprints;
+Filler pywarp_neon_fill_rows, pywarp_neon_fill_points, pywarp_neon_fill_volumes,
+    pywarp_neon_fill_footprints;

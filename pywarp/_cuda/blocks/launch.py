@@ -6,10 +6,11 @@ import math
 
 from ..._core.backend import Array
 from ..._core.check import Shape
+from ..._core.records import Record
 from ..common import layout
 from ..common.cache import bounded
 from ..common.device import Device
-from ..common.kernels import Kernel, Record, constant, record
+from ..common.kernels import Kernel, constant, record
 from ..common.layout import ANY, Layout, divisor, layout_of
 
 _FILE = "blocks/blocks.cu"

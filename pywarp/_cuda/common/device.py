@@ -12,9 +12,10 @@ from ..._core.backend import Array
 from ..._core.check import Shape
 from ..._core.dtypes import FLOAT64, DType
 from ..._core.errors import unmet
+from ..._core.records import Record
 from . import layout, runtime
 from .cache import bounded
-from .kernels import THREADS, WARP, Kernel, Record, constant, record, struct
+from .kernels import THREADS, WARP, Kernel, constant, record, struct
 from .layout import Axis, Layout, ceil_div, layout_of
 
 _FILE = "common/support.cu"

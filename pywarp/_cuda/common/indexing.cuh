@@ -1,6 +1,6 @@
 // Turning a thread's number into byte offsets, and sums across threads.
 //
-// Python reads the `constexpr int` constants and the plain structs of these files (_kernels.py),
+// Python reads the `constexpr int` constants and the plain structs of these files (kernels.py),
 // so a struct that it fills has one field a line.
 
 using u8 = unsigned char;

@@ -1,7 +1,4 @@
-"""The .cu files as Python sees them: their text, kernels, constants and argument structs.
-
-Constants and structs are read from the sources, so that each is written down once.
-"""
+"""The .cu files as Python sees them: their text, kernels, constants and argument structs."""
 
 from __future__ import annotations
 
@@ -10,14 +7,11 @@ import re
 from importlib import resources
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from ..._core import records
 from ..._core.dtypes import DType
-
-Record = np.ndarray[Any, np.dtype[np.void]]  # a struct, to pass by value
+from ..._core.records import Record
 
 OPTIONS = ("--std=c++17",)
-_SCALARS = {"int": np.int32, "i64": np.int64, "u64": np.uint64, "double": np.float64}
 
 
 class Kernel(NamedTuple):
@@ -45,38 +39,16 @@ def source_text(file: str) -> str:
 
 @functools.cache
 def constant(file: str, name: str) -> int:
-    [value] = re.findall(rf"constexpr int {name} = (\d+);", source_text(file))
-    return int(value)
+    return records.constant(source_text(file), name)
 
 
 @functools.cache
 def struct(file: str, name: str) -> DType:
-    [body] = re.findall(rf"^struct {name} {{\n(.*?)^}};", source_text(file), re.M | re.S)
-    fields: list[Any] = []
-    for kind, field, length in re.findall(r"^  (\w+) (\w+)(?:\[(\w+)\])?;", body, re.M):
-        shape = (int(length) if length.isdigit() else constant(file, length),) if length else ()
-        fields.append((field, _SCALARS.get(kind) or struct(file, kind), shape))
-    return np.dtype(fields, align=True)
-
-
-def _assign(target: Any, fields: dict[str, Any]) -> None:
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            _assign(target[name], value)
-        elif isinstance(value, list) and value and isinstance(value[0], dict):
-            for k, item in enumerate(value):
-                _assign(target[name][:, k], item)
-        elif isinstance(value, list | tuple | np.ndarray):
-            target[name][0, : len(value)] = value
-        else:
-            target[name] = value
+    return records.struct(source_text(file), name)
 
 
 def record(file: str, name: str, /, **fields: Any) -> Record:
-    """Dicts fill nested structs, and sequences the start of arrays. The rest is zero."""
-    packed = np.zeros(1, struct(file, name))
-    _assign(packed, fields)
-    return packed
+    return records.filled(struct(file, name), fields)
 
 
 THREADS = constant("common/indexing.cuh", "kThreads")

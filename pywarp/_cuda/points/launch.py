@@ -11,11 +11,12 @@ import numpy as np
 from ..._core import dtypes, fills
 from ..._core.backend import Array, Arrays
 from ..._core.dtypes import DType
+from ..._core.records import Record
 from ..._core.specs import FIELD, Points, Positions
 from ..common import layout
 from ..common.cache import bounded
 from ..common.device import Device, expect_one_grid
-from ..common.kernels import Kernel, Record, record, struct
+from ..common.kernels import Kernel, record, struct
 from ..common.layout import ANY, BITS
 from .dims import Plan, plan_for
 from .plans import FILE, Prepared, prepare

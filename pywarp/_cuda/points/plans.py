@@ -12,9 +12,10 @@ from ..._core import splines
 from ..._core.boundaries import Boundary
 from ..._core.dtypes import DType, arithmetic
 from ..._core.methods import LINEAR, Method, polynomials
+from ..._core.records import Record
 from ..common import layout
 from ..common.device import Table
-from ..common.kernels import THREADS, WARP, Record, constant, record
+from ..common.kernels import THREADS, WARP, constant, record
 from ..common.layout import BLOCKS_TO_FILL, Tiles, ceil_div, ceil_log2, divisor
 from .dims import Dim, Plan
 

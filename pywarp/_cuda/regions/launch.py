@@ -8,11 +8,12 @@ import numpy as np
 
 from ..._core import dtypes
 from ..._core.backend import Array
+from ..._core.records import Record
 from ..._core.specs import Pooling
 from ..common import layout
 from ..common.cache import bounded
 from ..common.device import Device, expect_one_grid
-from ..common.kernels import THREADS, Kernel, Record, constant, record
+from ..common.kernels import THREADS, Kernel, constant, record
 from ..common.layout import ANY, BLOCKS_TO_FILL, Layout, ceil_div, divisor, layout_of
 
 _FILE = "regions/regions.cu"

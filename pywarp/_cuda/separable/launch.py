@@ -12,10 +12,11 @@ from ..._core.backend import Array, Parts
 from ..._core.check import Shape
 from ..._core.dtypes import DType
 from ..._core.methods import Integers
+from ..._core.records import Record
 from ..._core.specs import Scaling
 from ..common import layout
 from ..common.device import Device, Table
-from ..common.kernels import THREADS, WARP, Kernel, Record, constant, record
+from ..common.kernels import THREADS, WARP, Kernel, constant, record
 from ..common.layout import ANY, BLOCKS_TO_FILL, REALS, Axis, Tiles, ceil_div, ceil_log2, divisor
 from . import picks
 from .plans import Plan, plans

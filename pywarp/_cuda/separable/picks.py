@@ -9,9 +9,10 @@ import numpy as np
 
 from ..._core.backend import Array
 from ..._core.methods import Integers
+from ..._core.records import Record
 from ..common import layout
 from ..common.device import Device, Table
-from ..common.kernels import THREADS, WARP, Kernel, Record, record
+from ..common.kernels import THREADS, WARP, Kernel, record
 from ..common.layout import ANY, BITS, BLOCKS_TO_FILL, Tiles, ceil_log2
 from .plans import Plan
 

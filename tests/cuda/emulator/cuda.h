@@ -16,6 +16,7 @@ unsigned long long emulator_exchange(unsigned long long bits, int from_lane);
 #define __global__ static
 #define __device__
 #define __forceinline__ inline
+#define __noinline__
 #define __launch_bounds__(threads, blocks)
 #define __grid_constant__
 // One block runs at a time. compiler.py follows each declaration with POISON_SHARED.

@@ -47,7 +47,7 @@ static bool has_avx512() {
 
 #define FILL(isa)                                                         \
   pywarp_##isa##_fill_rows(kernels), pywarp_##isa##_fill_points(kernels), \
-      pywarp_##isa##_fill_volumes(kernels)
+      pywarp_##isa##_fill_volumes(kernels), pywarp_##isa##_fill_footprints(kernels)
 
 // Returns false, with the generic tables, if the instruction set cannot run here.
 static bool fill_kernels(const char* name, Kernels* kernels) {

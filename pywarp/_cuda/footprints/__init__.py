@@ -1,0 +1,1 @@
+"""The footprints engine on a GPU."""
