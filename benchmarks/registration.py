@@ -2,6 +2,7 @@
 
 Both have the same levels, control grid, metric and limits on iterations. Each runs in a process of
 its own, whose peak memory is counted from when it holds the two volumes. It needs Linux.
+SimpleITK draws random samples, since its time grows with their number.
 """
 
 import argparse
@@ -91,8 +92,8 @@ def main() -> None:
     pair = EXAMPLE["make_pair"](args.voxel)
     contenders = {
         "pywarp": by_pywarp,
+        "SimpleITK, 10,000 samples a level": partial(by_simpleitk, 1e4),
         "SimpleITK, 100,000 samples a level": partial(by_simpleitk, 1e5),
-        "SimpleITK, every voxel": partial(by_simpleitk, np.inf),
     }
     print("| registration | seconds | peak memory, MB | mean error, voxels |")
     print("| --- | ---: | ---: | ---: |")
