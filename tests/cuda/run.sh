@@ -26,12 +26,14 @@ sanitized() {
     run --capture=sys --core --ignore=tests/cuda/test_{nvrtc,planted_faults,streams}.py
 }
 
+# The lanes share the compiling, so that they end at about the same time.
+other_chips=tests/cuda/test_nvrtc.py::test_one_of_each_kernel_compiles_for_other_chips
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
-{ sanitized && run tests/cuda/test_nvrtc.py; } >"$log" 2>&1 &
+{ sanitized && run tests/cuda/test_nvrtc.py --deselect "$other_chips"; } >"$log" 2>&1 &
 lane=$!
 status=0
-plain || status=$?
+{ plain && run "$other_chips"; } || status=$?
 wait "$lane" || status=$?
 echo "== in reverse order, under AddressSanitizer and UBSan; then NVRTC"
 cat "$log"

@@ -75,10 +75,9 @@ struct Share {
 
   const PointPlan& plan;
   const PointCall& call;
-  const double* matrix;  // all NaN unless all finite
+  const double* matrix;  // all NaN unless all finite; then whether its last row divides
   const u64* coords;     // of the item
   int item;
-  bool divides = false;  // the matrix has a last row other than (0, ..., 0, 1)
   Index line;
   Index column;
   Location first_channel;  // the offsets of this thread's
@@ -86,7 +85,7 @@ struct Share {
   Index turns;             // how many channels of a run it takes
 
   INLINE Share(const PointPlan& plan, const PointCall& call) : plan(plan), call(call) {
-    __shared__ double entries[16];
+    __shared__ double entries[17];
     __shared__ u64 starts[3];
     matrix = entries;
     coords = starts;
@@ -119,7 +118,9 @@ struct Share {
       if (call.matrix && __syncthreads_or(!is_finite(entry))) entry = not_a_number();
       if (k < 16) entries[k] = entry;
       const int place = k - (columns - 1) * columns;  // in that row
-      divides = is_projective() && __syncthreads_or(place >= 0 && entry != (place == columns - 1));
+      const bool divides =
+          is_projective() && __syncthreads_or(place >= 0 && entry != (place == columns - 1));
+      if (k == 0) entries[16] = divides;
     }
     if (k < 3) starts[k] = call.coords[k] + item * plan.items.coords[k];
     __syncthreads();
@@ -263,7 +264,7 @@ struct Share {
 #pragma unroll
     for (int a = 0; a < rank; ++a) point.position[a] = row_times(a, point.index);
     point.denominator = 1;
-    if (divides) {
+    if (matrix[16] != 0) {
       point.denominator = row_times(rank, point.index);
 #pragma unroll
       for (int a = 0; a < rank; ++a) {
