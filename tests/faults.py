@@ -106,8 +106,8 @@ _WRONG_NUMBERS = {
     ),
     "a gradient that forgets the denominator": (
         "_cpu/points/gradient.pyx",
-        "scratch.sums[rank][i] = pull",
-        "scratch.sums[rank][i] = 0.99 * pull",
+        "pull = positions[i]",
+        "pull = 0.99 * positions[i]",
         _GRADIENTS,
     ),
     "truncation for rounding": (

@@ -94,6 +94,7 @@ def test_a_recent_call_excuses_no_bad_argument():
         assert np.signbit(pywarp.warp(x, matrix, method="nearest", fill=fill)[0, 0]) == np.signbit(
             fill
         )
+    assert pywarp.warp(x, matrix).shape == (4, 4)
     x.shape = (2, 8)
     assert pywarp.warp(x, matrix).shape == (2, 8)
 

@@ -11,6 +11,9 @@
 #ifdef _MSC_VER
 #define INLINE __forceinline
 #define OUTLINE __declspec(noinline) inline
+#elif defined(__SANITIZE_ADDRESS__)  // which would take minutes to compile with all of it inlined
+#define INLINE inline
+#define OUTLINE
 #else
 #define INLINE inline __attribute__((always_inline))
 #define OUTLINE __attribute__((noinline))

@@ -8,7 +8,7 @@ RECIPES := tests/cpu/simd/Makefile
 all: $(PASSES:%=%.abi3.so)
 
 pywarp/_cpu/common/machine.abi3.so: $(KERNELS)
-%.abi3.so: build/passes/%.o
+$(PASSES:%=%.abi3.so): %.abi3.so: build/passes/%.o
 	$(CXX) -shared -fopenmp $^ -o $@
 
 build/passes/%.o: build/cython/%.cpp $(RECIPES)
