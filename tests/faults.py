@@ -34,7 +34,7 @@ _WRONG_NUMBERS = {
     ),
     "a weighted adjoint forgets the coverage": (
         "_engines/missing.py",
-        "KEEP if method.sums else DIVIDE",
+        "KEEP if spec.method.sums else DIVIDE",
         "KEEP",
         "ops/test_random_holes.py",
     ),

@@ -66,6 +66,10 @@ class Resizing(NamedTuple):
     dtype: DType
     scaling: Scaling
 
+    @property
+    def method(self) -> Method:
+        return self.scaling.method
+
 
 class Sampling(NamedTuple):
     """The interpolant. If its method is prefiltered, the back end's image holds coefficients."""
@@ -119,6 +123,10 @@ class Points(NamedTuple):
     fill: Fill = 0  # a Python int is exact; a float is rounded as any other value is
     fills_undefined: bool | None = None  # else such a point is NaN; by default, for integers
     rounds_away: bool = False  # halves, in integer values; and a bool is true only from 1 on
+
+    @property
+    def method(self) -> Method:
+        return self.sampling.method
 
     @property
     def items(self) -> Shape:

@@ -31,7 +31,7 @@ from .._core.footprints import (
 from .._core.methods import Method, polynomials
 from .._core.specs import AFFINE, FIELD, Missing, Points, Resizing
 from .._cpu.separable import lines, tables
-from . import arrays, plans, sums
+from . import arrays, plans, separable, sums
 from .plans import SINGLE, Dim, Operands
 
 _LIKE_IMAGE, _LIKE_VALUES = (IMAGE, WEIGHTS, MASK, FILL), (VALUES, COVERAGE, MISSING)
@@ -153,8 +153,7 @@ def scatter(backend: Backend, spec: Points, gy: Array, geometry: Arrays, image: 
 
 def vote_resized(backend: Backend, spec: Resizing, operands: Operands, missing: Missing) -> None:
     """On three axes at most. The tables of taps are made for a piece of the outputs at a time."""
-    lengths = enumerate(zip(operands[IMAGE].shape, spec.shape, strict=True))
-    parts = {a: Part(n, m) for a, (n, m) in lengths if n != m}
+    parts = separable.changed_axes(operands[IMAGE].shape, spec.shape)
     parts = parts or {len(spec.shape) - 1: Part(spec.shape[-1], spec.shape[-1])}
     axes, taps = tuple(parts), [lines.most_taps(spec.scaling, False, p) for p in parts.values()]
     operands = operands | {FILL: plans.fill_array(missing.fill, spec.dtype)}

@@ -141,16 +141,13 @@ def adjoint(
     result = Result(backend, spec.input_shape, gy.dtype, out, gy, inputs)
     if not gy.size:
         return result.zeros()
-    # Weights may be far beyond the range of float32, as inverse variances in physical units are.
-    is_binary = weights is None or weights.dtype.kind == "b"
-    method = spec.sampling.method if isinstance(spec, Points) else spec.scaling.method
-    may_cancel = method.has_lobes and missing.min_valid < 0.25
-    real = dtypes.arithmetic(gy.dtype, gy.dtype) if is_binary and not may_cancel else dtypes.FLOAT64
+    is_wide = quotients.needs_float64(spec.method, missing, weights)
+    real = dtypes.FLOAT64 if is_wide else dtypes.arithmetic(gy.dtype, gy.dtype)
     missing = _with_scale(missing, weights)
     coverage = _coverage(backend, spec, missing, weights, by_axis, real)
     scaled = backend.empty(spec.shape, dtypes.with_parts_of(gy.dtype, real))
     operands = {IMAGE: gy, WEIGHTS: coverage, VALUES: scaled}
-    plans.elementwise(backend, KEEP if method.sums else DIVIDE, spec.shape, operands)
+    plans.elementwise(backend, KEEP if spec.method.sums else DIVIDE, spec.shape, operands)
     in_place = result.target if dtypes.native(result.target.dtype) == scaled.dtype else None
     if isinstance(spec, Points):
         sums = points.adjoint(backend, spec, scaled, geometry, in_place)

@@ -10,9 +10,10 @@ from .._core.backend import TAPS_PER_TABLE, Array, Backend, Part
 from .._core.check import Shape
 from .._core.dtypes import DType
 from .._core.footprints import COVERAGE, FILL, IMAGE, JOIN, MASK, MISSING, SPLIT, VALUES, WEIGHTS
+from .._core.methods import Method
 from .._core.specs import Missing, Resizing
 from .._cpu.separable import lines
-from . import arrays, copies, plans, separable
+from . import arrays, copies, overflow, plans, separable
 from .plans import Operands
 
 Box = dict[int, range]  # by axis
@@ -20,7 +21,15 @@ Box = dict[int, range]  # by axis
 _TILE = 2**19  # elements, of which three planes of float64 still fit a last-level cache
 _GPU_TILE = 2**23
 _MOST_FLOAT32_TAPS = 32  # on all axes; their rounding stays under min_valid's 1e-6
-_HEADROOM = 2.0**-12
+
+
+def _is_binary(weights: Array | None) -> bool:
+    return weights is None or weights.dtype.kind == "b"
+
+
+def needs_float64(method: Method, missing: Missing, weights: Array | None) -> bool:
+    """Weights may be far beyond float32's range, and under lobes a coverage may nearly cancel."""
+    return not _is_binary(weights) or (method.has_lobes and missing.min_valid < 0.25)
 
 
 def _size(box: Box) -> int:
@@ -104,23 +113,18 @@ def _planes(
 
 
 def resize(backend: Backend, spec: Resizing, operands: Operands, missing: Missing) -> None:
-    tiling, image, weights = (
-        _Tiling(backend, spec, operands),
-        operands[IMAGE],
-        operands.get(WEIGHTS),
-    )
-    is_binary = weights is None or weights.dtype.kind == "b"
+    image, weights = operands[IMAGE], operands.get(WEIGHTS)
+    tiling = _Tiling(backend, spec, operands)
     taps = sum(lines.most_taps(spec.scaling, False, part) for part in tiling.parts.values())
-    narrow = dtypes.arithmetic(image.dtype, spec.dtype)
-    may_cancel = spec.scaling.method.has_lobes and missing.min_valid < 0.25
-    real = narrow if is_binary and taps <= _MOST_FLOAT32_TAPS and not may_cancel else dtypes.FLOAT64
+    is_wide = taps > _MOST_FLOAT32_TAPS or needs_float64(spec.method, missing, weights)
+    real = dtypes.FLOAT64 if is_wide else dtypes.arithmetic(image.dtype, spec.dtype)
     operands = operands | {FILL: plans.fill_array(missing.fill, spec.dtype)}
-    tries = [(real, 1.0), (dtypes.FLOAT64, _HEADROOM)]
+    tries = [(real, 1.0), (dtypes.FLOAT64, 1 / overflow.HEADROOM)]
     if backend is not arrays.HOST and image.dtype.char in "fdFD":  # it would not tell of overflow
         del tries[0]
     for box in tiling.boxes(dict(enumerate(map(range, spec.shape)))):
         for dtype, factor in tries:
-            kinds = {COVERAGE: dtype} | ({} if is_binary else {MISSING: dtype})
+            kinds = {COVERAGE: dtype} | ({} if _is_binary(weights) else {MISSING: dtype})
             if VALUES in operands:
                 kinds[VALUES] = dtypes.with_parts_of(image.dtype, dtype)
             planes, has_overflowed = _planes(tiling, operands, missing, box, kinds, factor)

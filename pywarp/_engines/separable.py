@@ -16,7 +16,7 @@ from .._core.dtypes import DType
 from .._core.methods import Integers
 from .._core.specs import UNSCALED, Resizing, Scaling
 from .._cpu.separable import lines, tables
-from . import copies, overflow
+from . import arrays, copies, overflow
 from .result import Result, is_plain
 
 
@@ -30,8 +30,7 @@ def inputs_read(
 ) -> Iterator[tuple[Integers, Integers]]:
     """Each tap's target and its source, a piece of `targets` at a time."""
     size = max(TAPS_PER_TABLE // lines.most_taps(scaling, adjoint, part), 1)
-    for first in range(0, len(targets), size):
-        piece = targets[first : first + size]
+    for piece in arrays.pieces(targets, size):
         begin, index, _ = tables.taps(scaling, adjoint, part, piece, range(part.source_length))
         yield np.repeat(np.arange(piece.start, piece.stop), np.diff(begin)), index
 

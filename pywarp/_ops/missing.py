@@ -14,7 +14,6 @@ from .._core.check import Shape
 from .._core.dtypes import DType
 from .._core.errors import InvalidType, unmet
 from .._core.fills import Fill
-from .._core.methods import Method
 from .._core.specs import Abstract, Missing, Points, Resizing
 from .._engines import arrays, missing, points, separable
 from . import sampling
@@ -33,14 +32,10 @@ class Keywords(NamedTuple):
     labels: Any = False
 
 
-def _method_of(spec: Spec) -> Method:
-    return spec.sampling.method if isinstance(spec, Points) else spec.scaling.method
-
-
 def _refusal(spec: Spec) -> str:
     """What about the call has no meaning here, if anything."""
-    if _method_of(spec).is_prefiltered:
-        return repr(_method_of(spec).name)
+    if spec.method.is_prefiltered:
+        return repr(spec.method.name)
     return "a derivative" if isinstance(spec, Points) and any(spec.sampling.derivative) else ""
 
 
@@ -58,7 +53,7 @@ def checked_weights(backend: Backend, value: Any, spec: Spec) -> Array | None:
     if weights.ndim > len(shape) or any(own not in (1, n) for own, n in pairs):
         hint = "for channels last, pass weights[..., None]" * (weights.shape == shape[:-1])
         raise unmet(f"weights broadcasts to {shape}", weights.shape, hint)
-    method = _method_of(spec)
+    method = spec.method
     if weights.dtype.kind != "b" and (method.has_lobes or method.sums):
         hint = "pass weights > 0, and resample the weights themselves linearly"
         raise unmet(f"bool weights for {method.name!r}", weights.dtype, hint)
@@ -73,7 +68,7 @@ def checked_weights(backend: Backend, value: Any, spec: Spec) -> Array | None:
 
 def _min_valid(value: Any, spec: Spec) -> float:
     if value is None:
-        return 0 if _method_of(spec).sums else 0.5
+        return 0 if spec.method.sums else 0.5
     share = check.number("min_valid", value)
     if isinstance(share, bool | complex) or not 0 <= share <= 1:
         raise unmet("0 <= min_valid <= 1", repr(value))
@@ -94,7 +89,7 @@ def _blank(nodata: complex | None, dtype: DType) -> Fill:
 def _expect_labels(x: Array, spec: Spec) -> None:
     if "c" in (x.dtype.kind, spec.dtype.kind):
         raise unmet("real or bool labels", spec.dtype)
-    if isinstance(spec, Resizing) and _method_of(spec).taps > 1:
+    if isinstance(spec, Resizing) and spec.method.taps > 1:
         count = len(separable.changed_axes(spec.input_shape, spec.shape))
         check.expect("the number of axes on which labels are resized", count, "<=", 3)
 
@@ -155,7 +150,7 @@ def apply(
 def _plainly(
     backend: Backend, spec: Spec, x: Array, axes: Shape, fill: Any, geometry: Arrays, out: Any
 ) -> Array:
-    filterer = _method_of(spec).name * _method_of(spec).is_prefiltered
+    filterer = spec.method.name * spec.method.is_prefiltered
     fill = sampling.checked_fill(fill, spec.dtype, x.shape, axes, filterer)
     if isinstance(spec, Resizing):
         return separable.apply(backend, spec, x, geometry, out)
