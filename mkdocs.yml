@@ -16,7 +16,7 @@ nav:
       - Holes, labels and flux: real-data.md
       - Gradients: gradients.md
       - Examples: examples.md
-      - SciPy, PyTorch and Dask: adapters.md
+      - SciPy, PyTorch, JAX and Dask: adapters.md
       - GPU: gpu.md
       - Reference: reference.md
   - Beside other libraries:

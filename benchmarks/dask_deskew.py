@@ -1,6 +1,6 @@
 """Deskew a uint16 volume from Zarr to Zarr, on workers that together hold a quarter of it.
 
-    python benchmarks/dask_deskew.py [--workers 2] [--memory-mib 384] [--ratio 4] [--folder DIR]
+    python benchmarks/dask_deskew.py [--operator warp] [--workers 2] [--memory-mib 384] [--ratio 4]
 
 It needs requirements/adapters.txt, Linux or macOS, and disk for a little over twice the volume.
 The stores are not compressed. Every voxel of the result is checked against SciPy.
@@ -26,6 +26,7 @@ import pywarp.dask
 MIB = 2**20
 ROWS, COLUMNS = 512, 2048  # of the camera
 CHUNKS = (64, 128, 256)
+POINT_CHUNKS = (32, 128, 256)  # a position takes twelve times the memory of a voxel
 TILT, STEP = math.radians(30), 1.0
 MATRIX = np.array(  # from (z, x, y) in the specimen to (frame, row, y) in the scan
     [[-1 / (math.tan(TILT) * STEP), 1 / STEP, 0, 0], [1 / math.sin(TILT), 0, 0, 0.25], [0, 0, 1, 0]]
@@ -63,12 +64,27 @@ def largest_error(path: str, frames: int) -> float:
     return float(abs(result - expected).max().compute())
 
 
+def deskew(operator: str, scan: da.Array, shape: tuple[int, ...]) -> da.Array:
+    """The same map as a matrix, as chunked coordinates, or as a chunked field before a matrix."""
+    if operator == "warp":
+        return pywarp.dask.warp(scan, MATRIX, shape)
+    if operator == "deform":
+        field = da.full((3, *shape), 0.5, dtype="f4", chunks=(3, *POINT_CHUNKS))
+        return pywarp.dask.deform(
+            scan, field, MATRIX @ (np.eye(4) - np.outer([1, 1, 1, 0], [0, 0, 0, 0.5]))
+        )
+    z, x, y = (da.arange(n, chunks=size) for n, size in zip(shape, POINT_CHUNKS, strict=True))
+    frames, rows = (row[0] * z[:, None, None] + row[1] * x[:, None] + row[3] for row in MATRIX[:2])
+    return pywarp.dask.sample(scan, (frames, rows, y))
+
+
 def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (sys.platform == "darwin" or 1024)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--operator", choices=["warp", "sample", "deform"], default="warp")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--memory-mib", type=int, default=384, help="the limit of each worker")
     parser.add_argument("--ratio", type=float, default=4, help="the volume over all the limits")
@@ -93,7 +109,7 @@ def main() -> None:
             write_scan(scan_path, frames)
             started = time.perf_counter()
             scan = da.from_zarr(scan_path)
-            deskewed = pywarp.dask.warp(scan, MATRIX, shape)
+            deskewed = deskew(options.operator, scan, shape)
             planned = time.perf_counter()
             deskewed.store(new_store(result_path, shape, deskewed.chunksize), lock=False)
             seconds = time.perf_counter() - started

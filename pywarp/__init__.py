@@ -26,7 +26,14 @@ from ._ops.sample_2d import (
     sample_nearest,
     sample_nearest_backward,
 )
-from ._ops.settings import __version__, get_num_threads, set_num_threads, show_config
+from ._ops.settings import (
+    __version__,
+    get_deterministic,
+    get_num_threads,
+    set_deterministic,
+    set_num_threads,
+    show_config,
+)
 from ._ops.spline_filter import spline_filter, spline_filter_backward
 from ._ops.warp import warp, warp_backward, warp_backward_matrix
 
@@ -39,6 +46,7 @@ __all__ = [
     "deform_backward",
     "deform_backward_field",
     "deform_backward_matrix",
+    "get_deterministic",
     "get_num_threads",
     "grid_sample",
     "grid_sample_backward",
@@ -65,6 +73,7 @@ __all__ = [
     "sample_lanczos_backward_coords",
     "sample_nearest",
     "sample_nearest_backward",
+    "set_deterministic",
     "set_num_threads",
     "shift",
     "shift_backward",

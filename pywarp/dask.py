@@ -1,17 +1,14 @@
-"""resize, its adjoint and warp on Dask arrays, chunked along any axes.
+"""resize, its adjoint, warp, sample and deform on Dask arrays, chunked along any axes.
 
 The functions have the signatures of their namesakes in `pywarp`, less `out`, and give the same
-results up to rounding. They do not take missing data, labels, or footprints in `warp`.
-Each output chunk depends only on the input chunks that have weight in it.
-Arguments are checked at once; nothing is computed until Dask is asked to.
+results up to rounding. An output chunk depends only on the input chunks that it reads. Arguments
+are checked at once, and the image is not computed until Dask is asked to.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 try:
     from dask.array import Array
@@ -21,14 +18,12 @@ except ImportError as error:
         'In a clone of pywarp, run: pip install ".[dask]"'
     ) from error
 
-from ._adapters.dask import chunks, resizing, warping
+from ._adapters.dask import calls, chunks
 from ._core import dtypes
-from ._core.errors import public, unmet
-from ._engines import arrays, points
-from ._ops import resize as resize_op
-from ._ops import warp as warp_op
+from ._core.errors import public
+from ._ops.resize import adjoint_spec
 
-__all__ = ["resize", "resize_backward", "warp"]
+__all__ = ["deform", "resize", "resize_backward", "sample", "warp"]
 
 
 @public
@@ -40,16 +35,24 @@ def resize(
     method: str = "linear",
     antialias: bool = True,
     align_corners: bool = False,
+    fill: Any = None,
+    nodata: complex | None = None,
+    weights: Any = None,
+    min_valid: float | None = None,
+    return_coverage: bool = False,
+    labels: bool = False,
     dtype: Any = None,
-) -> Array:
+) -> Any:
     """Change the length of any axes of a Dask array.
 
     Parameters
     ----------
     x : dask.array.Array
         With NumPy chunks of known size.
-    shape, axes, method, antialias, align_corners, dtype
+    shape, axes, method, antialias, align_corners, fill, dtype
         As in `pywarp.resize`.
+    nodata, weights, min_valid, return_coverage, labels
+        Likewise. `weights` may be a Dask array.
 
     Returns
     -------
@@ -63,9 +66,7 @@ def resize(
     >>> pywarp.dask.resize(x, (2,), method="area").compute()
     array([3., 3.])
     """
-    chunks.expect_array("x", x, dtypes.NUMERIC)
-    spec = resize_op.spec(x, shape, axes, method, antialias, align_corners, dtype)
-    return resizing.resized(x, spec.shape, spec.scaling, False, spec.dtype)
+    return calls.forward("resize", locals())
 
 
 @public
@@ -77,6 +78,8 @@ def resize_backward(
     method: str = "linear",
     antialias: bool = True,
     align_corners: bool = False,
+    weights: Any = None,
+    min_valid: float | None = None,
 ) -> Array:
     """Apply the exact adjoint of `resize` to a Dask array.
 
@@ -84,8 +87,8 @@ def resize_backward(
     ----------
     gy : dask.array.Array
         The gradient by the forward result, with NumPy chunks of known size.
-    input_shape, axes, method, antialias, align_corners
-        As in `pywarp.resize_backward`.
+    input_shape, axes, method, antialias, align_corners, weights, min_valid
+        As in `pywarp.resize_backward`. `weights` may be a Dask array.
 
     Returns
     -------
@@ -99,8 +102,8 @@ def resize_backward(
     array([2., 2.])
     """
     chunks.expect_array("gy", gy, dtypes.INEXACT)
-    spec = resize_op.adjoint_spec(gy, input_shape, axes, method, antialias, align_corners)
-    return resizing.resized(gy, spec.input_shape, spec.scaling, True, spec.dtype)
+    spec = adjoint_spec(gy, input_shape, axes, method, antialias, align_corners)
+    return calls.resize_adjoint(gy, spec, weights, min_valid)
 
 
 @public
@@ -112,10 +115,16 @@ def warp(
     axes: Sequence[int] | None = None,
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
-    fill: Any = 0,
+    fill: Any = None,
     derivative: int | Sequence[int] | None = None,
+    antialias: bool = False,
+    nodata: complex | None = None,
+    weights: Any = None,
+    min_valid: float | None = None,
+    return_coverage: bool = False,
+    labels: bool = False,
     dtype: Any = None,
-) -> Array:
+) -> Any:
     """Apply an affine or projective map to one to three axes of a Dask array.
 
     Parameters
@@ -124,8 +133,10 @@ def warp(
         With NumPy chunks of known size.
     matrix : numpy.ndarray
         As in `pywarp.warp`. It shapes the graph, so it cannot be lazy.
-    shape, axes, method, boundary, fill, derivative, dtype
+    shape, axes, method, boundary, fill, derivative, antialias, dtype
         As in `pywarp.warp`, but "spline2" to "spline5" need one chunk along each spatial axis.
+    nodata, weights, min_valid, return_coverage, labels
+        Likewise. `weights` may be a Dask array.
 
     Returns
     -------
@@ -139,11 +150,100 @@ def warp(
     >>> pywarp.dask.warp(x, [[1, 0, 0], [0, 1, 0.5]]).compute()
     array([[3., 6., 4.]])
     """
-    chunks.expect_array("x", x, dtypes.NUMERIC)
-    matrix = arrays.beside(arrays.HOST, "matrix", matrix, dtypes.REAL)
-    spec = warp_op.spec(x, matrix, shape, axes, method, boundary, fill, derivative, dtype)
-    if spec.sampling.method.has_footprint:
-        raise unmet("a method with no footprint, on a Dask array", repr(method), "resize has them")
-    points.expect_finite(matrix)
-    # A copy, as the caller's may change before Dask runs.
-    return warping.warped(x, np.array(matrix, np.float64), spec)
+    return calls.forward("warp", locals())
+
+
+@public
+def sample(
+    x: Array,
+    coords: Any,
+    *,
+    axes: int | Sequence[int] | None = None,
+    method: str = "linear",
+    boundary: str | Sequence[str] = "constant",
+    fill: Any = None,
+    derivative: int | Sequence[int] | None = None,
+    antialias: bool = False,
+    nodata: complex | None = None,
+    weights: Any = None,
+    min_valid: float | None = None,
+    return_coverage: bool = False,
+    labels: bool = False,
+    dtype: Any = None,
+) -> Any:
+    """Interpolate a Dask array at any positions.
+
+    Parameters
+    ----------
+    x : dask.array.Array
+        With NumPy chunks of known size.
+    coords : array or sequence of arrays
+        NumPy's or Dask's. Unless `x` has one chunk on every spatial axis, the call computes them
+        once, a chunk at a time, to learn which chunks of `x` they read.
+    axes, method, boundary, fill, derivative, antialias, dtype
+        As in `pywarp.sample`, but "spline2" to "spline5" need one chunk along each spatial axis.
+    nodata, weights, min_valid, return_coverage, labels
+        Likewise. `weights` may be a Dask array.
+
+    Returns
+    -------
+    dask.array.Array
+        The values at the points, in the chunks of `coords` if it has any.
+
+    Examples
+    --------
+    >>> import dask.array, pywarp.dask
+    >>> x = dask.array.from_array(np.array([0.0, 1.0, 4.0]), chunks=1)
+    >>> pywarp.dask.sample(x, [[1.5, 0.25]]).compute()
+    array([2.5 , 0.25])
+    """
+    return calls.forward("sample", locals())
+
+
+@public
+def deform(
+    x: Array,
+    field: Any,
+    matrix: Any = None,
+    *,
+    axes: int | Sequence[int] | None = None,
+    method: str = "linear",
+    boundary: str | Sequence[str] = "constant",
+    fill: Any = None,
+    derivative: int | Sequence[int] | None = None,
+    antialias: bool = False,
+    nodata: complex | None = None,
+    weights: Any = None,
+    min_valid: float | None = None,
+    return_coverage: bool = False,
+    labels: bool = False,
+    dtype: Any = None,
+) -> Any:
+    """Apply a field of displacements to a Dask array, then perhaps a matrix.
+
+    Parameters
+    ----------
+    x : dask.array.Array
+        With NumPy chunks of known size.
+    field : array
+        NumPy's or Dask's. The call computes it as `sample` does its coordinates.
+    matrix : numpy.ndarray, optional
+        As in `pywarp.deform`. It cannot be lazy.
+    axes, method, boundary, fill, derivative, antialias, dtype
+        As in `pywarp.deform`, but "spline2" to "spline5" need one chunk along each spatial axis.
+    nodata, weights, min_valid, return_coverage, labels
+        Likewise. `weights` may be a Dask array.
+
+    Returns
+    -------
+    dask.array.Array
+        `x`, with the field's lengths on `axes`, and there in its chunks if it has any.
+
+    Examples
+    --------
+    >>> import dask.array, pywarp.dask
+    >>> x = dask.array.from_array(np.array([2.0, 4.0, 8.0]), chunks=1)
+    >>> pywarp.dask.deform(x, dask.array.full((1, 2), 0.5)).compute()
+    array([3., 6.])
+    """
+    return calls.forward("deform", locals())

@@ -1,10 +1,10 @@
-"""Every operator on PyTorch tensors, with autograd.
+"""Every operator on PyTorch tensors, with autograd in both modes.
 
-The functions have the signatures of their namesakes in `pywarp`, less `out` and the keywords for
-missing data and labels. Tensors are not copied, and CUDA tensors run on their own device, in
-PyTorch's current stream. Coordinates, grids, fields, matrices and boxes get gradients if they are
-tensors, and may also be constants such as lists. Any other number may be a 0-d tensor, and a shape
-a 1-D one.
+The functions have the signatures of their namesakes in `pywarp`, less `out`, and work under
+`torch.compile`, `torch.export` and `torch.func`. Tensors are not copied, and CUDA tensors run on
+their own device, in PyTorch's current stream. Coordinates, grids, fields, matrices, boxes and
+weights get gradients if they are tensors, and may also be constants such as lists. Any other number
+may be a 0-d tensor, and a shape a 1-D one.
 """
 
 from __future__ import annotations
@@ -13,14 +13,14 @@ from collections.abc import Sequence
 from typing import Any
 
 try:
-    from torch import Tensor
+    from torch import Tensor, compiler
 except ImportError as error:
     raise ImportError(
         "pywarp.torch needs PyTorch, the 'torch' extra of pywarp-ops. "
         'In a clone of pywarp, run: pip install ".[torch]"'
     ) from error
 
-from ._adapters.torch import autograd
+from ._adapters.torch import spellings
 from ._core.errors import public
 
 __all__ = [
@@ -41,6 +41,14 @@ __all__ = [
 ]
 
 
+def _apply(name: str, arguments: dict[str, Any]) -> Any:
+    if compiler.is_dynamo_compiling():
+        from ._adapters.torch import compiling  # late, since it imports the whole compiler
+
+        return compiling.apply(name, arguments)
+    return spellings.run(name, arguments)
+
+
 @public
 def resize(
     x: Tensor,
@@ -50,16 +58,24 @@ def resize(
     method: str = "linear",
     antialias: bool = True,
     align_corners: bool | None = False,
+    fill: Any = None,
+    nodata: complex | None = None,
+    weights: Tensor | None = None,
+    min_valid: float | None = None,
+    return_coverage: bool = False,
+    labels: bool = False,
     dtype: Any = None,
-) -> Tensor:
+) -> Any:
     """Change the length of any axes of a tensor.
 
     Parameters
     ----------
     x : Tensor
         Floating, complex or integer.
-    shape, axes, method, antialias, align_corners
+    shape, axes, method, antialias, align_corners, fill
         As in `pywarp.resize`.
+    nodata, weights, min_valid, return_coverage, labels
+        Likewise. `weights` gets a gradient too.
     dtype : torch.dtype or numpy.dtype, optional
         The result's dtype.
 
@@ -76,16 +92,7 @@ def resize(
     >>> x.grad
     tensor([2., 2.])
     """
-    return autograd.apply(
-        "resize",
-        x,
-        shape=shape,
-        axes=axes,
-        method=method,
-        antialias=antialias,
-        align_corners=align_corners,
-        dtype=dtype,
-    )
+    return _apply("resize", locals())
 
 
 @public
@@ -116,9 +123,7 @@ def resize_images(
     >>> pywarp.torch.resize_images(torch.tensor([[[[0.0, 4.0]]]]), (1, 5))
     tensor([[[[0., 1., 2., 3., 4.]]]])
     """
-    return autograd.apply(
-        "resize_images", x, output_shape=output_shape, mode=mode, align_corners=align_corners
-    )
+    return _apply("resize_images", locals())
 
 
 @public
@@ -145,7 +150,7 @@ def shift(
     >>> pywarp.torch.shift(torch.ones(1, 3, 1, 3), (1, 3))[0, 0]
     tensor([[1., 1., 0.]])
     """
-    return autograd.apply("shift", x, ksize=ksize, dilate=dilate)
+    return _apply("shift", locals())
 
 
 @public
@@ -170,7 +175,7 @@ def assemble_2d(x: Tensor, ksize: int | Tensor) -> Tensor:
     >>> pywarp.torch.assemble_2d(torch.arange(16.0).reshape(1, 4, 2, 2), 2).flatten()
     tensor([ 0.,  5., 10., 15.])
     """
-    return autograd.apply("assemble_2d", x, ksize=ksize)
+    return _apply("assemble_2d", locals())
 
 
 @public
@@ -181,11 +186,16 @@ def sample(
     axes: int | Sequence[int] | None = None,
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
-    fill: Any = 0,
+    fill: Any = None,
     derivative: int | Sequence[int] | None = None,
     antialias: bool = False,
+    nodata: complex | None = None,
+    weights: Tensor | None = None,
+    min_valid: float | None = None,
+    return_coverage: bool = False,
+    labels: bool = False,
     dtype: Any = None,
-) -> Tensor:
+) -> Any:
     """Interpolate a tensor at any positions. Twice differentiable by `coords`.
 
     Parameters
@@ -194,8 +204,10 @@ def sample(
         Floating, complex or integer.
     coords : Tensor or sequence of Tensor
         One ``(d, ...)`` tensor, or `d` that broadcast together.
-    axes, method, boundary, fill, derivative
+    axes, method, boundary, fill, derivative, antialias
         As in `pywarp.sample`.
+    nodata, weights, min_valid, return_coverage, labels
+        Likewise. `weights` gets a gradient too.
     dtype : torch.dtype or numpy.dtype, optional
         The result's dtype. An integer image needs a floating one to give gradients.
 
@@ -212,18 +224,7 @@ def sample(
     >>> at.grad
     tensor([[3.]])
     """
-    return autograd.apply(
-        "sample",
-        x,
-        coords,
-        axes=axes,
-        method=method,
-        boundary=boundary,
-        fill=fill,
-        derivative=derivative,
-        antialias=antialias,
-        dtype=dtype,
-    )
+    return _apply("sample", locals())
 
 
 @public
@@ -256,9 +257,7 @@ def spline_filter(
     >>> pywarp.torch.spline_filter(torch.tensor([0.0, 3.0, 0.0]), boundary="reflect").round()
     tensor([-3.,  6., -3.])
     """
-    return autograd.apply(
-        "spline_filter", x, order=order, boundary=boundary, axes=axes, fill=fill, dtype=dtype
-    )
+    return _apply("spline_filter", locals())
 
 
 @public
@@ -270,11 +269,16 @@ def warp(
     axes: Sequence[int] | None = None,
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
-    fill: Any = 0,
+    fill: Any = None,
     derivative: int | Sequence[int] | None = None,
     antialias: bool = False,
+    nodata: complex | None = None,
+    weights: Tensor | None = None,
+    min_valid: float | None = None,
+    return_coverage: bool = False,
+    labels: bool = False,
     dtype: Any = None,
-) -> Tensor:
+) -> Any:
     """Apply an affine or projective map. Twice differentiable by `matrix`.
 
     Parameters
@@ -283,8 +287,10 @@ def warp(
         Floating, complex or integer.
     matrix : Tensor
         From output index to input position, or a stack of such. It may stay on the host.
-    shape, axes, method, boundary, fill, derivative
+    shape, axes, method, boundary, fill, derivative, antialias
         As in `pywarp.warp`.
+    nodata, weights, min_valid, return_coverage, labels
+        Likewise. `weights` gets a gradient too.
     dtype : torch.dtype or numpy.dtype, optional
         The result's dtype. An integer image needs a floating one to give gradients.
 
@@ -299,19 +305,7 @@ def warp(
     >>> pywarp.torch.warp(torch.tensor([[2.0, 4.0, 8.0]]), [[1, 0, 0], [0, 1, 0.5]])
     tensor([[3., 6., 4.]])
     """
-    return autograd.apply(
-        "warp",
-        x,
-        matrix,
-        shape=shape,
-        axes=axes,
-        method=method,
-        boundary=boundary,
-        fill=fill,
-        derivative=derivative,
-        antialias=antialias,
-        dtype=dtype,
-    )
+    return _apply("warp", locals())
 
 
 @public
@@ -323,19 +317,26 @@ def deform(
     axes: int | Sequence[int] | None = None,
     method: str = "linear",
     boundary: str | Sequence[str] = "constant",
-    fill: Any = 0,
+    fill: Any = None,
     derivative: int | Sequence[int] | None = None,
     antialias: bool = False,
+    nodata: complex | None = None,
+    weights: Tensor | None = None,
+    min_valid: float | None = None,
+    return_coverage: bool = False,
+    labels: bool = False,
     dtype: Any = None,
-) -> Tensor:
+) -> Any:
     """Apply a field of displacements, then perhaps a matrix. Twice differentiable by both.
 
     Parameters
     ----------
     x : Tensor
         Floating, complex or integer.
-    field, matrix, axes, method, boundary, fill, derivative
+    field, matrix, axes, method, boundary, fill, derivative, antialias
         As in `pywarp.deform`.
+    nodata, weights, min_valid, return_coverage, labels
+        Likewise. `weights` gets a gradient too.
     dtype : torch.dtype or numpy.dtype, optional
         The result's dtype. An integer image needs a floating one to give gradients.
 
@@ -352,18 +353,7 @@ def deform(
     >>> field.grad
     tensor([[2., 4.]])
     """
-    return autograd.apply(
-        "deform",
-        x,
-        *([field] if matrix is None else [field, matrix]),
-        axes=axes,
-        method=method,
-        boundary=boundary,
-        fill=fill,
-        derivative=derivative,
-        antialias=antialias,
-        dtype=dtype,
-    )
+    return _apply("deform", locals())
 
 
 @public
@@ -396,9 +386,7 @@ def grid_sample(
     >>> pywarp.torch.grid_sample(torch.arange(4.0).reshape(1, 1, 2, 2), torch.zeros(1, 1, 1, 2))
     tensor([[[[1.5000]]]])
     """
-    return autograd.apply(
-        "grid_sample", x, grid, mode=mode, padding_mode=padding_mode, align_corners=align_corners
-    )
+    return _apply("grid_sample", locals())
 
 
 @public
@@ -423,12 +411,12 @@ def sample_nearest(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     >>> pywarp.torch.sample_nearest(torch.tensor([[10, 20, 30]]), [0.5], [0])
     tensor([20])
     """
-    return autograd.apply("sample_nearest", im, ys, xs)
+    return _apply("sample_nearest", locals())
 
 
 @public
 def sample_bilinear(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
-    """Interpolate an image bilinearly. Once differentiable by `xs` and `ys`.
+    """Interpolate an image bilinearly. Twice differentiable by `xs` and `ys`.
 
     Parameters
     ----------
@@ -448,12 +436,12 @@ def sample_bilinear(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     >>> pywarp.torch.sample_bilinear(torch.tensor([[10, 20, 30]]), [0.5], [0])
     tensor([15.])
     """
-    return autograd.apply("sample_bilinear", im, ys, xs)
+    return _apply("sample_bilinear", locals())
 
 
 @public
 def sample_lanczos(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
-    """Interpolate an image with Lanczos taps. Once differentiable by `xs` and `ys`.
+    """Interpolate an image with Lanczos taps. Twice differentiable by `xs` and `ys`.
 
     Parameters
     ----------
@@ -473,7 +461,7 @@ def sample_lanczos(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     >>> pywarp.torch.sample_lanczos(torch.ones(8, 8), [3.5], [3])
     tensor([0.9943])
     """
-    return autograd.apply("sample_lanczos", im, ys, xs)
+    return _apply("sample_lanczos", locals())
 
 
 @public
@@ -509,14 +497,7 @@ def roi_warping(
     >>> pywarp.torch.roi_warping(x, [[0, 1, 1, 3, 3]], (1, 2))
     tensor([[[[5., 6.]]]])
     """
-    return autograd.apply(
-        "roi_warping",
-        x,
-        rois,
-        output_shape=output_shape,
-        spatial_scale=spatial_scale,
-        round_corners=round_corners,
-    )
+    return _apply("roi_warping", locals())
 
 
 @public
@@ -552,12 +533,4 @@ def roi_align(
     >>> pywarp.torch.roi_align(x, [[0, 0, 0, 4, 4]], 1, aligned=True)
     tensor([[[[7.5000]]]])
     """
-    return autograd.apply(
-        "roi_align",
-        x,
-        rois,
-        output_shape=output_shape,
-        spatial_scale=spatial_scale,
-        sampling_ratio=sampling_ratio,
-        aligned=aligned,
-    )
+    return _apply("roi_align", locals())

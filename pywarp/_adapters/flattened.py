@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
@@ -14,18 +14,10 @@ from .._core.backend import Array, Arrays
 from .._core.check import Shape
 from .._core.dtypes import DType
 from .._core.errors import unmet
-from .._core.specs import Missing, Spec
+from .._core.specs import Missing, Points
 from .._engines import missing
 from .._engines.arrays import HOST
-from .._ops.table import EngineWithGeometry, Operator
-
-
-def _undefined_rows(operator: Operator, spec: Spec, geometry: Arrays) -> Array:
-    if not geometry:
-        return np.empty(0, np.intp)
-    probe = cast(EngineWithGeometry, operator.engine).probe(spec)
-    found = operator.engine.apply(HOST, probe, np.zeros(probe.input_shape, "f"), geometry, None)
-    return np.flatnonzero(np.broadcast_to(np.isnan(found), spec.shape))
+from .._ops.table import Operator
 
 
 class _Map(NamedTuple):
@@ -96,7 +88,8 @@ def flattened(
     dtype: DType,
     remake: Callable[[], Any],
 ) -> Flattened:
-    undefined_rows = None if weighing else _undefined_rows(operator, spec, geometry)
+    if isinstance(spec, Points):  # an undefined point is then a row of zeros
+        spec = spec._replace(fills_undefined=True)
 
     def forward(x: Array) -> Array:
         own = spec._replace(dtype=x.dtype)
@@ -104,9 +97,7 @@ def flattened(
             return missing.apply(
                 HOST, own, weighing[0], x, weighing[1], None, geometry, None
             ).values
-        y = operator.engine.apply(HOST, own, x, geometry, None)
-        y.flat[undefined_rows] = 0
-        return y
+        return operator.engine.apply(HOST, own, x, geometry, None)
 
     def backward(gy: Array) -> Array:
         if weighing:

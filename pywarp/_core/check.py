@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import abc
 import functools
 import math
 import operator
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,6 +24,13 @@ _COMPARISONS = {
     ">": (operator.gt, "<="),
     "in": (lambda value, choices: value in choices, "not in"),
 }
+
+
+class Symbolic(abc.ABC):  # noqa: B024
+    """An adapter registers here what its tracer puts for a length.
+
+    Specs pass such a length on. They do not test its range, which would narrow the trace to it.
+    """
 
 
 def expect(name: str, value: Any, relation: str, bound: Any, bound_name: str = "") -> None:
@@ -65,6 +73,8 @@ def integer(name: str, value: object) -> int:
     if type(value) is int:
         return value
     plain = _scalar(value)
+    if isinstance(plain, Symbolic):
+        return cast(int, plain)
     if isinstance(plain, bool) or not isinstance(plain, int):
         raise unmet(f"{name} is an integer", repr(value))
     return int(plain)
@@ -114,7 +124,7 @@ def pair(name: str, value: object) -> Shape:
 
 def spatial_lengths(name: str, shape: Shape, axes: Collection[int]) -> None:
     for axis in axes:
-        if not 1 <= shape[axis] <= MAX_LENGTH:
+        if type(shape[axis]) is int and not 1 <= shape[axis] <= MAX_LENGTH:
             expect(f"{name}[{axis}]", shape[axis], ">=", 1)
             expect(f"{name}[{axis}]", shape[axis], "<=", MAX_LENGTH)
 
@@ -146,8 +156,12 @@ def batch(name: str, shape: Shape) -> None:
     """`shape` is (n, c, h, w) with a plane that is not empty. `name` is that of the shape."""
     if len(shape) != 4:
         expect(ndim_name(name), len(shape), "==", 4)
-    if not (0 < shape[2] <= MAX_LENGTH and 0 < shape[3] <= MAX_LENGTH):
-        spatial_lengths(name, shape, (2, 3))
+    spatial_lengths(name, shape, (2, 3))
+
+
+def broadcasts(shape: Shape, whole: Shape) -> bool:
+    pairs = zip(reversed(shape), reversed(whole), strict=False)
+    return len(shape) <= len(whole) and all(own in (n, 1) for own, n in pairs)
 
 
 def expect_ndim(shape: Shape) -> None:

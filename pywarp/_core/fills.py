@@ -44,6 +44,16 @@ def _hardest(colour: Colour) -> list[Any]:
     return list(flat[picks])
 
 
+def colour_shape(own: Shape, shape: Shape, axes: Shape) -> Shape:
+    """What a fill of shape `own` is reshaped to, for an image of `shape`."""
+    channels = tuple(n for a, n in enumerate(shape) if a not in axes)
+    if not check.broadcasts(own, channels):
+        expected = f"fill broadcasts to {channels}, which is x.shape without its spatial axes"
+        raise unmet(expected, own)
+    lengths = iter((1,) * (len(channels) - len(own)) + own)
+    return tuple(1 if a in axes else next(lengths) for a in range(len(shape)))
+
+
 def checked(value: object, dtype: DType, shape: Shape, axes: Shape) -> Fill:
     """For a result of `dtype`, from an image of `shape`."""
     if type(value) is int or type(value) is float or not is_array(value):
@@ -52,20 +62,13 @@ def checked(value: object, dtype: DType, shape: Shape, axes: Shape) -> Fill:
     if isinstance(value, list | tuple) and dtype.kind in "iu":  # NumPy may round such integers
         exact = [check.fill_for(item, dtype) for item in np.array(value, object).flat]
         colour = np.array(exact, dtype).reshape(colour.shape)
-    channels = tuple(n for a, n in enumerate(shape) if a not in axes)
-    lengths = (1,) * (len(channels) - colour.ndim) + colour.shape
-    if len(lengths) > len(channels) or any(
-        own not in (1, n) for own, n in zip(lengths, channels, strict=True)
-    ):
-        expected = f"fill broadcasts to {channels}, which is x.shape without its spatial axes"
-        raise unmet(expected, colour.shape)
+    colour = colour.reshape(colour_shape(colour.shape, shape, axes))
     if colour.size <= 1:
         return check.fill_for(colour.item(), dtype) if colour.size else 0
     for element in _hardest(colour):
         check.fill_for(element.item(), dtype)
     kept = {"f": np.float64, "c": np.complex128}.get(dtype.kind, dtype)
-    colour = np.array(colour if dtype.kind == "c" else colour.real, kept).reshape(lengths)
-    return np.expand_dims(colour, axes)
+    return np.array(colour if dtype.kind == "c" else colour.real, kept)
 
 
 def has_imaginary_part(fill: Fill) -> bool:

@@ -33,6 +33,8 @@ def _expect_in_memory(name: str, value: Any) -> None:
     is_tensor = isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
     if is_tensor and (value.ndim or not name.endswith("]")):  # a list may hold 0-d tensors
         raise unmet(f"{name} is a NumPy or CuPy array", "a PyTorch tensor", "use pywarp.torch")
+    if isinstance(value, getattr(sys.modules.get("jax.core"), "Tracer", ())):
+        raise unmet(f"{name} is a NumPy or CuPy array", "a traced JAX array", "use pywarp.jax")
     if hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None:
         raise unmet(
             f"{name} is a NumPy or CuPy array",

@@ -48,7 +48,7 @@ class Method:
         return (self.taps - 1) // 2
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _named, (self.name,)
+        return named, (self.name,)
 
 
 def _symmetric(kernel: Kernel, taps: int) -> Weights:
@@ -107,7 +107,7 @@ SAMPLING_METHODS = RESIZING_METHODS | {
 STRETCHED = {own: replace(own, name=f"antialiased {own.name}", stretches=True) for own in _KERNELS}
 
 
-def _named(name: str) -> Method:
+def named(name: str) -> Method:
     every = *SAMPLING_METHODS.values(), *STRETCHED.values(), RAW_LANCZOS3
     return next(method for method in every if method.name == name)
 

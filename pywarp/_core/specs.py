@@ -84,10 +84,11 @@ class Positions(NamedTuple):
     """Where positions come from. Their arrays are the call's geometry, and travel beside it.
 
     LISTED
-        An array for each spatial axis, broadcast together; or one ``(axes, *points)`` array.
+        An array for each spatial axis, broadcast together to ``([items,] *points)``; or one
+        ``([items,] axes, *points)`` array.
     GRID
-        One ``(items, *points, reversed axes)`` array. The position on axis `a` is
-        ``(value + 1) * grid[a][0] + grid[a][1]``.
+        One ``(items, *points, reversed axes)`` array, in which -1 and 1 are the image's edges, or
+        if `is_aligned` the centres of its first and last pixels.
     FIELD
         One ``([items,] axes, *points)`` array, which is added to the output's index; then perhaps
         matrices as below, which take that sum.
@@ -103,11 +104,12 @@ class Positions(NamedTuple):
     kind: int
     per_item: bool = False  # axis 0 of the values has positions of its own; the image's may be 1
     is_stacked: bool = False  # listed, in one array
-    grid: tuple[tuple[float, float], ...] = ()
+    is_aligned: bool = False
     # Under a matrix, for each axis: what is added to the output's index first, and (on the CPU)
     # what is taken from the position last.
     origins: tuple[tuple[float, int], ...] = ()
     snap: float = SNAP
+    is_traced: bool = False  # so a matrix that is not finite has no positions, and is not refused
 
 
 class Points(NamedTuple):
@@ -132,6 +134,12 @@ class Points(NamedTuple):
     def items(self) -> Shape:
         """Their number, or nothing if all share their positions."""
         return self.shape[: self.positions.per_item]
+
+    @property
+    def grid(self) -> tuple[tuple[float, float], ...]:
+        """For each axis of a GRID, a and b of the position ``(value + 1) * a + b``."""
+        aligned, lengths = self.positions.is_aligned, [self.input_shape[a] for a in self.axes]
+        return tuple([((n - aligned) / 2, 0.0 if aligned else -0.5) for n in lengths])
 
 
 class Missing(NamedTuple):
@@ -164,6 +172,8 @@ class Pooling(NamedTuple):
     round_corners: bool = False
     sampling_ratio: int = 0  # 0 adapts to the box
     aligned: bool = False
+    corner: int = 0  # if not 0, values are derivatives by this column of the scaled boxes
+    is_traced: bool = False  # so a bad box gives NaN, and is not refused
 
 
 class Regions(NamedTuple):
@@ -182,7 +192,7 @@ class Blocks(NamedTuple):
     shape: Shape
     dtype: DType
     ksize: Shape
-    dilate: Shape | None = None  # no more than the axis's length
+    dilate: Shape | None = None
 
 
 Spec = Resizing | Points | Filtering | Regions | Blocks

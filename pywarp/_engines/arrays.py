@@ -106,6 +106,10 @@ def pieces(whole: range, size: int) -> list[range]:
     return [whole[first : first + size] for first in range(0, len(whole), size)]
 
 
+def moved(indices: range, by: int) -> range:
+    return range(indices.start + by, indices.stop + by)
+
+
 def cropped(array: Array, where: dict[int, range], ndim: int) -> Array:
     """A view of an array that broadcasts to `ndim` axes."""
     key = [slice(None)] * array.ndim

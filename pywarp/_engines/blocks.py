@@ -14,7 +14,8 @@ def _move(backend: Backend, spec: Blocks, adjoint: bool, source: Array, result: 
     if source.size and spec.dilate is None:
         backend.assemble(source, result.target, spec.ksize[0], adjoint)
     elif source.size and spec.dilate:
-        dilate = tuple(-step if adjoint else step for step in spec.dilate)
+        steps = zip(spec.dilate, spec.shape[2:], strict=True)  # a whole plane moves everything out
+        dilate = tuple(max(-n, min(-step if adjoint else step, n)) for step, n in steps)
         backend.shift(source, result.target, spec.ksize, dilate)
     return result.deliver()
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._core import check, dtypes, footprints
-from .._core.backend import TAPS_PER_TABLE, Array, Arrays, Backend, Part
+from .._core.backend import TAPS_PER_TABLE, Array, Arrays, Backend, Part, Parts
 from .._core.boundaries import CONSTANT, Boundary
 from .._core.check import Shape
 from .._core.footprints import (
@@ -31,7 +31,7 @@ from .._core.footprints import (
 from .._core.methods import Method, polynomials
 from .._core.specs import AFFINE, FIELD, Missing, Points, Resizing
 from .._cpu.separable import lines, tables
-from . import arrays, plans, separable, sums
+from . import arrays, plans, sums
 from .plans import SINGLE, Dim, Operands
 
 _LIKE_IMAGE, _LIKE_VALUES = (IMAGE, WEIGHTS, MASK, FILL), (VALUES, COVERAGE, MISSING)
@@ -84,7 +84,7 @@ def _run_points(
     listed, count = rank * (source < AFFINE), len(spec.point_axes)
     coords = {COORDS + 3 - rank + a: array for a, array in enumerate(geometry[:listed])}
     operands, items = operands | coords, dict.fromkeys(coords, count + 1)
-    fields = _kernel_fields(method, operands)
+    fields = _kernel_fields(method, operands) | {"fills_undefined": bool(spec.fills_undefined)}
     fields["source"] = footprints.FIELD if source == FIELD else footprints.LISTED
     if len(geometry) > listed:
         matrix = geometry[listed]
@@ -151,10 +151,15 @@ def scatter(backend: Backend, spec: Points, gy: Array, geometry: Arrays, image: 
     sums.accumulate(backend, gy, image, spec.axes[-1], add)
 
 
-def vote_resized(backend: Backend, spec: Resizing, operands: Operands, missing: Missing) -> None:
+def vote_resized(
+    backend: Backend, spec: Resizing, parts: Parts, operands: Operands, missing: Missing
+) -> None:
     """On three axes at most. The tables of taps are made for a piece of the outputs at a time."""
-    parts = separable.changed_axes(operands[IMAGE].shape, spec.shape)
-    parts = parts or {len(spec.shape) - 1: Part(spec.shape[-1], spec.shape[-1])}
+    if not parts:  # some axis must be taken as spatial, and so one on which a colour is constant
+        last = max(
+            a for a, n in enumerate(np.shape(missing.fill) or (1,) * len(spec.shape)) if n == 1
+        )
+        parts = {last: Part(spec.shape[last], spec.shape[last])}
     axes, taps = tuple(parts), [lines.most_taps(spec.scaling, False, p) for p in parts.values()]
     operands = operands | {FILL: plans.fill_array(missing.fill, spec.dtype)}
     fields = {
@@ -176,7 +181,10 @@ def vote_resized(backend: Backend, spec: Resizing, operands: Operands, missing: 
             for k, array in operands.items()
         }
         for slot, (a, outputs) in enumerate(where.items(), 3 - len(axes)):
-            table = tables.taps(spec.scaling, False, parts[a], outputs, range(parts[a][0]))
+            part = parts[a]
+            inputs = arrays.moved(range(operands[IMAGE].shape[a]), part.source_start)
+            targets = arrays.moved(outputs, part.target_start)
+            table = tables.taps(spec.scaling, False, part, targets, inputs)
             own.update(enumerate(table, TABLES + 3 * slot))
         channel, dims = _channels(own, shape, axes, axes, {})
         dims += [SINGLE] * (3 - len(axes)) + [

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import check, dtypes
-from .._core.backend import Array, Arrays, Backend
+from .._core.backend import Array, Arrays, Backend, Parts
 from .._core.check import Shape
 from .._core.dtypes import DType
 from .._core.footprints import (
@@ -42,32 +42,37 @@ def _with_scale(missing: Missing, weights: Array | None) -> Missing:
     return missing._replace(weight_scale=2.0**-exponent) if abs(exponent) > 60 else missing
 
 
-def _picked(backend: Backend, spec: Resizing, operands: Operands) -> Operands:
-    """Nearest, already done on all but the last three axes that change."""
-    for axis in list(separable.changed_axes(spec.input_shape, spec.shape))[:-3]:
+def _picked(backend: Backend, spec: Resizing, parts: Parts, operands: Operands) -> Parts:
+    """Does nearest in `operands` on all but the last three of `parts`, and returns those."""
+    for axis in list(parts)[:-3]:
         for k, array in operands.items():
-            own = axis - len(spec.shape)
-            if k <= MASK and -own <= array.ndim and array.shape[own] == spec.input_shape[axis]:
-                shape = list(array.shape)
-                shape[own] = spec.shape[axis]
-                step = Resizing(array.shape, tuple(shape), dtypes.native(array.dtype), spec.scaling)
-                operands[k] = separable.apply(backend, step, array, (), None)
-    return operands
+            own = array.ndim + axis - len(spec.shape)
+            if k <= MASK and own >= 0 and array.shape[own] == spec.input_shape[axis]:
+                shape = check.with_lengths(array.shape, (own,), (spec.shape[axis],))
+                picked = operands[k] = backend.empty(shape, dtypes.native(array.dtype))
+                backend.resample(spec.scaling, False, array, picked, {own: parts[axis]}, False)
+    return dict(list(parts.items())[-3:])
 
 
 def _write(
-    backend: Backend, spec: Points | Resizing, given: Operands, geometry: Arrays, missing: Missing
+    backend: Backend,
+    spec: Points | Resizing,
+    given: Operands,
+    geometry: Arrays,
+    missing: Missing,
+    parts: Parts | None = None,
 ) -> None:
     operands = {k: array for k, array in given.items() if array is not None}
     if isinstance(spec, Points):
         footprints.gather(backend, spec, operands, geometry, missing)
-    elif missing.labels or (
-        spec.scaling.method.taps == 1 and VALUES in operands and spec.dtype.kind != "c"
-    ):
+        return
+    parts = parts or separable.changed_axes(spec.input_shape, spec.shape)
+    if missing.labels or (spec.method.taps == 1 and VALUES in operands and spec.dtype.kind != "c"):
         spec = spec._replace(scaling=spec.scaling.of_means)
-        footprints.vote_resized(backend, spec, _picked(backend, spec, operands), missing)
+        parts = _picked(backend, spec, parts, operands)
+        footprints.vote_resized(backend, spec, parts, operands, missing)
     else:
-        quotients.resize(backend, spec, operands, missing)
+        quotients.resize(backend, spec, parts, operands, missing)
 
 
 def apply(
@@ -81,8 +86,12 @@ def apply(
     out: Any,
     covers: bool = False,
     masks: bool = False,
+    parts: Parts | None = None,
 ) -> Outcome:
-    """`weights` and `mask` broadcast to `x`. With the last two, the outcome has those arrays."""
+    """`weights` and `mask` broadcast to `x`. With `covers` and `masks`, the outcome has those.
+
+    `parts` say where `x` and the result lie in larger arrays that are being resized.
+    """
     by_axis = points.by_axis(spec, geometry) if isinstance(spec, Points) else ()
     inputs = tuple(array for array in (weights, mask, *geometry) if array is not None)
     result = Result(backend, spec.shape, spec.dtype, out, x, inputs)
@@ -91,7 +100,7 @@ def apply(
     if result.target.size:
         reads = {IMAGE: x, WEIGHTS: weights, MASK: mask}
         writes = {VALUES: result.target, COVERAGE: coverage, MISSING: hidden}
-        _write(backend, spec, reads | writes, by_axis, _with_scale(missing, weights))
+        _write(backend, spec, reads | writes, by_axis, _with_scale(missing, weights), parts)
     return Outcome(result.deliver(), coverage, hidden)
 
 

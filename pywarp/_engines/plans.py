@@ -43,7 +43,8 @@ def fill_array(fill: Fill, dtype: DType) -> Array:
     return np.array(fill if dtype.kind == "c" else fill.real, dtypes.native(dtype), order="C")
 
 
-def _held(value: complex | None, dtype: DType) -> Array | None:
+def held(value: complex | None, dtype: DType) -> Array | None:
+    """A number as `dtype` holds it, if it can."""
     try:
         return None if value is None else fill_array(check.fill_for(value, dtype), dtype)
     except InvalidType:
@@ -55,7 +56,7 @@ def _bits(value: Any, dtype: DType) -> int:
 
 
 def _image_fields(dtype: DType, nodata: complex | None) -> dict[str, Any]:
-    part, held = dtypes.component(dtype), _held(nodata, dtype)
+    part, own = dtypes.component(dtype), held(nodata, dtype)
     fields: dict[str, Any] = {
         "image_part": part.itemsize * (dtype.kind == "c"),
         "is_bool": dtype.kind == "b",
@@ -63,8 +64,8 @@ def _image_fields(dtype: DType, nodata: complex | None) -> dict[str, Any]:
         "sign": (dtype.kind in "if") << 8 * part.itemsize - 1,
         "infinite": _bits(math.inf, part) if dtype.kind == "f" else 0,
     }
-    if held is not None:
-        value = held.item() + 0 if held == held else math.nan  # as label_of has -0.0 and NaN
+    if own is not None:
+        value = own.item() + 0 if own == own else math.nan  # as label_of has -0.0 and NaN
         fields.update(has_nodata=1, nodata=(value.real, value.imag))
         fields["nodata_bits"] = _bits(value.real, part)
     return fields
@@ -75,8 +76,8 @@ def _values_fields(dtype: DType, nodata: complex | None) -> dict[str, Any]:
         is_complex = dtype.kind == "c"
         return {"largest": np.finfo(dtype).max, "values_part": dtype.itemsize // 2 * is_complex}
     fields: dict[str, Any] = {"largest": math.inf, "is_integer_result": 1}
-    if dtype.kind != "b" and (held := _held(nodata, dtype)) is not None:
-        value, limits = held.item(), np.iinfo(dtype)
+    if dtype.kind != "b" and (avoided := held(nodata, dtype)) is not None:
+        value, limits = avoided.item(), np.iinfo(dtype)
         below = value - 1 if value > limits.min else value + 1
         above = value + 1 if value < limits.max else value - 1
         fields.update(avoids=1, avoided=[_bits(own, dtype) for own in (value, below, above)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from .._core.errors import unmet
 from .._core.fills import Fill
 from .._core.footprints import IMAGE, VALUES
 from .._core.methods import NEAREST
-from .._core.specs import AFFINE, FIELD, GRID, LISTED, Points
+from .._core.specs import AFFINE, FIELD, GRID, LISTED, Abstract, Points, Shaped
 from . import copies, footprints, overflow, separable, spline, sums
 from .result import Result, is_plain
 
@@ -33,23 +34,26 @@ def expect_slopes(spec: Points) -> None:
         raise unmet("a method with a gradient by position", repr(spec.sampling.method.name), hint)
 
 
+def _screened(spec: Points, matrices: Array) -> Array:
+    if not spec.positions.is_traced:
+        expect_finite(matrices)
+    elif type(matrices) is np.ndarray and _cpu.first_non_finite(matrices) is not None:
+        return np.where(np.isfinite(matrices).all((-2, -1), keepdims=True), matrices, np.nan)
+    return matrices
+
+
 def by_axis(spec: Points, geometry: Arrays) -> Arrays:
     """The geometry as back ends take it."""
-    kind = spec.positions.kind
+    kind, rank, first = spec.positions.kind, len(spec.axes), geometry[0]
     if kind >= AFFINE:
-        expect_finite(geometry[0])
-        return geometry
-    if kind == FIELD:
-        field, *matrices = geometry
-        for matrix in matrices:
-            expect_finite(matrix)
-        items = (slice(None),) * (field.ndim - 1 - len(spec.axes))
-        return (*[field[(*items, a)] for a in range(len(spec.axes))], *matrices)
+        return (_screened(spec, first),)
     if kind == GRID:
-        return tuple([geometry[0][..., k] for k in reversed(range(len(spec.axes)))])
-    if spec.positions.is_stacked:
-        return tuple([geometry[0][a, ...] for a in range(len(spec.axes))])
-    return geometry
+        return tuple([first[..., k] for k in reversed(range(rank))])
+    if kind == LISTED and not spec.positions.is_stacked:
+        return geometry
+    items = (slice(None),) * (first.ndim - 1 - len(spec.point_axes))
+    matrices = [_screened(spec, matrix) for matrix in geometry[1:]]
+    return (*[first[(*items, a, ...)] for a in range(rank)], *matrices)
 
 
 def _without_idle_axis(spec: Points, geometry: Arrays) -> tuple[Points, Arrays]:
@@ -84,11 +88,8 @@ def probe(spec: Points) -> Points:
     input_shape = items + (1,) * (len(spec.input_shape) - len(items))
     shape = [n if a in spec.point_axes or a < len(items) else 1 for a, n in enumerate(spec.shape)]
     rule = spec.sampling._replace(method=NEAREST, derivative=(0,) * len(spec.axes))
-    if spec.sampling.method.has_footprint:  # which depends on the period of an axis that wraps
-        lengths = tuple(spec.input_shape[a] for a in spec.axes)
-        input_shape, rule = check.with_lengths(input_shape, spec.axes, lengths), spec.sampling
-    return spec._replace(
-        input_shape=input_shape, shape=tuple(shape), dtype=dtypes.FLOAT32, sampling=rule, fill=0
+    return Points(
+        input_shape, tuple(shape), dtypes.FLOAT32, spec.axes, spec.point_axes, spec.positions, rule
     )
 
 
@@ -253,21 +254,26 @@ def _sum_gradients(
     copies.copy(backend, total, target[None])
 
 
+def gradient_like(spec: Points, geometry: Sequence[Shaped], by: int) -> Abstract:
+    """It is like ``geometry[by]``. Listed arrays get one together, ``([items,] axes, *points)``."""
+    if spec.positions.kind != LISTED:
+        return Abstract(geometry[by].shape, dtypes.gradient_by(geometry[by]))
+    shape = (*spec.items, len(spec.axes), *[spec.shape[a] for a in spec.point_axes])
+    return Abstract(shape, dtypes.gradient_by(*geometry))
+
+
 def gradient(
     backend: Backend, spec: Points, gy: Array, x: Array, geometry: Arrays, out: Any, by: int = 0
 ) -> Array:
-    """In the shape of ``geometry[by]``. Listed arrays get one together, ``(axes, *points)``."""
     expect_slopes(spec)
-    arrays, shape, kind = by_axis(spec, geometry), geometry[by].shape, spec.positions.kind
+    arrays, kind = by_axis(spec, geometry), spec.positions.kind
     check.expect("gy.shape", gy.shape, "==", spec.shape)
-    if kind == LISTED:
-        shape = (len(spec.axes), *(spec.shape[a] for a in spec.point_axes))
-    dtype = dtypes.gradient_by(*(geometry if kind == LISTED else [geometry[by]]))
+    shape, dtype = gradient_like(spec, geometry, by)
     result = Result(backend, shape, dtype, out, gy, (x, *geometry), dense=True)
     if not gy.size or spec.sampling.method.taps == 1:
         return result.zeros()
     by_matrix = kind >= AFFINE or by > 0
-    if spec.items and len(shape) == (2 if by_matrix else len(spec.axes) + 1):
+    if spec.items and kind >= FIELD and len(shape) == (2 if by_matrix else len(spec.axes) + 1):
         _sum_gradients(backend, spec, gy, x, arrays, result.target, by_matrix)
     else:
         _write_gradient(backend, spec, gy, x, arrays, result.target, by_matrix)

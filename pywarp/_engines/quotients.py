@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 
 from .._core import dtypes
-from .._core.backend import TAPS_PER_TABLE, Array, Backend, Part
+from .._core.backend import TAPS_PER_TABLE, Array, Backend, Part, Parts
 from .._core.check import Shape
 from .._core.dtypes import DType
 from .._core.footprints import COVERAGE, FILL, IMAGE, JOIN, MASK, MISSING, SPLIT, VALUES, WEIGHTS
@@ -41,16 +41,20 @@ def _halves(box: Box, axis: int) -> list[Box]:
 
 
 class _Tiling:
-    def __init__(self, backend: Backend, spec: Resizing, operands: Operands) -> None:
-        self.backend, self.spec = backend, spec
-        self.parts = separable.changed_axes(spec.input_shape, spec.shape)
+    def __init__(self, backend: Backend, spec: Resizing, parts: Parts, operands: Operands) -> None:
+        self.backend, self.spec, self.parts = backend, spec, parts
         self.most = _TILE if backend is arrays.HOST else _GPU_TILE
         strides = operands[IMAGE].strides
         self.order = sorted(range(len(strides)), key=lambda a: -abs(strides[a]))
 
     def window(self, box: Box) -> Box:
-        scaling = self.spec.scaling
-        return box | {a: lines.near(scaling, False, part, box[a]) for a, part in self.parts.items()}
+        window = dict(box)
+        for a, part in self.parts.items():
+            near = lines.near(
+                self.spec.scaling, False, part, arrays.moved(box[a], part.target_start)
+            )
+            window[a] = arrays.moved(near, -part.source_start)
+        return window
 
     def boxes(self, box: Box) -> Iterator[Box]:
         """Of outputs. An axis is not cut so fine that its windows would mostly overlap."""
@@ -101,7 +105,10 @@ def _planes(
         split = {k: tiling.empty(source, dtype) for k, dtype in kinds.items()}
         plans.elementwise(backend, SPLIT, split[COVERAGE].shape, reads | split, missing, factor)
         parts = {
-            a: Part(*part[:2], source[a].start, box[a].start) for a, part in tiling.parts.items()
+            a: Part(
+                *part[:2], part.source_start + source[a].start, part.target_start + box[a].start
+            )
+            for a, part in tiling.parts.items()
         }
         for (kind, plane), own in zip(split.items(), terms, strict=True):
             scaling = tiling.spec.scaling if kind == VALUES else tiling.spec.scaling.of_means
@@ -112,9 +119,11 @@ def _planes(
     return [own[0] for own in terms], flags
 
 
-def resize(backend: Backend, spec: Resizing, operands: Operands, missing: Missing) -> None:
+def resize(
+    backend: Backend, spec: Resizing, parts: Parts, operands: Operands, missing: Missing
+) -> None:
     image, weights = operands[IMAGE], operands.get(WEIGHTS)
-    tiling = _Tiling(backend, spec, operands)
+    tiling = _Tiling(backend, spec, parts, operands)
     taps = sum(lines.most_taps(spec.scaling, False, part) for part in tiling.parts.values())
     is_wide = taps > _MOST_FLOAT32_TAPS or needs_float64(spec.method, missing, weights)
     real = dtypes.FLOAT64 if is_wide else dtypes.arithmetic(image.dtype, spec.dtype)

@@ -18,17 +18,15 @@ def shift_spec(x: Shaped, ksize: Any, dilate: Any, name: str = "x.shape") -> Blo
     if kh < 1 or kw < 1 or kh * kw % 2 == 0:
         raise unmet("ksize is odd and positive", (kh, kw))
     check.expect(f"{name}[1]", x.shape[1], ">=", kh * kw, "kh * kw")
-    # A step of a whole plane already moves everything out.
-    steps = zip(check.pair("dilate", dilate), x.shape[2:], strict=True)
-    clamped = tuple(max(-length, min(step, length)) for step, length in steps)
-    return Blocks(x.shape, x.shape, dtypes.native(x.dtype), (kh, kw), clamped)
+    return Blocks(x.shape, x.shape, dtypes.native(x.dtype), (kh, kw), check.pair("dilate", dilate))
 
 
 def assemble_spec(x: Shaped, ksize: Any, name: str = "x.shape") -> Blocks:
     check.batch(name, x.shape)
     (n, c, *plane), k = x.shape, check.integer("ksize", ksize)
     check.expect("ksize", k, ">=", 1)
-    check.expect("ksize", k, "<=", min(plane), "min(h, w)")
+    if k > plane[0] or k > plane[1]:
+        check.expect("ksize", k, "<=", min(plane), "min(h, w)")
     check.expect(f"{name}[1]", c, ">=", k * k, "ksize * ksize")
     return Blocks(x.shape, (n, c // k**2, *plane), dtypes.native(x.dtype), (k, k))
 

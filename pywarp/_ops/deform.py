@@ -18,6 +18,8 @@ def _axes_of_field(axes: Any, ndim: int, field: Shape) -> Shape:
     """Only `axes` can tell a field on three axes from a stack of three on two."""
     if axes is not None:
         rank = len(check.integers("axes", axes))
+    elif len(field) == 1 + ndim:
+        rank = ndim
     else:  # the field's own rank serves only to word the error
         ranks = [len(field) - 1 - k for k, n in enumerate(field[:2]) if n == len(field) - 1 - k]
         rank = ndim if ndim in ranks or not ranks else ranks[0]

@@ -36,9 +36,8 @@ def spec(
     method = _MODES[check.choice("mode", mode, _MODES)]
     boundaries = _PADDINGS[check.choice("padding_mode", padding_mode, _PADDINGS)]
     aligned = check.alignment(align_corners)
-    to_pixels = tuple([((n - 1) / 2, 0.0) if aligned else (n / 2, -0.5) for n in input_shape[2:]])
     rule = Sampling(method, (boundaries[aligned],) * rank, (0,) * rank, TIES_EVEN)
-    shape, positions = input_shape[:2] + grid_shape[1:-1], Positions(GRID, True, grid=to_pixels)
+    shape, positions = input_shape[:2] + grid_shape[1:-1], Positions(GRID, True, False, aligned)
     return Points(input_shape, shape, dtypes.native(x.dtype), axes, axes, positions, rule)
 
 

@@ -14,7 +14,7 @@ from .._core.check import Shape
 from .._core.dtypes import DType
 from .._core.errors import InvalidType, unmet
 from .._core.fills import Fill
-from .._core.specs import Abstract, Missing, Points, Resizing
+from .._core.specs import Abstract, Filtering, Missing, Points, Resizing, Shaped
 from .._engines import arrays, missing, points, separable
 from . import sampling
 
@@ -45,24 +45,32 @@ def _expect_local(spec: Spec) -> None:
         raise unmet(expected, refused, 'use "linear" or "cubic", or fill the holes first')
 
 
-def checked_weights(backend: Backend, value: Any, spec: Spec) -> Array | None:
-    if value is None:
-        return None
-    weights, shape = arrays.beside(backend, "weights", value, dtypes.REAL), spec.input_shape
-    pairs = zip(reversed(weights.shape), reversed(shape), strict=False)
-    if weights.ndim > len(shape) or any(own not in (1, n) for own, n in pairs):
+def expect_weights(weights: Shaped, spec: Spec) -> None:
+    shape, method = spec.input_shape, spec.method
+    if not check.broadcasts(weights.shape, shape):
         hint = "for channels last, pass weights[..., None]" * (weights.shape == shape[:-1])
         raise unmet(f"weights broadcasts to {shape}", weights.shape, hint)
-    method = spec.method
     if weights.dtype.kind != "b" and (method.has_lobes or method.sums):
         hint = "pass weights > 0, and resample the weights themselves linearly"
         raise unmet(f"bool weights for {method.name!r}", weights.dtype, hint)
-    if backend is arrays.HOST and weights.size and weights.dtype.kind in "if":
+
+
+def expect_usable(weights: Array) -> None:
+    if weights.size and weights.dtype.kind in "if":
         with np.errstate(invalid="ignore"):
             extremes = weights.min(), weights.max()
         for extreme in extremes:
             if not 0 <= extreme < math.inf:
                 raise unmet("weights are finite and not negative", extreme)
+
+
+def checked_weights(backend: Backend, value: Any, spec: Spec) -> Array | None:
+    if value is None:
+        return None
+    weights = arrays.beside(backend, "weights", value, dtypes.REAL)
+    expect_weights(weights, spec)
+    if backend is arrays.HOST:
+        expect_usable(weights)
     return weights
 
 
@@ -86,7 +94,7 @@ def _blank(nodata: complex | None, dtype: DType) -> Fill:
         raise unmet(f"nodata is a value of {dtype.name}", repr(nodata), hint) from None
 
 
-def _expect_labels(x: Array, spec: Spec) -> None:
+def _expect_labels(x: Shaped, spec: Spec) -> None:
     if "c" in (x.dtype.kind, spec.dtype.kind):
         raise unmet("real or bool labels", spec.dtype)
     if isinstance(spec, Resizing) and spec.method.taps > 1:
@@ -94,17 +102,51 @@ def _expect_labels(x: Array, spec: Spec) -> None:
         check.expect("the number of axes on which labels are resized", count, "<=", 3)
 
 
-def _rule(x: Array, spec: Spec, axes: Shape, fill: Any, given: Keywords, weighs: bool) -> Missing:
-    nodata = None if given.nodata is None else check.number("nodata", given.nodata)
-    if given.labels:
-        _expect_labels(x, spec)
+def with_fill(
+    spec: Any, rule: Missing | None, source: DType, axes: Shape, fill: Any
+) -> tuple[Any, Missing | None]:
+    """Checks a fill for an image of dtype `source`, and puts it where the engine looks for it."""
+    shape, is_filter = spec.input_shape, isinstance(spec, Filtering)
+    if rule is None:
+        filterer = "spline_filter" if is_filter else spec.method.name * spec.method.is_prefiltered
+        fill = sampling.checked_fill(fill, spec.dtype, shape, axes, filterer)
+        return spec if isinstance(spec, Resizing) else spec._replace(fill=fill), None
     if fill is None:
-        fill = _blank(nodata, spec.dtype) if weighs else 0
+        return spec, rule._replace(fill=_blank(rule.nodata, spec.dtype) if rule.weighs else 0)
+    if not rule.weighs:  # it votes
+        fills.checked(fill, dtypes.native(source), shape, axes)
+    return spec, rule._replace(fill=fills.checked(fill, spec.dtype, shape, axes))
+
+
+def described(
+    backend: Backend,
+    x: Shaped,
+    fill: Any,
+    dtype: Any,
+    given: Keywords,
+    describe: Describe,
+    mask: Any,
+) -> tuple[Spec, Missing | None, Shape, Arrays]:
+    """What `describe` gives, with the fill, and a rule if there are missing data or labels."""
+    labels = check.flag("labels", given.labels)
+    weighs = check.flag("return_coverage", given.return_coverage) or not (
+        given.nodata is given.weights is given.min_valid is None
+    )
+    if labels:  # they are copied, so they take no part in the method's rules for dtypes
+        dtype = dtypes.result(x.dtype, x.dtype, dtype)
+        spec, axes, geometry = describe(backend, Abstract(x.shape, dtypes.FLOAT64), None)
+        spec = spec._replace(dtype=dtype)
     else:
-        if not weighs:  # it votes
-            fills.checked(fill, dtypes.native(x.dtype), x.shape, axes)
-        fill = fills.checked(fill, spec.dtype, x.shape, axes)
-    return Missing(weighs, fill, nodata, _min_valid(given.min_valid, spec), bool(given.labels))
+        spec, axes, geometry = describe(backend, x, dtype)
+    if not (weighs or labels) and (mask is None or (_refusal(spec) and not mask.any())):
+        spec = spec if fill is None else with_fill(spec, None, x.dtype, axes, fill)[0]
+        return spec, None, axes, geometry
+    _expect_local(spec)
+    nodata = None if given.nodata is None else check.number("nodata", given.nodata)
+    if labels:
+        _expect_labels(x, spec)
+    rule = Missing(weighs or mask is not None, 0, nodata, _min_valid(given.min_valid, spec), labels)
+    return *with_fill(spec, rule, x.dtype, axes, fill), axes, geometry
 
 
 def _masked(y: Array, mask: Array, like: Any, out: Any) -> Array:
@@ -121,40 +163,23 @@ def apply(
 ) -> Any:
     """Any forward call, whether or not it turns out to have missing data or labels."""
     labels = check.flag("labels", given.labels)
-    covers = check.flag("return_coverage", given.return_coverage)
-    weighs = covers or any(own is not None for own in given[:3])
     backend, x, mask = arrays.first_with_mask("x", value, "nearest" if labels else method)
     dtype = dtypes.requested(dtype, out)
-    if labels:  # they are copied, so they take no part in the method's rules for dtypes
-        dtype = dtypes.result(x.dtype, x.dtype, dtype)
-        spec, axes, geometry = describe(backend, Abstract(x.shape, dtypes.FLOAT64), None)
-        spec = spec._replace(dtype=dtype)
-    else:
-        spec, axes, geometry = describe(backend, x, dtype)
-    if not (weighs or labels) and (mask is None or (_refusal(spec) and not mask.any())):
-        y = _plainly(backend, spec, x, axes, fill, geometry, out)
+    spec, rule, _, geometry = described(backend, x, fill, dtype, given, describe, mask)
+    if rule is None:
+        engine: Any = separable if isinstance(spec, Resizing) else points
+        y = engine.apply(backend, spec, x, geometry, out)
         return y if mask is None else _masked(y, np.False_, value, out)
-    _expect_local(spec)
-    rule = _rule(x, spec, axes, fill, given, weighs or mask is not None)
     weights, target = checked_weights(backend, given.weights, spec), out
     if mask is not None and isinstance(out, np.ma.MaskedArray):
         check.expect("out.hardmask", out.hardmask, "==", False)
         target = out.data
+    covers = bool(given.return_coverage)
     y, coverage, hidden = missing.apply(
         backend, spec, rule, x, weights, mask, geometry, target, covers, mask is not None
     )
     y = y if mask is None else _masked(y, hidden, value, out)
     return (y, coverage) if covers else y
-
-
-def _plainly(
-    backend: Backend, spec: Spec, x: Array, axes: Shape, fill: Any, geometry: Arrays, out: Any
-) -> Array:
-    filterer = spec.method.name * spec.method.is_prefiltered
-    fill = sampling.checked_fill(fill, spec.dtype, x.shape, axes, filterer)
-    if isinstance(spec, Resizing):
-        return separable.apply(backend, spec, x, geometry, out)
-    return points.apply(backend, spec._replace(fill=fill), x, geometry, out)
 
 
 def weighing(spec: Spec, min_valid: Any) -> Missing:

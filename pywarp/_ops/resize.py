@@ -101,12 +101,15 @@ _recent_spec = Recent(spec, 1, separable.shortcut)
 _recent_images_spec = Recent(images_spec, 1, separable.shortcut)
 
 
+def spatial_axes(x: Shaped, shape: Any, axes: Any) -> Shape:
+    return check.spatial_axes(axes, len(x.shape), len(check.lengths("shape", shape)), "len(shape)")
+
+
 def _describe(
     shape: Any, axes: Any, options: tuple[Any, ...], backend: Backend, x: Shaped, dtype: Any
 ) -> tuple[Resizing, Shape, Arrays]:
     call = _recent_spec(x, shape, axes, *options, dtype)
-    count = len(check.lengths("shape", shape))
-    return call, check.spatial_axes(axes, len(x.shape), count, "len(shape)"), ()
+    return call, spatial_axes(x, shape, axes), ()
 
 
 @public

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from .._core import check, dtypes
 from .._core.backend import Array, Arrays, Backend
 from .._core.check import Shape
@@ -20,12 +18,14 @@ _SEPARATE, _STACKED = Positions(LISTED), Positions(LISTED, is_stacked=True)
 
 def _broadcast_shape(coords: tuple[Shaped, ...]) -> Shape:
     shapes = [array.shape for array in coords]
-    if len(set(shapes)) == 1:
+    if shapes.count(shapes[0]) == len(shapes):
         return tuple(shapes[0])
-    try:
-        return np.broadcast_shapes(*shapes)
-    except (ValueError, RuntimeError):
-        raise unmet("coords broadcast together", shapes) from None
+    ndim = max(map(len, shapes))
+    columns = zip(*[(1,) * (ndim - len(shape)) + tuple(shape) for shape in shapes], strict=True)
+    whole = tuple([next((n for n in own if type(n) is not int or n != 1), 1) for own in columns])
+    if not all(check.broadcasts(shape, whole) for shape in shapes):
+        raise unmet("coords broadcast together", shapes)
+    return whole
 
 
 def _transposing_hint(coords: Any) -> str:
@@ -34,13 +34,13 @@ def _transposing_hint(coords: Any) -> str:
     if not hasattr(coords, "shape") and coords:
         first = coords[0]
         shape = getattr(first, "shape", (len(first),) if check.is_sequence(first) else ())
-    if not shape or not 1 <= shape[-1] <= 3:
+    if not shape or type(shape[-1]) is not int or not 1 <= shape[-1] <= 3:
         return hint
     mend = "numpy.asarray(coords).T" if len(shape) == 1 else "numpy.moveaxis(coords, -1, 0)"
     return f"{hint}; if its last axis holds each point, pass {mend}"
 
 
-def _expect_rank(rank: int, coords: Any) -> None:
+def expect_rank(rank: int, coords: Any) -> None:
     if not 1 <= rank <= 3:
         raise unmet("1 <= len(coords) <= 3", rank, _transposing_hint(coords))
 
@@ -50,7 +50,7 @@ def adopted(backend: Backend, coords: Any) -> tuple[Any, Arrays]:
     if not isinstance(coords, tuple | list):
         array = arrays.beside(backend, "coords", coords, dtypes.REAL)
         return array, (array,)
-    _expect_rank(len(coords), coords)  # before a long list of points is converted
+    expect_rank(len(coords), coords)  # before a long list of points is converted
     each = tuple(
         [arrays.beside(backend, f"coords[{a}]", own, dtypes.REAL) for a, own in enumerate(coords)]
     )
@@ -74,8 +74,8 @@ def spec(
         rank, positions = len(coords), _SEPARATE
     else:
         check.expect("coords.ndim", len(coords.shape), ">=", 1)  # type: ignore[union-attr]
-        rank, positions = coords.shape[0], _STACKED  # type: ignore[union-attr]
-    _expect_rank(rank, coords)
+        rank, positions = int(coords.shape[0]), _STACKED  # type: ignore[union-attr]
+    expect_rank(rank, coords)
     hint = "" if axes is None and rank == len(input_shape) else _transposing_hint(coords)
     spatial = check.spatial_axes(axes, len(input_shape), rank, "len(coords)", hint)
     check.spatial_lengths(name, input_shape, spatial)

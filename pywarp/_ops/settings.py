@@ -1,11 +1,11 @@
-"""The thread count, and a report of how pywarp is set up."""
+"""The thread count, repeatable sums, and a report of how pywarp is set up."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from .. import _cpu
-from .._core import check
+from .._core import check, determinism
 from .._core.errors import public
 from .._cpu.common.quota import MOST_THREADS
 
@@ -51,6 +51,45 @@ def get_num_threads() -> int:
     True
     """
     return _cpu.threads.limit()
+
+
+@public
+def set_deterministic(flag: bool) -> None:
+    """Make the adjoints that scatter on a GPU repeat bit for bit, in every thread.
+
+    They then take two passes, and three more float64 arrays of the result's size. Every other
+    result, and every result on the CPU, repeats anyway.
+
+    Parameters
+    ----------
+    flag : bool
+        False at first.
+
+    Examples
+    --------
+    >>> pywarp.set_deterministic(True)
+    >>> pywarp.get_deterministic()
+    True
+    >>> pywarp.set_deterministic(False)
+    """
+    determinism.is_chosen = check.flag("flag", flag)
+
+
+@public
+def get_deterministic() -> bool:
+    """Tell whether scatters on a GPU repeat bit for bit.
+
+    Returns
+    -------
+    bool
+        What `set_deterministic` was last given.
+
+    Examples
+    --------
+    >>> pywarp.get_deterministic()
+    False
+    """
+    return determinism.is_chosen
 
 
 @public

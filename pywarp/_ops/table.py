@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from .._core import dtypes
 from .._core.backend import Array, Arrays, Backend
+from .._core.check import Shape
 from .._core.dtypes import Family
-from .._core.specs import Spec
+from .._core.specs import Abstract, Missing, Points, Shaped, Spec
 from .._engines import arrays, points, separable, spline
 from .._engines import blocks as blocks_engine
 from .._engines import regions as regions_engine
-from . import blocks, deform, grid_sample, regions, resize, sample, sample_2d, spline_filter, warp
+from . import (
+    blocks,
+    deform,
+    grid_sample,
+    missing,
+    regions,
+    resize,
+    sample,
+    sample_2d,
+    spline_filter,
+    warp,
+)
 
 
 class Engine(Protocol):
@@ -27,6 +39,8 @@ class EngineWithGeometry(Engine, Protocol):
     def gradient(
         self, backend: Backend, spec: Any, gy: Array, x: Array, geometry: Arrays, out: Any, by: int
     ) -> Array: ...
+
+    def gradient_like(self, spec: Any, geometry: Sequence[Shaped], by: int) -> Abstract: ...
 
     def probe(self, spec: Any) -> Any: ...
 
@@ -47,6 +61,25 @@ class Operator(NamedTuple):
 
     def adopt(self, backend: Backend, name: str, value: Any) -> Array:
         return arrays.beside(backend, name, value, dtypes.REAL, or_host=name in ("matrix", "rois"))
+
+    def described(
+        self, x: Shaped, geometry: Sequence[Any], options: dict[str, Any], mask: Any = None
+    ) -> tuple[Any, Missing | None, Shape]:
+        """The spec, the rule for any missing data or labels, and the axes that a fill lacks."""
+        if "labels" not in options:
+            spec = self.spec(x, *geometry, **options)
+            return spec, None, getattr(spec, "axes", ())
+        rest = dict(options)
+        given = missing.Keywords._make([rest.pop(name) for name in missing.Keywords._fields])
+
+        def describe(_: Backend, x: Shaped, dtype: Any) -> tuple[Any, Shape, Arrays]:
+            spec = self.spec(x, *geometry, **rest | {"fill": 0, "dtype": dtype})
+            if isinstance(spec, Points):
+                return spec, spec.axes, ()
+            return spec, resize.spatial_axes(x, rest["shape"], rest["axes"]), ()
+
+        fill, dtype = rest["fill"], rest["dtype"]
+        return missing.described(arrays.HOST, x, fill, dtype, given, describe, mask)[:3]
 
 
 _ANY, _FLOATING = dtypes.NUMERIC, dtypes.FLOATING

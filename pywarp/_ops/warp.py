@@ -24,7 +24,7 @@ _POSITIONS = [[Positions(kind, False), Positions(kind, True)] for kind in (AFFIN
 def spatial_axes(axes: object, ndim: int, matrix_shape: Shape) -> Shape:
     if len(matrix_shape) != 2:
         check.expect("matrix.ndim", len(matrix_shape), "in", (2, 3))
-    rows, columns = matrix_shape[-2:]
+    rows, columns = int(matrix_shape[-2]), int(matrix_shape[-1])  # even if a tracer's
     rank = columns - 1
     if axes is None and rows == columns == ndim:
         hint = f"append a translation column, to make it {(ndim, ndim + 1)}"
@@ -65,7 +65,7 @@ def spec(
         whole = check.with_lengths(whole, spatial, check.lengths("shape", shape, rank))
     rule = sampling.rule(method, boundary, rank, own, derivative, antialias)
     dtype = sampling.result_dtype(own, rule.method, derivative, dtype)
-    positions = _POSITIONS[matrix_shape[-2] > rank][is_stack]
+    positions = _POSITIONS[int(matrix_shape[-2]) > rank][is_stack]
     fill = sampling.checked_fill(
         fill, dtype, input_shape, spatial, method * rule.method.is_prefiltered
     )

@@ -14,16 +14,16 @@ X = noise((12, 16))
 
 
 @pytest.mark.parametrize("chunks", [-1, 5])
-@pytest.mark.parametrize("tells", [True, False], ids=["masked meta", "plain meta"])
-def test_masked_chunks(chunks, tells):
+def test_chunks_that_are_masked_without_saying_so(chunks):
     def masked(above):
-        meta = np.ma.array(X) if tells else X
-        return da.from_array(X, chunks).map_blocks(np.ma.masked_greater, above, meta=meta)
+        return da.from_array(X, chunks).map_blocks(np.ma.masked_greater, above, meta=X)
 
     for operator in (
         lambda x: pywarp.dask.resize(x, (12, 8)),
         lambda x: pywarp.dask.resize_backward(x, (12, 8)),
         lambda x: pywarp.dask.warp(x, turn(2)),
+        lambda x: pywarp.dask.warp(da.from_array(X, 5), turn(2), weights=abs(x)),
+        lambda x: pywarp.dask.sample(da.arange(9.0, chunks=2), (x,)),
     ):
         with pytest.raises(pywarp.InvalidType, match="no masked values"):
             operator(masked(0.5)).compute()
@@ -54,10 +54,8 @@ def test_the_lowest_float_stays_itself(method, dtype):
     assert_allclose(y[15:], pywarp.resize(x, (23, 23), method=method)[15:], 0, 1e-6)
 
 
-def test_a_sum_resizes_but_does_not_warp():
+def test_a_sum_of_integers_is_exact():
     x = np.arange(120, dtype="u1").reshape(10, 12)
     lazy = da.from_array(x, 4)
     y = pywarp.dask.resize(lazy, (2, 4), method="sum").compute()
     assert_array_equal(y, x.reshape(2, 5, 4, 3).sum((1, 3), float), strict=True)
-    with pytest.raises(pywarp.InvalidType, match="no footprint"):
-        pywarp.dask.warp(lazy, np.eye(2, 3), method="sum")

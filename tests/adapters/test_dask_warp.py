@@ -6,7 +6,7 @@ import pytest
 
 import pywarp
 import pywarp.dask
-from pywarp._adapters.dask import footprint, warping
+from pywarp._adapters.dask import graphs
 from tests.adapters.chunked import (
     assert_as_in_memory,
     assert_reads_only_what_it_needs,
@@ -29,14 +29,6 @@ MATRICES = {
     "horizon": [[1, 0.2, -3], [0.3, 1, -6], [0.125, 0.25, -3]],
     "no denominator": [[1, 0, 0], [0, 1, 0], [0, 0, 0]],
 }
-
-
-@pytest.fixture(params=["windows", "patches"])
-def route(request, monkeypatch):
-    """Shrink the budgets, so that small arrays take the routes of large ones."""
-    monkeypatch.setattr(footprint, "_PROBES", 16)
-    if request.param == "patches":
-        monkeypatch.setattr(footprint.Footprint, "window", lambda *_: (range(10**9),))
 
 
 @pytest.mark.usefixtures("route")
@@ -63,7 +55,7 @@ def test_derivatives(name, method):
 
 
 def test_a_slope_along_the_edge_takes_nothing_from_a_nan_fill(monkeypatch):
-    monkeypatch.setattr(warping, "_MODEST_WINDOW", 1)
+    monkeypatch.setattr(graphs, "MODEST_WINDOW", 1)
     lazy, matrix = da.from_array(noise((30, 30)), 3), [[9, 0, -0.5], [0, 9, 0.3]]
     assert_as_in_memory("warp", lazy, matrix, (4, 4), derivative=(0, 1), fill=np.nan)
 
@@ -133,13 +125,13 @@ def test_dependencies_of_a_stack():
 @pytest.mark.parametrize(
     ("matrix", "shape"),
     [([[3.1, 0.2, 0], [-0.2, 2.9, 5]], (40, 40)), ([[30, 1, 0], [2, 30, 0]], (4, 4))],
-    ids=["tiles", "patches"],
+    ids=["tiles", "bins"],
 )
 def test_shrinking_keeps_tasks_small(monkeypatch, matrix, shape):
-    monkeypatch.setattr(warping, "_MODEST_WINDOW", 1)
+    monkeypatch.setattr(graphs, "MODEST_WINDOW", 1)
     lazy = da.random.default_rng(0).random((128, 128), chunks=16)
     result = pywarp.dask.warp(lazy, matrix, shape)
-    # Four chunks' worth of taps, as much again for their indices, and the tile.
+    # A window of four chunks' size, the chunks that it is cut from, and the tile.
     assert most_bytes_in_a_task(result) <= 9 * lazy.blocks[0, 0].nbytes
     assert_as_in_memory("warp", lazy, matrix, shape)
 

@@ -11,12 +11,14 @@ import pytest
 
 import pywarp
 import pywarp.dask
+import pywarp.jax
 import pywarp.torch
-from pywarp._ops.missing import Keywords
 from tests.support.calls import OPERATORS
 
 ADAPTED = [
-    getattr(module, name) for module in (pywarp.torch, pywarp.dask) for name in module.__all__
+    getattr(module, name)
+    for module in (pywarp.torch, pywarp.jax, pywarp.dask)
+    for name in module.__all__
 ]
 
 
@@ -26,20 +28,17 @@ def full_name(function):
 
 def test_exports():
     assert sorted(pywarp.torch.__all__) == sorted([*OPERATORS, "spline_filter"])
-    assert pywarp.dask.__all__ == ["resize", "resize_backward", "warp"]
+    assert pywarp.jax.__all__ == pywarp.torch.__all__
+    assert pywarp.dask.__all__ == ["deform", "resize", "resize_backward", "sample", "warp"]
 
 
 @pytest.mark.parametrize("function", ADAPTED, ids=full_name)
-def test_signature_is_the_original_less_out_and_missing_data(function):
+def test_signature_is_the_original_less_out(function):
     def parameters(f):
         return [(p.name, p.kind, p.default) for p in inspect.signature(f).parameters.values()]
 
-    lacks = {"out", *Keywords._fields, "fill" * (function.__name__ == "resize")}
-    if function is pywarp.dask.warp:
-        lacks.add("antialias")
     original = parameters(getattr(pywarp, function.__name__))
-    original = [(*p[:2], 0) if p[0] == "fill" else p for p in original if p[0] not in lacks]
-    assert parameters(function) == original
+    assert parameters(function) == [p for p in original if p[0] != "out"]
 
 
 @pytest.mark.parametrize("function", [*ADAPTED, pywarp.linear_operator], ids=full_name)
@@ -53,11 +52,15 @@ def test_docstring_example(function):
 
 @pytest.mark.process
 def test_importing_pywarp_imports_no_extra():
-    script = "import sys, pywarp.ndimage; print({'scipy', 'torch', 'dask'} & set(sys.modules))"
+    script = (
+        "import sys, pywarp.ndimage; print({'scipy', 'torch', 'jax', 'dask'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
-@pytest.mark.parametrize(("extra", "missing"), [("torch", "torch"), ("dask", "dask.array")])
+@pytest.mark.parametrize(
+    ("extra", "missing"), [("torch", "torch"), ("jax", "jax"), ("dask", "dask.array")]
+)
 def test_missing_package_names_the_extra(monkeypatch, extra, missing):
     monkeypatch.setitem(sys.modules, missing, None)
     monkeypatch.delitem(sys.modules, f"pywarp.{extra}")

@@ -165,7 +165,7 @@ def test_a_number_is_not_detached_silently(differentiate, name):
         {"shape": torch.tensor([True, True])},
         {"shape": torch.tensor([[2, 3]])},
         {"fill": torch.ones(2, 2, 2)},
-        {"fill": torch.ones((), device="meta")},
+        {"shape": torch.ones(2, dtype=torch.int64, device="meta")},
     ],
 )
 def test_tensors_that_are_no_number_or_shape(changes):

@@ -5,20 +5,81 @@ import tracemalloc
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
+from torch.testing import assert_close
 
 import pywarp
 import pywarp.torch
-from tests.adapters.cases import AFFINE, CALLS, random, random_complex
+from tests.adapters.cases import AFFINE, CALLS, EVERY, random, random_complex
 
 
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", EVERY)
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 def test_values_are_those_of_the_arrays(name, dtype):
-    call = CALLS[name].on(CALLS[name].first.astype(dtype))
-    expected = call.run(pywarp)
-    assert_array_equal(call.map_arrays(torch.tensor).run(pywarp.torch), expected, strict=True)
-    assert_array_equal(call.on(torch.tensor(call.first)).run(pywarp.torch), expected, strict=True)
+    call = EVERY[name].on(EVERY[name].first.real.astype(dtype))
+    expected = torch.utils._pytree.tree_map(torch.tensor, call.run(pywarp))
+    for own in (call.map_arrays(torch.tensor), call.on(torch.tensor(call.first))):
+        assert_close(own.run(pywarp.torch), expected, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("name", [*CALLS, "holes in warp"])
+def test_bfloat16_computes_in_float32(name):
+    narrow = EVERY[name].map_arrays(lambda a: torch.tensor(a).bfloat16() if a.dtype != bool else a)
+    x = narrow.first.requires_grad_()
+    wide = x.detach().float().requires_grad_()
+    y, expected = narrow.run(pywarp.torch), narrow.on(wide).run(pywarp.torch)
+    assert_close(y, expected.bfloat16(), rtol=0, atol=0)
+    (gx,), (wide_gx,) = torch.autograd.grad(y, x, y), torch.autograd.grad(expected, wide, y.float())
+    assert_close(gx, wide_gx.bfloat16(), rtol=0, atol=0)
+
+
+def test_bfloat16_as_a_result_and_its_nodata():
+    x = torch.tensor([1, -9999.0, 3])
+    assert pywarp.torch.resize(x, 2, dtype=torch.bfloat16).dtype == torch.bfloat16
+    assert pywarp.torch.resize(x.bfloat16(), 2, dtype=torch.float64).dtype == torch.float64
+    assert pywarp.torch.resize(x.bfloat16(), 1, method="area", nodata=-9999).tolist() == [2]
+
+
+@pytest.mark.parametrize("name", ["warp", "grid_sample", "roi_align"])
+def test_autocast_rounds_nothing(name):
+    def results():
+        one = CALLS[name].map_arrays(lambda a: torch.tensor(a).float().requires_grad_())
+        leaves = [own for own in one.arguments.values() if isinstance(own, torch.Tensor)]
+        y = one.run(pywarp.torch)
+        return y, torch.autograd.grad(y.square().sum(), leaves, create_graph=True)
+
+    with torch.autocast("cpu"):
+        found = results()
+    assert_close(found, results(), rtol=0, atol=0)
+
+
+_IMAGES = {"x": random(2, 4, 4, 5), "axes": (2, 3)}
+
+
+@pytest.mark.parametrize(
+    "one",
+    [
+        *(
+            CALLS[name].on(_IMAGES["x"])
+            for name in CALLS
+            if CALLS[name].first.ndim == 4 and name != "assemble_2d"
+        ),
+        CALLS["assemble_2d"].on(random(2, 8, 4, 5)),
+        *(CALLS[name].replace(**_IMAGES) for name in ("resize", "warp", "deform", "spline_filter")),
+        CALLS["sample"].replace(**_IMAGES, coords=random(2, 3, 3)),
+        CALLS["resize"].replace(x=random(2, 3, 4, 4, 5), axes=(2, 4), nodata=0.0),
+    ],
+    ids=lambda one: one.name,
+)
+def test_channels_last_stays_so(one):
+    layout = torch.channels_last if one.first.ndim == 4 else torch.channels_last_3d
+    plain = torch.tensor(one.first, requires_grad=True)
+    x = plain.detach().contiguous(memory_format=layout).requires_grad_()
+    y, expected = (one.on(own).run(pywarp.torch) for own in (x, plain))
+    assert y.is_contiguous(memory_format=layout)
+    assert expected.is_contiguous()
+    assert_close(y, expected)
+    assert_close(torch.autograd.grad(y, x, y), torch.autograd.grad(expected, plain, y))
 
 
 @pytest.mark.parametrize(
@@ -120,12 +181,15 @@ def test_changing_an_input_before_backward_is_noticed():
     ("changes", "message"),
     [
         ({"x": np.ones((4, 5))}, "x is a PyTorch tensor"),
-        ({"x": torch.ones(4, 5, dtype=torch.bfloat16)}, "x.dtype is .*\nActual: torch.bfloat16"),
-        ({"x": torch.ones(4, 5, device="meta")}, "x is on the CPU or a CUDA device"),
+        ({"x": torch.ones(4, 5).to(torch.float8_e5m2)}, "x.dtype is .*\nActual: torch.float8"),
+        ({"matrix": torch.ones(2, 3, device="meta")}, "tensors on cpu"),
         ({"x": torch.ones(4, 5).to_sparse()}, "x is a dense tensor"),
-        ({"matrix": torch.eye(2, 3, dtype=torch.bfloat16)}, "matrix.dtype is"),
+        ({"matrix": torch.eye(2, 3) * 1j}, "matrix.dtype is"),
         ({"matrix": [[1, 0, torch.ones((), requires_grad=True)], [0, 1, 0]]}, "matrix is an array"),
-        ({"dtype": torch.bfloat16}, "dtype is .*\nActual: torch.bfloat16"),
+        ({"dtype": torch.float8_e5m2}, "dtype is .*\nActual: torch.float8"),
+        ({"matrix": torch.full((2, 3), np.nan)}, "matrix is finite"),
+        ({"weights": -torch.ones(5)}, "weights are finite"),
+        ({"weights": torch.ones(4)}, "weights broadcasts"),
         ({"boundary": "mirror"}, "boundary in"),
     ],
 )

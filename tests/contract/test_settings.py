@@ -107,3 +107,9 @@ pywarp.resize([1.0, 2.0], 3)
 print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
 """
     assert {name for name in output(code).split() if "cython" not in name} - {"numpy"} == {"pywarp"}
+
+
+def test_deterministic_is_a_flag():
+    assert pywarp.get_deterministic() is False
+    with pytest.raises(pywarp.InvalidType, match="flag is True or False"):
+        pywarp.set_deterministic("yes")

@@ -5,12 +5,12 @@ import pytest
 
 from ..support.calls import call
 from ..support.compare import check
-from .variants import Checks, call_for, cotangent, noise
+from .variants import Checks, Repeatable, call_for, cotangent, noise
 
 
 def test_each_variant_is_launched_and_right(on_device, launches, kernel, variant):
     one = call_for(kernel, variant)
-    one.run(on_device) if isinstance(one, Checks) else check(on_device, one)
+    one.run(on_device) if isinstance(one, Checks | Repeatable) else check(on_device, one)
     assert kernel.expression(variant) in [expression for expression, _ in launches]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pywarp._cuda
 from pywarp._cuda.common.kernels import Kernel
 
-from ..support import reference
+from ..support import compare, reference
 from ..support.calls import call
 from ..support.holes import CHECKS
 
@@ -98,9 +98,23 @@ class Checks(NamedTuple):
             CHECKS[self.feature](pw, np.random.default_rng(seed))
 
 
+class Repeatable(NamedTuple):
+    """A call under set_deterministic, which holds itself to the reference."""
+
+    call: object
+
+    def run(self, pw):
+        pywarp.set_deterministic(True)
+        try:
+            return compare.check(pw, self.call)
+        finally:
+            pywarp.set_deterministic(False)
+
+
 CALLS = {
     "unpack": lambda: _align("float", "float"),
     "clear": lambda: _adjoint(_align("float", "float")),
+    "settle": lambda: Repeatable(_adjoint(_align("float", "float"))),
     "sum_parts": lambda: _gradient(_align("float", "float")),
     "filter_lines": _filter_lines,
     "filter_axis": lambda real: _resize(noise((1, 2, 17, 1500), _DTYPES[real])),

@@ -9,6 +9,7 @@ import pytest
 
 import pywarp
 import pywarp.dask
+import pywarp.jax
 import pywarp.ndimage
 import pywarp.torch
 
@@ -109,7 +110,14 @@ def test_every_library_has_a_table():
 def test_the_reference_lists_every_public_name():
     public = [
         f"{module.__name__}.{name}"
-        for module in (pywarp, pywarp.matrices, pywarp.ndimage, pywarp.torch, pywarp.dask)
+        for module in (
+            pywarp,
+            pywarp.matrices,
+            pywarp.ndimage,
+            pywarp.torch,
+            pywarp.jax,
+            pywarp.dask,
+        )
         for name in module.__all__
         if name != "__version__"
     ]

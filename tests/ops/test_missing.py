@@ -253,3 +253,9 @@ def test_a_missing_output_holds_its_own_channels_fill(pw, channels):
         pw.warp(x, turn(2), axes=(0, 1), nodata=np.nan, fill=fill),
     ):
         assert (y == fill).all()
+
+
+@pytest.mark.parametrize("options", [{"method": "nearest"}, {"labels": True}, {}])
+def test_a_resize_that_changes_no_length_keeps_a_colour(pw, options):
+    y = pw.resize(np.zeros((2, 3)), (2,), axes=(0,), nodata=0, fill=[1, 2, 3], **options)
+    assert y.tolist() == [[1, 2, 3]] * 2

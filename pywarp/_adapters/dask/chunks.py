@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from dask.array import Array
+from dask.array import Array, from_array
+from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
 from ..._core import dtypes, foreign
@@ -54,6 +56,10 @@ def holding(edges: Integers, index: Integers) -> Integers:
     return np.searchsorted(edges, index, side="right") - 1
 
 
+def without_empty(chunks: Sequence[Shape]) -> Chunks:
+    return tuple(tuple(filter(None, lengths)) or (0,) for lengths in chunks)
+
+
 def regular(source: Chunks, shape: Shape, wanted: dict[int, int]) -> Chunks:
     """Even chunks, as Zarr needs, of the `wanted` length on some axes unless that is too large."""
     largest = [max(lengths) for lengths in source]
@@ -70,7 +76,31 @@ def regular(source: Chunks, shape: Shape, wanted: dict[int, int]) -> Chunks:
     return tuple(chunks)
 
 
-def array_from(tasks: Tasks, name: str, source: Any, chunks: Chunks, dtype: DType) -> Array:
-    graph = HighLevelGraph.from_collections(name, tasks, dependencies=[source])
-    meta = np.empty((0,) * len(chunks), dtype)
-    return Array(graph, name, chunks, meta=meta)  # type: ignore[no-untyped-call]
+def array_from(
+    tasks: Tasks, name: str, sources: Sequence[Any], chunks: Chunks, dtype: DType, kind: Any = np
+) -> Array:
+    """`kind` is NumPy, or its module of masked arrays."""
+    graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
+    meta = kind.empty((0,) * len(chunks), dtype)
+    return Array(graph, name, chunks, meta=meta)
+
+
+def _views(is_masked: bool, shape: Shape, chunk: Any) -> Any:
+    if not is_masked:
+        return np.broadcast_to(unmasked(chunk), shape)
+    mask = np.broadcast_to(np.ma.getmaskarray(chunk), shape)
+    return np.ma.MaskedArray(np.broadcast_to(np.ma.getdata(chunk), shape), mask)
+
+
+def spread(array: Any, chunks: Chunks, is_masked: bool = False) -> Array:
+    """A NumPy or Dask array, broadcast to `chunks` in views. Dask's own trips on empty chunks."""
+    pairs = list(zip(array.shape, chunks[len(chunks) - array.ndim :], strict=True))
+    own = tuple((1,) if n == 1 else lengths for n, lengths in pairs)
+    array = array.rechunk(own) if isinstance(array, Array) else from_array(array, own)
+    name, tasks = f"spread-{tokenize(array, chunks, is_masked)}", {}
+    for index in np.ndindex(*map(len, chunks)):
+        shape = tuple(lengths[k] for lengths, k in zip(chunks, index, strict=True))
+        ends = zip(array.shape, index[len(index) - array.ndim :], strict=True)
+        source = array.name, *(k * (n != 1) for n, k in ends)
+        tasks[name, *index] = functools.partial(_views, is_masked, shape), source
+    return array_from(tasks, name, [array], chunks, array.dtype)

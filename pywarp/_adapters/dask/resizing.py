@@ -107,14 +107,16 @@ def _share_dtype(source: DType, target: DType, shrinkage: float) -> DType:
     return np.promote_types(dtype, np.complex64) if source.kind == "c" else dtype
 
 
-def resized(x: da.Array, shape: Shape, scaling: Scaling, adjoint: bool, dtype: DType) -> da.Array:
-    changes = separable.changed_axes(x.shape, shape)
+def chunks_for(x: da.Array, shape: Shape) -> chunks.Chunks:
     wanted = {}
-    for a in changes:
+    for a in separable.changed_axes(x.shape, shape):
         length = max(x.chunks[a])
         wanted[a] = max(-(-length * shape[a] // x.shape[a]), min(length, _SHORTEST_CHUNK))
-    result_chunks = chunks.regular(x.chunks, shape, wanted)
+    return chunks.regular(x.chunks, shape, wanted)
 
+
+def resized(x: da.Array, shape: Shape, scaling: Scaling, adjoint: bool, dtype: DType) -> da.Array:
+    changes, result_chunks = separable.changed_axes(x.shape, shape), chunks_for(x, shape)
     links_by_axis = []  # for each output chunk along the axis: its start, its length, its links
     for a, lengths in enumerate(result_chunks):
         edges = chunks.edges(x.chunks[a])
@@ -154,4 +156,4 @@ def resized(x: da.Array, shape: Shape, scaling: Scaling, adjoint: bool, dtype: D
                 )
             )
         tasks[name, *block] = functools.partial(_total, lengths, dtype, places, picks), *keys
-    return chunks.array_from(tasks, name, x, result_chunks, dtype)
+    return chunks.array_from(tasks, name, [x], result_chunks, dtype)

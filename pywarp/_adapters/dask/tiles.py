@@ -1,4 +1,8 @@
-"""The tasks that compute a tile of a warp: from one window, or from a patch for each point."""
+"""The tasks: cutting chunks, pasting the pieces into a window, and computing a tile from that.
+
+They pass layers about. Those of the input are its pixels, weights and mask, and those of the result
+are its values, coverage and mask. A layer that the call does not have is None.
+"""
 
 from __future__ import annotations
 
@@ -7,124 +11,180 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core import dtypes
-from ..._core.backend import Array
+from ..._core import check
+from ..._core.backend import Array, Arrays, Part, Parts
+from ..._core.boundaries import EDGE
 from ..._core.check import Shape
 from ..._core.dtypes import DType
-from ..._core.specs import AFFINE, PROJECTIVE, Points, Positions
-from ..._engines import arrays, copies, points
-from ..._ops.warp import warp
+from ..._core.errors import unmet
+from ..._core.methods import Integers
+from ..._core.specs import Missing, Points
+from ..._engines import missing, points
+from ..._engines.arrays import HOST
+from ..._ops.missing import expect_usable
+from ..._ops.sampling import with_points
 from .chunks import unmasked
-from .footprint import NOT_READ, Box, Footprint
+from .maps import OfPoints
+from .reach import Box, Map
 
 Place = tuple[slice, ...]
+Layers = tuple[Any, ...]
 
 
-class Tile(NamedTuple):
-    """A box of the output, and how to sample it."""
+class Job(NamedTuple):
+    """A call, on the channels of one chunk or of one item."""
 
-    footprint: Footprint
-    box: Box
-    lengths: Shape  # of the output chunk, or of one item of it; those on `axes` are not used
-    source_dtype: DType
-    spec: Points  # of the whole call, but for the fill of other channels
+    spec: Any  # with the shapes of the whole call, but only these channels' fill
+    rule: Missing | None
+    axes: Shape  # the spatial ones
+    lengths: Shape  # of these channels; those on `axes` are not used
+    kinds: tuple[DType | None, ...]  # of the input's layers
+    covers: bool
 
     @property
-    def axes(self) -> Shape:
-        return self.spec.axes
+    def is_masked(self) -> bool:
+        return self.kinds[2] is not None
 
     def place(self, sides: Sequence[slice]) -> Place:
-        """An index that takes `sides` on the spatial axes and the whole of the others."""
-        by_axis = dict(zip(self.axes, sides, strict=True))
-        return tuple(by_axis.get(axis, slice(None)) for axis in range(len(self.lengths)))
+        """An index of the input that takes `sides` on the spatial axes, and all of the others."""
+        return _filled(len(self.lengths), self.axes, sides)
 
-    def shape(self, box: Box) -> Shape:
-        by_axis = dict(zip(self.axes, map(len, box), strict=True))
-        return tuple(by_axis.get(axis, length) for axis, length in enumerate(self.lengths))
+    def layout(self, lengths: Shape) -> tuple[Shape, Shape]:
+        """The shape of the values at points of `lengths`, and which of its axes those are."""
+        return with_points(self.lengths, self.axes, lengths)
 
-
-def relative(box: Box, outer: Box) -> list[slice]:
-    return [slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True)]
-
-
-def cut(place: Place, chunk: Array) -> Array:
-    """A copy unless it is the whole chunk, so that the rest can be released."""
-    part = unmasked(chunk)[place]
-    return part if part.size == chunk.size else part.copy()
-
-
-def pasted(shape: Shape, dtype: DType, places: Sequence[Place], *parts: Array) -> Array:
-    if len(parts) == 1 and parts[0].shape == shape:
-        return parts[0]
-    whole = np.zeros(shape, dtype)
-    for place, part in zip(places, parts, strict=True):
-        whole[place] = part
-    return whole
-
-
-def from_window(tile: Tile, window: Box, places: Sequence[Place], *parts: Array) -> Array:
-    """Sample a window of the input. Parts of it that have no weight are left out."""
-    image = pasted(tile.shape(window), tile.source_dtype, places, *parts)
-    origins = tuple((own.start, side.start) for own, side in zip(tile.box, window, strict=True))
-    matrix = tile.footprint.matrix
-    positions = Positions(PROJECTIVE if tile.footprint.is_projective else AFFINE, origins=origins)
-    spec = tile.spec._replace(input_shape=image.shape, shape=tile.shape(tile.box))
-    return points.apply(arrays.HOST, spec._replace(positions=positions), image, (matrix,), None)
-
-
-def _patch_dtype(tile: Tile) -> DType:
-    """It holds both the pixels and `fill`."""
-    if tile.footprint.method.taps == 1:
-        return tile.spec.dtype
-    return dtypes.with_parts_of(
-        tile.spec.dtype, dtypes.arithmetic(tile.source_dtype, tile.spec.dtype)
-    )
-
-
-def taps_in(tile: Tile, origin: Shape, items: slice, chunk: Array) -> tuple[Any, Array]:
-    """The taps of a tile that one chunk holds: where they go in the patches, and their values."""
-    rank = len(tile.axes)
-    chunk = np.moveaxis(unmasked(chunk)[items], tile.axes, range(rank))
-    pixels = tile.footprint.taps_of(tile.box)[0] - np.reshape(origin, (rank, 1, 1))
-    is_held = (pixels >= 0) & (pixels < np.reshape(chunk.shape[:rank], (rank, 1, 1)))
-    where = [np.flatnonzero(is_held.any(2).all(0))]
-    for held in is_held:
-        row, tap = np.nonzero(held[where[0]])
-        where = [*(index[row] for index in where), tap]
-    values = chunk[
-        tuple(pixel[where[0], tap] for pixel, tap in zip(pixels, where[1:], strict=True))
-    ]
-    converted = np.empty(values.shape, _patch_dtype(tile))
-    copies.copy(arrays.HOST, values, converted)
-    patches_shape = (pixels.shape[1], *(tile.footprint.method.taps,) * rank)
-    return np.ravel_multi_index(where, patches_shape), converted
-
-
-def from_patches(tile: Tile, *taps: tuple[Any, Array]) -> Array:
-    """Sample points that lie far apart, each from a patch that holds just its own taps."""
-    rank, width = len(tile.axes), tile.footprint.method.taps
-    pixels, fractions = tile.footprint.taps_of(tile.box)
-    channels = [length for axis, length in enumerate(tile.lengths) if axis not in tile.axes]
-    count, fill, derivative = pixels.shape[1], tile.spec.fill, tile.footprint.derivative
-    fill = fill.squeeze(tile.axes) if isinstance(fill, np.ndarray) else fill
-    patches = np.full((count * width**rank, *channels), fill, _patch_dtype(tile))
-    for where, values in taps:
-        patches[where] = values
-    matrices = np.zeros((count, rank, rank + 1))
-    matrices[..., -1] = np.nan_to_num(fractions.T) + tile.footprint.method.origin
-    result = warp(
-        patches.reshape(count, *(width,) * rank, *channels),
-        matrices,
-        (1,) * rank,
-        axes=range(1, rank + 1),
-        method=tile.footprint.method.name,
-        derivative=derivative if any(derivative) else None,
-        dtype=tile.spec.dtype,
-    )
-    result[(pixels == NOT_READ).all(2).any(0)] = 0 if any(derivative) else fill
-    if tile.spec.dtype.kind in "fc":
-        result[np.isnan(fractions[0])] = (
-            complex(np.nan, np.nan) if tile.spec.dtype.kind == "c" else np.nan
+    def result_place(self, box: Box, outer: Box) -> Place:
+        shape, axes = self.layout(lengths_of(box))
+        pairs = zip(box, outer, strict=True)
+        return _filled(
+            len(shape), axes, [slice(a.start - b.start, a.stop - b.start) for a, b in pairs]
         )
-    result = result.reshape(*map(len, tile.box), *channels)
-    return np.ascontiguousarray(np.moveaxis(result, range(rank), tile.axes))
+
+
+class Window(NamedTuple):
+    sides: Box  # in the padded input
+    places: Sequence[Place]  # of the pieces that have weight
+
+
+def lengths_of(box: Box) -> Shape:
+    return tuple(map(len, box))
+
+
+def _filled(ndim: int, axes: Shape, sides: Sequence[slice]) -> Place:
+    by_axis = dict(zip(axes, sides, strict=True))
+    return tuple(by_axis.get(axis, slice(None)) for axis in range(ndim))
+
+
+def _each(layers: Layers, function: Any) -> Layers:
+    return tuple(None if layer is None else function(layer) for layer in layers)
+
+
+def cut(is_masked: bool, place: Place, chunk: Array, weights: Array | None = None) -> Layers:
+    """Copies, unless they are the whole chunk, so that the rest can be released."""
+    pixels = np.ma.getdata(chunk) if is_masked else unmasked(chunk)
+    weights = None if weights is None else unmasked(weights)
+    layers = _each(
+        (pixels, weights, np.ma.getmaskarray(chunk) if is_masked else None), lambda a: a[place]
+    )
+    if weights is not None:
+        expect_usable(layers[1])
+    return layers if layers[0].size == chunk.size else _each(layers, np.array)
+
+
+def _pasted(shape: Shape, kinds: Layers, places: Sequence[Any], pieces: Sequence[Layers]) -> Layers:
+    if len(pieces) == 1 and pieces[0][0].shape == shape:
+        return pieces[0]
+    wholes = _each(kinds, lambda dtype: np.zeros(shape, dtype))
+    for place, piece in zip(places, pieces, strict=True):
+        for whole, part in zip(wholes, piece, strict=True):
+            if whole is not None:
+                whole[place] = part
+    return wholes
+
+
+def joined(shape: Shape, places: Sequence[Any], *tiles: Layers) -> Layers:
+    return _pasted(shape, _each(tiles[0], lambda layer: layer.dtype), places, tiles)
+
+
+def _computed(
+    job: Job, spec: Any, image: Layers, geometry: Arrays, parts: Parts | None = None
+) -> Layers:
+    spec = spec._replace(input_shape=image[0].shape)
+    if job.rule is None:
+        return points.apply(HOST, spec, image[0], geometry, None), None, None
+    x, weights, mask = image
+    how = job.covers, job.is_masked, parts
+    return tuple(missing.apply(HOST, spec, job.rule, x, weights, mask, geometry, None, *how))
+
+
+def _image(job: Job, window: Window, pieces: Sequence[Layers]) -> Layers:
+    shape = check.with_lengths(job.lengths, job.axes, lengths_of(window.sides))
+    return _pasted(shape, job.kinds, window.places, pieces)
+
+
+def whole(job: Job, lengths: Shape, matrices: Arrays, image: Layers, *field: Array) -> Layers:
+    """For a chunk that is cut on no spatial axis, and all of whose outputs one block holds."""
+    geometry = (*map(unmasked, field), *matrices)
+    return _computed(job, job.spec._replace(shape=job.layout(lengths)[0]), image, geometry)
+
+
+def sampled(job: Job, box: Box, window: Window, own: Map, *pieces: Layers) -> Layers:
+    positions, geometry, computed = own.within(box, window.sides)
+    shape, point_axes = job.layout(lengths_of(computed))
+    rule = job.spec.sampling
+    if rule.method.has_footprint:  # which would take a window's length for the period
+        sides = zip(rule.boundaries, window.sides, own.lengths, strict=True)
+        kept = (b if len(side) == n or not b.repeats else EDGE for b, side, n in sides)
+        rule = rule._replace(boundaries=tuple(kept))
+    spec = job.spec._replace(shape=shape, point_axes=point_axes, positions=positions, sampling=rule)
+    layers = _computed(job, spec, _image(job, window, pieces), geometry)
+    place = job.result_place(box, computed)
+    return layers if computed == box else _each(layers, lambda layer: layer[place].copy())
+
+
+def resized(job: Job, box: Box, window: Window, _: Any, *pieces: Layers) -> Layers:
+    spec = job.spec
+    parts = {
+        a: Part(spec.input_shape[a], spec.shape[a], source.start, target.start)
+        for a, source, target in zip(job.axes, window.sides, box, strict=True)
+    }
+    spec = spec._replace(shape=job.layout(lengths_of(box))[0])
+    return _computed(job, spec, _image(job, window, pieces), (), parts)
+
+
+def of_bin(
+    job: Job, number: int, window: Window, bins: tuple[Any, list[Map]], *pieces: Layers
+) -> Layers:
+    """With the points on the first axis."""
+    own = bins[1][number]
+    layers = sampled(job, own.box, window, own, *pieces)
+    return _each(layers, lambda layer: np.moveaxis(layer, job.axes[0], 0))
+
+
+def from_bins(job: Job, box: Box, bins: tuple[Integers, Any], *groups: Layers) -> Layers:
+    order, lengths = bins[0], lengths_of(box)
+    places = np.split(order, np.cumsum([len(group[0]) for group in groups[:-1]], dtype=int))
+    channels, point_axes = groups[0][0].shape[1:], job.layout(lengths)[1]
+
+    def arranged(layer: Array) -> Array:
+        layer = np.moveaxis(layer.reshape(lengths + channels), range(len(box)), point_axes)
+        return np.ascontiguousarray(layer)
+
+    return _each(joined((len(order), *channels), places, *groups), arranged)
+
+
+def map_of(spec: Points, box: Box, item: Any, matrix: Any, checksum: Any, block: Array) -> OfPoints:
+    """`checksum` is of the positions for which the graph was planned, if it was."""
+    own = OfPoints(spec, unmasked(block)[item], box, matrix)
+    if checksum not in (None, own.checksum):
+        expected = "the same positions whenever they are computed"
+        raise unmet(expected, "others than at the call", "persist() them", "pywarp.dask")
+    return own
+
+
+def delivered(layer: int, layers: Layers) -> Array:
+    """The values, masked if the input was, or the coverage."""
+    if layer or layers[2] is None:
+        return layers[layer]
+    with np.errstate(over="ignore"):  # NumPy's default fill is too large for float16
+        return np.ma.MaskedArray(layers[0], layers[2])

@@ -124,7 +124,7 @@ INLINE void store_value(const Plan& plan, char* target, double real, double imag
 
 // For a position that is not a number, where outputs cannot be missing; or for a bad weight.
 INLINE void store_undefined(const Plan& plan, const Point& point, int c) {
-  if (plan.is_integer_result) return copy_fill(plan, point, c);
+  if (plan.is_integer_result || plan.fills_undefined) return copy_fill(plan, point, c);
   store_value(plan, channel_of(plan, point, kValues, c), not_a_number(), not_a_number());
 }
 

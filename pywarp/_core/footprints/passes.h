@@ -62,6 +62,7 @@ struct Canvas {
   char* sums;
   Bounds bounds;
   i64 stride[3], channel_stride;
+  i64 ledger;  // for a GPU's add_to
 };
 
 struct Spread {
@@ -78,8 +79,8 @@ struct Spread {
       if (row + x[k] < canvas.bounds.first || row + x[k] > canvas.bounds.last) continue;
       char* pixel = canvas.sums + (offset + (x[k] - canvas.bounds.first) * canvas.stride[2]);
       for (int c = 0; c < channels; ++c, pixel += canvas.channel_stride) {
-        add_to(pixel, factor * weights[k] * value[c][0]);
-        if (plan.values_part) add_to(pixel + 8, factor * weights[k] * value[c][1]);
+        add_to(pixel, factor * weights[k] * value[c][0], canvas.ledger);
+        if (plan.values_part) add_to(pixel + 8, factor * weights[k] * value[c][1], canvas.ledger);
       }
     }
   }

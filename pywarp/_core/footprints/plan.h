@@ -68,7 +68,8 @@ struct Plan {
   int is_bool;
   int is_wide_integer;  // a double may not hold it
   int is_integer_result;
-  int image_part;  // the bytes from a real part to its imaginary one, or 0
+  int fills_undefined;  // as an integer result always does
+  int image_part;       // the bytes from a real part to its imaginary one, or 0
   int values_part;
 };
 

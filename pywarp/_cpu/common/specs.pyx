@@ -4,7 +4,7 @@ from cpython.object cimport PyObject
 
 from .machine cimport lasting_pointer
 from .strided cimport fields, split
-from .vector cimport Boundary
+from .vector cimport GRID, Boundary
 
 import numpy as np
 
@@ -16,14 +16,15 @@ cdef Spec last_spec
 
 cdef int describe_spec(points, Spec* spec) except -1:
     global last_points, last_spec
-    cdef tuple shape, axes, point_axes, boundaries, orders, grid, origins
+    cdef tuple shape, axes, point_axes, boundaries, orders, origins
+    cdef bint aligned
     cdef AxisSpec* axis
     cdef int a
     if points is last_points:
         spec[0] = last_spec
         return 0
     shape, _, _, axes, point_axes, positions, sampling, fill, undefined, away = fields(points)
-    spec.kind, spec.per_item, _, grid, origins, spec.snap = fields(positions)
+    spec.kind, spec.per_item, _, aligned, origins, spec.snap, _ = fields(positions)
     method, boundaries, orders, spec.ties = fields(sampling)
     spec.method, spec.taps, spec.is_normalised = <PyObject*>method, method.taps, method.normalised
     spec.interpolates = spec.taps <= 2 or method.interpolates
@@ -38,7 +39,9 @@ cdef int describe_spec(points, Spec* spec) except -1:
         _, code, axis.position_map, _ = fields(boundaries[a])
         axis.boundary = <Boundary><int>code
         axis.tail = NULL
-        axis.scale, axis.offset = grid[a] if grid else (1, 0)
+        axis.scale, axis.offset = 1, 0
+        if spec.kind == GRID:
+            axis.scale, axis.offset = (axis.length - aligned) / 2.0, 0 if aligned else -0.5
         axis.first_output, axis.first_input = origins[a] if origins else (0, 0)
         spec.has_derivative |= axis.order > 0
         rows = None if spec.interpolates else tail(method, boundaries[a], axis.length)

@@ -58,7 +58,9 @@ INLINE void store_number(char* address, int format, double value) {
   format == F64 ? write(address, value) : store_any(address, format, value);
 }
 
-INLINE void add_to(char* address, double value) { write(address, read<double>(address) + value); }
+INLINE void add_to(char* address, double term, i64) {
+  write(address, read<double>(address) + term);
+}
 INLINE double times(double a, double b) { return a * b; }
 INLINE char* borrow(i64 bytes) { return static_cast<char*>(malloc(bytes)); }
 INLINE void give_back(char* memory) { free(memory); }

@@ -104,7 +104,7 @@ def _reading(
 ) -> RegionPass:
     arithmetic = dtypes.arithmetic(image.dtype, values.dtype)
     taps = most_taps_in_a_bin(rule, boxes, image.shape[2:], values.shape[2:])
-    if in_float64 or taps > MOST_FLOAT32_TERMS:
+    if in_float64 or rule.corner or taps > MOST_FLOAT32_TERMS:  # a corner's terms cancel
         arithmetic = dtypes.FLOAT64
     cut = _cut(rule, arithmetic, image.shape, values, boxes)
     rows = range(image.shape[2])

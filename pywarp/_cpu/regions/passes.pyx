@@ -14,8 +14,8 @@ from ..common.panels cimport PANEL_BUDGET, panel_lines
 from ..common.threads cimport run
 from .planes cimport resample_by_rows
 from .tables cimport (
-    DIFFERENTIATE, GATHER, SCATTER, Job, Pass, Scratch, Slot, Table, Weights, make_table,
-    windows_of,
+    BY_END, BY_START, DIFFERENTIATE, GATHER, SCATTER, VALUE, Job, Pass, Scratch, Slot, Table,
+    Weights, make_table, windows_of,
 )
 from ..common.rows cimport MAX_ROWS, Row, add_products, ahead_of, move_columns, nothing_ahead
 from ..common.vector cimport (
@@ -179,7 +179,9 @@ cdef void make_tables(
     if job.width > 1:
         across = job.width * job.kernels.real_size
         down = across * job.image.shape[3]
-    for kind in range(3 if job.kind == DIFFERENTIATE else 1):
+    make_table(job, scratch.down, slot, 0, down_window, job.gathered[0], down)
+    make_table(job, scratch.across, slot, 1, across_window, job.gathered[1], across)
+    for kind in range(1, 3 if job.kind == DIFFERENTIATE else 1):
         make_table(job, &scratch.down[kind], slot, 0, down_window, <Weights>kind, down)
         make_table(job, &scratch.across[kind], slot, 1, across_window, <Weights>kind, across)
 
@@ -307,6 +309,9 @@ cdef class RegionPass:
         job.averages = rule.averages
         job.aligned = rule.aligned
         job.sampling_ratio = rule.sampling_ratio
+        job.gathered[0] = job.gathered[1] = VALUE
+        if rule.corner:
+            job.gathered[rule.corner % 2] = BY_START if rule.corner <= 2 else BY_END
         job.corners, job.boxes = <double*>pointer(boxes.corners), <int64_t*>pointer(boxes.order)
         job.images, job.first_box = <int64_t*>pointer(boxes.images), <int64_t*>pointer(boxes.first)
         job.width, job.group, job.window, job.room = cut.width, cut.group, cut.window, cut.room

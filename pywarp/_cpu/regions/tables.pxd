@@ -26,6 +26,7 @@ cdef struct Job:
     Batch image, values
     bint averages, aligned
     int64_t sampling_ratio
+    Weights gathered[2]  # down and across
     const double* corners  # [box][x1, y1, x2, y2], scaled
     const int64_t* boxes  # sorted by image
     const int64_t* images  # those that have boxes

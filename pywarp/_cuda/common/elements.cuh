@@ -262,9 +262,3 @@ INLINE void deposit(char* address, int format, u64 bits) {
     write(address, Bits(bits));
   }
 }
-
-// The one way in which an adjoint scatters. Millions of terms may fall on a pixel, so it is double.
-template <class Real>
-INLINE void accumulate(char* address, Real value) {
-  atomicAdd(reinterpret_cast<double*>(address), to_double(value));
-}

@@ -2,6 +2,7 @@
 
 #include "common/indexing.cuh"
 #include "common/elements.cuh"
+#include "common/sums.cuh"
 
 constexpr int kParcelWords = 504;  // a kernel's arguments may take 4,096 bytes in all
 
@@ -34,4 +35,10 @@ KERNEL sum_parts(const double* partial, char* target, i64 format, i64 sums, i64 
   for (i64 part = threadIdx.x % kWarp; part < parts; part += kWarp) sum += column[part * width];
   sum = sum_lanes(sum, kWarp);
   if (threadIdx.x % kWarp == 0) store<Any>(target + number * (format & kSizeMask), format, sum);
+}
+
+// From the three planes of a ledger to doubles.
+KERNEL settle(const i64* ledger, double* sums, i64 count) {
+  const i64 k = thread_number();
+  if (k < count) sums[k] = balance(u64(ledger[k]), ledger[count + k], ledger[2 * count + k]);
 }

@@ -3,6 +3,7 @@
 
 #include "common/indexing.cuh"
 #include "common/elements.cuh"
+#include "common/sums.cuh"
 
 #define OUTLINE __device__ __noinline__
 
@@ -14,7 +15,9 @@ INLINE double load_number(const char* address, int format) {
 INLINE void store_number(char* address, int format, double value) {
   store_bits(address, format, encode(value, format));
 }
-INLINE void add_to(char* address, double value) { accumulate(address, value); }
+INLINE void add_to(char* address, double term, i64 ledger) {
+  accumulate<Any>(address, term, ledger);
+}
 INLINE char* borrow(i64) { return nullptr; }
 INLINE void give_back(char*) {}
 INLINE double times(double a, double b) { return __dmul_rn(a, b); }
@@ -65,13 +68,14 @@ KERNEL vote_footprints(ARGUMENT Plan plan, i64 count, i64 threads, char* scratch
 
 // Adds to an image of doubles.
 template <class Pixel>
-KERNEL scatter_footprints(ARGUMENT Plan plan, i64 count) {
+KERNEL scatter_footprints(ARGUMENT Plan plan, i64 count, i64 ledger) {
   if (thread_number() >= count) return;
   const Point point = numbered(plan, thread_number());
   constexpr int kImage = footprints::kImage;
   footprints::Canvas canvas = {point.at[kImage], {0, i64(~0ull >> 1)}};
   for (int a = 0; a < 3; ++a) canvas.stride[a] = plan.side[a].stride[kImage];
   canvas.channel_stride = plan.channel.stride[kImage];
+  canvas.ledger = ledger;
   Room room;
   scatter_point(plan, footprint_at(plan, point), point, room, canvas);
 }

@@ -9,7 +9,7 @@ import numpy as np
 from ..._core import dtypes, footprints
 from ..._core.backend import Array
 from ..._core.records import Record
-from ..common import layout
+from ..common import layout, sums
 from ..common.device import Device
 from ..common.kernels import THREADS, Kernel
 from ..common.layout import ANY, BLOCKS_TO_FILL, ceil_div
@@ -40,7 +40,8 @@ def run(device: Device, kind: int, plan: Record, arrays: dict[int, Array]) -> No
         scratch = device.empty((threads * size // 8,), dtypes.FLOAT64)
         device.launch(VOTE, variant, ceil_div(threads, THREADS), plan, count, threads, scratch)
     elif kind == footprints.SCATTER:
-        device.zero(arrays[footprints.IMAGE])
-        device.launch(SCATTER, ANY, blocks, plan, count)
+        for target, ledger in sums.passes(device, arrays[footprints.IMAGE]):
+            plan["address"][0, footprints.IMAGE] = device.address(target)
+            device.launch(SCATTER, ANY, blocks, plan, count, ledger)
     else:
         device.launch(CHANGE, ANY, blocks, plan, count, kind)

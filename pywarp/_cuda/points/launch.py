@@ -12,8 +12,8 @@ from ..._core import dtypes, fills
 from ..._core.backend import Array, Arrays
 from ..._core.dtypes import DType
 from ..._core.records import Record
-from ..._core.specs import FIELD, Points, Positions
-from ..common import layout
+from ..._core.specs import FIELD, GRID, Points, Positions
+from ..common import layout, sums
 from ..common.cache import bounded
 from ..common.device import Device, expect_one_grid
 from ..common.kernels import Kernel, record, struct
@@ -70,9 +70,10 @@ def _fills(parts: Sequence[Any], dtype: DType) -> Record:
 
 
 @bounded
-def _call(positions: Positions, dtype: DType, fills_undefined: bool, parts: Any, _: str) -> Record:
+def _call(
+    positions: Positions, grid: Any, dtype: DType, fills_undefined: bool, parts: Any, _: str
+) -> Record:
     """A PointCall without arrays. `dtype` is that of the values."""
-    grid = positions.grid
     fields: dict[str, Any] = {
         "lead": [lead for lead, _ in positions.origins],
         "fills": _fills(parts, dtype),
@@ -117,7 +118,8 @@ def _run(
     signed = repr(parts[0]), repr(parts[1])  # -0.0 equals 0.0, but is another fill
     key = tuple(part if part == part else math.nan for part in parts)
     fills_undefined = dtype.kind != "f" if spec.fills_undefined is None else spec.fills_undefined
-    call = _call(spec.positions, dtype, fills_undefined, key, "".join(signed)).copy()
+    grid = spec.grid if spec.positions.kind == GRID else ()
+    call = _call(spec.positions, grid, dtype, fills_undefined, key, "".join(signed)).copy()
     if is_colour and kernel is not SCATTER:
         colours = fills.by_channel(fill, arrays[0], spec.axes, spec.items)
         held_colours = device.upload(_fills(colours.tolist(), dtype))
@@ -144,7 +146,7 @@ def _run(
     pixel = layout.element_type(plan.values_dtype, of_values)
     if kernel is not SCATTER and pixel != layout.element_type(plan.image_dtype, of_image):
         pixel = ANY
-    if has_many_fills:
+    if has_many_fills or (kernel is SCATTER and results[0]):  # the latter keeps a ledger
         pixel = ANY
     real = layout.real_type(prepared.arithmetic)
     unrolled = f"{pixel}, {real}, {prepared.rank}, {prepared.taps}"
@@ -170,8 +172,8 @@ def scatter(
     plan = plan_for(spec, image, geometry, values, False)
     prepared = prepare(plan, "adjoint")
     expect_one_grid(prepared.blocks)
-    device.zero(image)
-    _run(device, SCATTER, spec, plan, prepared, (image, values), geometry)
+    for target, ledger in sums.passes(device, image):
+        _run(device, SCATTER, spec, plan, prepared, (target, values), geometry, ledger)
     return 0
 
 

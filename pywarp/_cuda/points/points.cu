@@ -3,6 +3,7 @@
 
 #include "common/indexing.cuh"
 #include "common/elements.cuh"
+#include "common/sums.cuh"
 #include "points/places.cuh"
 #include "points/stencil.cuh"
 #include "points/positions.cuh"
@@ -120,7 +121,7 @@ gather_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, const char* __re
 template <class Pixel, class Real, int Rank, int Taps>
 KERNEL_FITTING((kFitting<Real, Rank, Taps>))
 scatter_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, char* __restrict__ image,
-               const char* __restrict__ values, const Real* __restrict__ table) {
+               const char* __restrict__ values, const Real* __restrict__ table, i64 ledger) {
   using V = Variant<Pixel, Real, Rank, Taps>;
   Share<V> share(plan, call);
   image += share.first_channel.source;
@@ -143,7 +144,7 @@ scatter_points(ARGUMENT PointPlan plan, ARGUMENT PointCall call, char* __restric
       char* plane = channel.image;
       channel.next();
       const Real following = peek();
-      if (value != 0) stencil.spread(plan.rule, plane, value);
+      if (value != 0) stencil.spread(plan.rule, plane, value, ledger);
       value = following;
     }
   }

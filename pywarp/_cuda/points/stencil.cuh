@@ -280,7 +280,7 @@ struct Stencil {
     return restored(interpolate<true, MayCentre>(rule, image, format, 1 / kRoom), kRoom);
   }
 
-  INLINE void spread(const Sampling& rule, char* image, Real value) const {
+  INLINE void spread(const Sampling& rule, char* image, Real value, i64 ledger) const {
 #pragma unroll
     for (int i = 0; i < V::taps(rule, 0); ++i) {
 #pragma unroll
@@ -289,7 +289,7 @@ struct Stencil {
         for (int k = 0; k < V::taps(rule, 2); ++k) {
           const Real u = weights[0].tap[i], v = weights[1].tap[j], w = weights[2].tap[k];
           if (u == 0 || v == 0 || w == 0) continue;
-          accumulate(address(image, i, j, k), value * u * v * w);
+          accumulate<typename V::Pixel>(address(image, i, j, k), value * u * v * w, ledger);
         }
       }
     }

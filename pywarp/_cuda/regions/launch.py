@@ -10,7 +10,7 @@ from ..._core import dtypes
 from ..._core.backend import Array
 from ..._core.records import Record
 from ..._core.specs import Pooling
-from ..common import layout
+from ..common import layout, sums
 from ..common.cache import bounded
 from ..common.device import Device, expect_one_grid
 from ..common.kernels import THREADS, Kernel, constant, record
@@ -57,6 +57,7 @@ def _plan(rule: Pooling, image: Layout, values: Layout, rois: Layout, is_float32
         averages=rule.averages,
         aligned=rule.aligned,
         round_corners=rule.round_corners,
+        corner=rule.corner,
         scales_in_float32=in_float32,
         image_format=layout.format_of(image[2]),
         values_format=layout.format_of(values[2]),
@@ -77,20 +78,20 @@ def _prepare(
     return _plan(rule, layout_of(image), layout_of(values), boxes, is_float32), rois
 
 
-def _variant(device: Device, *arrays: Array) -> str:
+def _variant(device: Device, is_general: bool, *arrays: Array) -> str:
     pixels = {
         layout.element_type(a.dtype, layout.alignment_of(device.address(a), *a.strides))
         for a in arrays
     }
     real = layout.real_type(dtypes.arithmetic(arrays[0].dtype, arrays[-1].dtype))
-    return f"{pixels.pop() if len(pixels) == 1 else ANY}, {real}"
+    return f"{pixels.pop() if len(pixels) == 1 and not is_general else ANY}, {real}"
 
 
 def gather(
     device: Device, rule: Pooling, image: Array, rois: Array, values: Array, in_float64: bool
 ) -> int:
     plan, rois = _prepare(device, rule, image, rois, values)
-    variant = _variant(device, image, values)
+    variant = _variant(device, rule.corner > 0, image, values)
     device.launch(GATHER, variant, plan.blocks, plan.packed, image, rois, values)
     return 0
 
@@ -106,8 +107,9 @@ def scatter(
 ) -> int:
     plan, rois = _prepare(device, rule, image, rois, values)
     expect_one_grid(plan.blocks)
-    device.zero(image)
-    device.launch(SCATTER, _variant(device, values), plan.blocks, plan.packed, image, rois, values)
+    for target, ledger in sums.passes(device, image):
+        variant = _variant(device, ledger != 0, values)
+        device.launch(SCATTER, variant, plan.blocks, plan.packed, target, rois, values, ledger)
     return 0
 
 
@@ -122,7 +124,7 @@ def differentiate(
 ) -> int:
     plan, rois = _prepare(device, rule, image, rois, values)
     partial = device.partial_sums(len(values), plan.parts, _COLUMNS)
-    variant, blocks = _variant(device, image, values), len(values) * plan.parts
+    variant, blocks = _variant(device, False, image, values), len(values) * plan.parts
     device.launch(DIFFERENTIATE, variant, blocks, plan.packed, image, rois, values, partial)
     device.sum_parts(partial, gradient)
     return 0

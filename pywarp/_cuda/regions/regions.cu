@@ -3,6 +3,7 @@
 
 #include "common/indexing.cuh"
 #include "common/elements.cuh"
+#include "common/sums.cuh"
 
 constexpr int kChannelsAtOnce = 8;  // a whole 32-byte sector of a channels-last float32 image
 
@@ -23,6 +24,7 @@ struct RegionPlan {
   int averages;
   int aligned;
   int round_corners;
+  int corner;  // a gather gives the derivative by it, unless it is 0
   int scales_in_float32;
   int image_format;
   int values_format;
@@ -72,6 +74,9 @@ struct BinTap {
   double weight;
   double by_start;
   double by_end;
+
+  // The weight, or by which end.
+  INLINE double chosen(int end) const { return end == 0 ? weight : end == 1 ? by_start : by_end; }
 };
 
 // Yields the pixels that one bin reads along one axis, ascending and each once. Samples that fall
@@ -221,11 +226,14 @@ KERNEL gather_regions(ARGUMENT RegionPlan plan, const char* __restrict__ image,
   double sums[kChannelsAtOnce] = {};  // a bin may hold millions of pixels
   constexpr double kRoom = sizeof(Real) == 8 ? kHeadroom : 1;
   if (box.is_valid) {
+    const int end = kSame<Pixel, Any> ? (plan.corner + 1) / 2 : 0;
     for_each_pixel(plan, box, task, [&](i64 offset, const BinTap& y, const BinTap& x) {
-      if (y.weight == 0 || x.weight == 0) return;
+      const double down = y.chosen(plan.corner % 2 ? 0 : end);
+      const double across = x.chosen(plan.corner % 2 ? end : 0);
+      if (down == 0 || across == 0) return;
       Real pixels[kChannelsAtOnce];
       load_channels<Pixel>(image + offset, plan.image[1], plan.image_format, task.channels, pixels);
-      const double weight = y.weight * x.weight / kRoom;
+      const double weight = down * across / kRoom;
 #pragma unroll
       for (int c = 0; c < kChannelsAtOnce; ++c) sums[c] += weight * to_double(pixels[c]);
     });
@@ -242,7 +250,7 @@ KERNEL gather_regions(ARGUMENT RegionPlan plan, const char* __restrict__ image,
 // Adds to `image`, which holds doubles. Pixel is the type of the values.
 template <class Pixel, class Real>
 KERNEL scatter_regions(ARGUMENT RegionPlan plan, char* __restrict__ image,
-                       const char* __restrict__ rois, const char* __restrict__ values) {
+                       const char* __restrict__ rois, const char* __restrict__ values, i64 ledger) {
   const Division number = divide(thread_number(), plan.tasks);
   if (number.quotient >= plan.boxes) return;
   const Box box = box_of(plan, rois, number.quotient);
@@ -255,7 +263,7 @@ KERNEL scatter_regions(ARGUMENT RegionPlan plan, char* __restrict__ image,
     const Real weight = Real(y.weight * x.weight);
 #pragma unroll
     for (int c = 0; c < kChannelsAtOnce; ++c) {
-      if (gy[c] != 0) accumulate(image + offset + c * plan.image[1], weight * gy[c]);
+      if (gy[c] != 0) accumulate<Pixel>(image + offset + c * plan.image[1], weight * gy[c], ledger);
     }
   });
 }

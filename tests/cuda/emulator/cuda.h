@@ -59,6 +59,16 @@ static inline void atomicAdd(T* address, T value) {
 }
 
 template <class T>
+static inline void atomicMax(T* address, T value) {
+  *address = *address > value ? *address : value;
+}
+
+template <class T>
+static inline void atomicOr(T* address, T value) {
+  *address |= value;
+}
+
+template <class T>
 static inline T __ldg(const T* address) {
   return *address;
 }

@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 import pywarp.torch
-from tests.adapters.cases import CALLS
+from tests.adapters.cases import CALLS, arrays_of, batches
 from tests.cuda.harness import library
 
 pytestmark = pytest.mark.toolchain
@@ -50,3 +50,45 @@ def test_results_and_gradients_are_on_pytorchs_own_storage(monkeypatch, name):
     assert_close(found, expected)
     for tensor in found:
         assert any(tensor.untyped_storage() is storage for storage in storages)
+
+
+@pytest.mark.parametrize("name", ["sample", "sample_bilinear", "roi_warping", "roi_align"])
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")  # PyTorch's decompositions
+def test_forward_mode_and_batches(monkeypatch, name):
+    """These reach what only the adapters ask of the kernels: items of points, and corners."""
+    arrays, with_arrays = arrays_of(CALLS[name])
+    *_, (stacks, axes) = batches(CALLS[name])
+
+    def function(*tensors):
+        return with_arrays(*tensors).run(pywarp.torch)
+
+    def results():
+        tensors, leaves = (
+            tuple(map(torch.tensor, arrays)),
+            [torch.tensor(a, requires_grad=True) for a in stacks],
+        )
+        y = torch.vmap(function, axes)(*leaves)
+        return (
+            torch.func.jvp(function, tensors, tensors),
+            y,
+            torch.autograd.grad(y.square().sum(), leaves),
+        )
+
+    expected, storages = results(), pose_as_cuda(monkeypatch)
+    found = results()
+    monkeypatch.undo()
+    assert storages
+    assert_close(found, expected)
+
+
+@pytest.mark.parametrize("is_on", [False, True])
+def test_deterministic_algorithms_are_followed(monkeypatch, launches, is_on):
+    x = torch.tensor(CALLS["warp"].first, requires_grad=True)
+    pose_as_cuda(monkeypatch)
+    torch.use_deterministic_algorithms(is_on)
+    try:
+        CALLS["warp"].on(x).run(pywarp.torch).sum().backward()
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert ("settle" in dict(launches)) == is_on
+    assert not pywarp.get_deterministic()

@@ -1,7 +1,8 @@
-"""Which pixels and chunks a box of a warp's output reads."""
+"""Which pixels and chunks a box of outputs reads."""
 
 from __future__ import annotations
 
+import abc
 import itertools
 import math
 from collections.abc import Sequence
@@ -9,18 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from ... import _cpu
+from ..._core.backend import Arrays
 from ..._core.boundaries import OUTSIDE
 from ..._core.check import Shape
 from ..._core.methods import Floats, Integers
-from ..._core.specs import Points
+from ..._core.specs import Points, Positions
 from . import chunks
 
-Box = tuple[range, ...]  # of indices, on each spatial axis
+Box = tuple[range, ...]  # of indices, on each axis
+Lattice = Sequence[Sequence[int]]  # likewise
 
-NOT_READ = OUTSIDE
 _FAR = 2.0**52  # beyond this, floats are too sparse to step from tap to tap
 _PROBES = 1024  # points that are tried at once in the search for chunks
+_MOST_STRETCH = 64  # of an antialiasing kernel
 
 
 def halves(box: Box, weights: Sequence[float]) -> tuple[Box, Box]:
@@ -31,59 +33,57 @@ def halves(box: Box, weights: Sequence[float]) -> tuple[Box, Box]:
     return (*before, box[axis][:middle], *after), (*before, box[axis][middle:], *after)
 
 
-class Footprint:
-    """One matrix, on the spatial axes of a spec."""
+class Map(abc.ABC):
+    """From the outputs of one item to positions, on the spatial axes of a spec."""
 
-    def __init__(self, matrix: Floats, spec: Points) -> None:
-        rank = len(spec.axes)
-        divides_by_one = np.array_equal(matrix[rank:], np.eye(rank + 1)[rank:])
-        self.matrix = matrix[:rank] if divides_by_one else matrix
+    box: Box  # all the outputs
+    is_regular: bool  # so that halving a box narrows its window
+
+    def __init__(self, spec: Points) -> None:
         self.lengths = tuple(spec.input_shape[a] for a in spec.axes)
         self.method, self.boundaries = spec.sampling.method, spec.sampling.boundaries
         self.derivative = spec.sampling.derivative
-        # A patch does not merge the taps on the fill, whose slopes may cancel.
-        self.suits_patches = not any(self.derivative) or bool(np.isfinite(spec.fill).all())
-        self.is_projective = len(self.matrix) > rank
+
+    @abc.abstractmethod
+    def positions(self, indices: Lattice) -> Floats:
+        """A new ``(axis, point)`` array of the engine's own. With one tap they are its pixels."""
+
+    @abc.abstractmethod
+    def extremes(self, box: Box) -> Floats:
+        """On each axis, values between which the positions and footprints lie. NaN if unknown."""
+
+    @abc.abstractmethod
+    def within(self, box: Box, window: Box) -> tuple[Positions, Arrays, Box]:
+        """How to sample a window of the image, at some outputs that include `box`."""
 
     @property
     def stretch(self) -> list[float]:
         """Roughly how far a step along each output axis moves in the input."""
-        if self.is_projective:
-            return [1.0] * len(self.lengths)
-        return [float(column) for column in np.abs(self.matrix[:, :-1]).max(0)]
+        return [1.0] * len(self.box)
 
-    def positions(self, indices: Sequence[Sequence[int]]) -> Floats:
-        """The engine's own, ``(axis, point)``, on a lattice. With one tap they are its pixels."""
-        return _cpu.matrix_positions(self.matrix, indices, self.method.taps == 1)
+    def is_whole(self, axis: int) -> bool:
+        """Whether every position on the axis is known to be a pixel's centre."""
+        return False
 
-    @np.errstate(all="ignore")
-    def _extremes(self, box: Box) -> Floats:
-        """On each axis, values between which all the positions lie. NaN if there are none."""
-        corners = [(side[0], side[-1]) for side in box]
-        if not self.is_projective:  # rounding is monotonic, so these are exact
-            return self.positions(corners)
-        lattice = np.ix_(*np.array(corners, np.float64))
-        rows = [
-            sum(m * i for m, i in zip(row, lattice, strict=False)) + row[-1] for row in self.matrix
-        ]
-        *numerators, (low, high) = [(np.min(row), np.max(row)) for row in rows]
-        quotients = np.divide.outer(numerators, [low, high]).reshape(len(box), -1)
-        return quotients if low > 0 or high < 0 else quotients * np.nan
+    def kernel_reach(self, slopes: Floats) -> Floats:
+        """A bound for an antialiasing kernel, from bounds on the Jacobian's entries."""
+        stretch = np.fmin(np.sqrt(1 + np.square(slopes).sum(1)), _MOST_STRETCH)
+        reach: Floats = self.method.taps / 2 * math.sqrt(len(slopes)) * stretch
+        return reach
 
     def spans(self, box: Box) -> list[range | None]:
         """A range that holds every tap on each axis, before the boundary; None if unbounded."""
         spans: list[range | None] = []
-        for row, position, boundary, order in zip(
-            self.matrix, self._extremes(box), self.boundaries, self.derivative, strict=False
-        ):
-            if not boundary.repeats:
+        for axis, position in enumerate(self.extremes(box)):
+            if not self.boundaries[axis].repeats:
                 position = np.clip(position, 1 - _FAR, _FAR - 1)
             if not np.abs(position).max() < _FAR:
                 spans.append(None)
                 continue
-            is_whole = not self.is_projective and not (row % 1).any()
-            halo = 0 if is_whole and self.method.interpolates and not order else self.method.origin
-            last = math.floor(position.max()) + 1 if order else math.ceil(position.max())
+            order = self.derivative[axis]
+            is_exact = self.is_whole(axis) and self.method.interpolates and not order
+            halo = 0 if is_exact or self.method.has_footprint else self.method.origin
+            last = math.floor(position.max() + 1e-6) + 1 if order else math.ceil(position.max())
             spans.append(range(math.floor(position.min()) - halo, last + halo + 1))
         return spans
 
@@ -110,25 +110,23 @@ class Footprint:
             return (fraction != 0) | (steps == 0)
         return np.abs(steps - fraction) < (self.method.taps - self.method.is_halfway) / 2
 
-    def taps_of(self, indices: Sequence[Sequence[int]]) -> tuple[Integers, Floats]:
-        """Pixels ``(axis, point, tap)``, and fractions ``(axis, point)``: NaN if undefined."""
+    def _pixels_at(self, indices: Lattice) -> list[Integers]:
+        """For each axis, ``(point, tap)``. A tap that reads nothing is OUTSIDE."""
         positions = self.positions(indices)
         for position, boundary in zip(positions, self.boundaries, strict=True):
             if not boundary.repeats:
                 position.clip(-_FAR, _FAR, out=position)
         is_defined: Any = np.isfinite(positions).all(0)
         positions[:, ~is_defined] = 0
-        wholes = np.floor(positions)
-        fractions = np.where(is_defined, positions - wholes, np.nan)
-        steps = np.arange(self.method.taps) - self.method.origin
+        wholes, steps = np.floor(positions), np.arange(self.method.taps) - self.method.origin
         pixels = []
-        for axis, (whole, fraction) in enumerate(zip(wholes, fractions, strict=True)):
+        for axis, (whole, fraction) in enumerate(zip(wholes, positions - wholes, strict=True)):
             if self.boundaries[axis].repeats:
                 whole = np.fmod(whole, self.boundaries[axis].period(self.lengths[axis]))
             pixel = self.folded(axis, whole.astype(np.int64)[:, None] + steps)
             has_weight = is_defined[:, None] & self._weighs(axis, fraction[:, None], steps)
-            pixels.append(np.where(has_weight, pixel, NOT_READ))
-        return np.array(pixels), fractions
+            pixels.append(np.where(has_weight, pixel, OUTSIDE))
+        return pixels
 
     def _chunks_near(self, box: Box, edges: Sequence[Integers]) -> list[list[int]]:
         """On each axis, the chunks that the box may read."""
@@ -143,18 +141,23 @@ class Footprint:
             near.append(np.unique(chunks.holding(edges[axis], pixels[pixels >= 0])).tolist())
         return near
 
-    def _chunks_at(self, indices: Sequence[Sequence[int]], edges: Sequence[Integers]) -> set[Shape]:
-        pixels, _ = self.taps_of(indices)
-        held_by = np.hstack([chunks.holding(*pair) for pair in zip(edges, pixels, strict=True)])
+    def _chunks_at(self, indices: Lattice, edges: Sequence[Integers]) -> set[Shape]:
+        pairs = zip(edges, self._pixels_at(indices), strict=True)
+        held_by = np.hstack([chunks.holding(*pair) for pair in pairs])
         # Viewed as strings, rows are sorted much faster than by np.unique(axis=0).
         rows: Any = np.unique(held_by.view(f"V{held_by[0].nbytes}")).view(held_by.dtype)
         found: set[Shape] = set()
         for point in rows.reshape(-1, len(edges), self.method.taps).tolist():
-            found.update(itertools.product(*(set(taps) - {NOT_READ} for taps in point)))
+            found.update(itertools.product(*(set(taps) - {OUTSIDE} for taps in point)))
         return found
 
     def chunks_read(self, box: Box, edges: Sequence[Integers]) -> set[Shape]:
-        """Exactly the chunks with any weight in the box, found without visiting every point."""
+        """Exactly the chunks with any weight in the box, found without visiting every point.
+
+        For footprints, they are all those within the box's spans.
+        """
+        if self.method.has_footprint:
+            return set(itertools.product(*self._chunks_near(box, edges)))
         found: set[Shape] = set()
         most_probes = round(_PROBES ** (1 / len(box)))
         pending = [box]

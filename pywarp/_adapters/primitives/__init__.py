@@ -1,0 +1,1 @@
+"""What the PyTorch and JAX adapters share: a few primitives, and each rule about them, once."""
