@@ -13,12 +13,15 @@ from collections.abc import Sequence
 from typing import Any
 
 try:
-    from torch import Tensor, compiler
+    from torch import Tensor, compiler, torch_version
 except ImportError as error:
     raise ImportError(
         "pywarp.torch needs PyTorch, the 'torch' extra of pywarp-ops. "
         'In a clone of pywarp, run: pip install ".[torch]"'
     ) from error
+
+if torch_version.__version__ < "2.7":
+    raise ImportError(f"pywarp.torch needs PyTorch 2.7 or later, not {torch_version.__version__}")
 
 from ._adapters.torch import spellings
 from ._core.errors import public
@@ -41,7 +44,8 @@ __all__ = [
 ]
 
 
-def _apply(name: str, arguments: dict[str, Any]) -> Any:
+def _apply(name: str, **arguments: Any) -> Any:
+    """Callers spell them out, since an older torch.compile cannot follow locals()."""
     if compiler.is_dynamo_compiling():
         from ._adapters.torch import compiling  # late, since it imports the whole compiler
 
@@ -92,7 +96,11 @@ def resize(
     >>> x.grad
     tensor([2., 2.])
     """
-    return _apply("resize", locals())
+    return _apply(
+        "resize", x=x, shape=shape, axes=axes, method=method, antialias=antialias,
+        align_corners=align_corners, fill=fill, nodata=nodata, weights=weights, min_valid=min_valid,
+        return_coverage=return_coverage, labels=labels, dtype=dtype,
+    )  # fmt: skip
 
 
 @public
@@ -123,7 +131,9 @@ def resize_images(
     >>> pywarp.torch.resize_images(torch.tensor([[[[0.0, 4.0]]]]), (1, 5))
     tensor([[[[0., 1., 2., 3., 4.]]]])
     """
-    return _apply("resize_images", locals())
+    return _apply(
+        "resize_images", x=x, output_shape=output_shape, mode=mode, align_corners=align_corners
+    )
 
 
 @public
@@ -150,7 +160,7 @@ def shift(
     >>> pywarp.torch.shift(torch.ones(1, 3, 1, 3), (1, 3))[0, 0]
     tensor([[1., 1., 0.]])
     """
-    return _apply("shift", locals())
+    return _apply("shift", x=x, ksize=ksize, dilate=dilate)
 
 
 @public
@@ -175,7 +185,7 @@ def assemble_2d(x: Tensor, ksize: int | Tensor) -> Tensor:
     >>> pywarp.torch.assemble_2d(torch.arange(16.0).reshape(1, 4, 2, 2), 2).flatten()
     tensor([ 0.,  5., 10., 15.])
     """
-    return _apply("assemble_2d", locals())
+    return _apply("assemble_2d", x=x, ksize=ksize)
 
 
 @public
@@ -224,7 +234,11 @@ def sample(
     >>> at.grad
     tensor([[3.]])
     """
-    return _apply("sample", locals())
+    return _apply(
+        "sample", x=x, coords=coords, axes=axes, method=method, boundary=boundary, fill=fill,
+        derivative=derivative, antialias=antialias, nodata=nodata, weights=weights,
+        min_valid=min_valid, return_coverage=return_coverage, labels=labels, dtype=dtype,
+    )  # fmt: skip
 
 
 @public
@@ -257,7 +271,9 @@ def spline_filter(
     >>> pywarp.torch.spline_filter(torch.tensor([0.0, 3.0, 0.0]), boundary="reflect").round()
     tensor([-3.,  6., -3.])
     """
-    return _apply("spline_filter", locals())
+    return _apply(
+        "spline_filter", x=x, order=order, boundary=boundary, axes=axes, fill=fill, dtype=dtype
+    )
 
 
 @public
@@ -305,7 +321,11 @@ def warp(
     >>> pywarp.torch.warp(torch.tensor([[2.0, 4.0, 8.0]]), [[1, 0, 0], [0, 1, 0.5]])
     tensor([[3., 6., 4.]])
     """
-    return _apply("warp", locals())
+    return _apply(
+        "warp", x=x, matrix=matrix, shape=shape, axes=axes, method=method, boundary=boundary,
+        fill=fill, derivative=derivative, antialias=antialias, nodata=nodata, weights=weights,
+        min_valid=min_valid, return_coverage=return_coverage, labels=labels, dtype=dtype,
+    )  # fmt: skip
 
 
 @public
@@ -353,7 +373,11 @@ def deform(
     >>> field.grad
     tensor([[2., 4.]])
     """
-    return _apply("deform", locals())
+    return _apply(
+        "deform", x=x, field=field, matrix=matrix, axes=axes, method=method, boundary=boundary,
+        fill=fill, derivative=derivative, antialias=antialias, nodata=nodata, weights=weights,
+        min_valid=min_valid, return_coverage=return_coverage, labels=labels, dtype=dtype,
+    )  # fmt: skip
 
 
 @public
@@ -386,7 +410,10 @@ def grid_sample(
     >>> pywarp.torch.grid_sample(torch.arange(4.0).reshape(1, 1, 2, 2), torch.zeros(1, 1, 1, 2))
     tensor([[[[1.5000]]]])
     """
-    return _apply("grid_sample", locals())
+    return _apply(
+        "grid_sample", x=x, grid=grid, mode=mode, padding_mode=padding_mode,
+        align_corners=align_corners,
+    )  # fmt: skip
 
 
 @public
@@ -411,7 +438,7 @@ def sample_nearest(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     >>> pywarp.torch.sample_nearest(torch.tensor([[10, 20, 30]]), [0.5], [0])
     tensor([20])
     """
-    return _apply("sample_nearest", locals())
+    return _apply("sample_nearest", im=im, xs=xs, ys=ys)
 
 
 @public
@@ -436,7 +463,7 @@ def sample_bilinear(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     >>> pywarp.torch.sample_bilinear(torch.tensor([[10, 20, 30]]), [0.5], [0])
     tensor([15.])
     """
-    return _apply("sample_bilinear", locals())
+    return _apply("sample_bilinear", im=im, xs=xs, ys=ys)
 
 
 @public
@@ -461,7 +488,7 @@ def sample_lanczos(im: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     >>> pywarp.torch.sample_lanczos(torch.ones(8, 8), [3.5], [3])
     tensor([0.9943])
     """
-    return _apply("sample_lanczos", locals())
+    return _apply("sample_lanczos", im=im, xs=xs, ys=ys)
 
 
 @public
@@ -497,7 +524,10 @@ def roi_warping(
     >>> pywarp.torch.roi_warping(x, [[0, 1, 1, 3, 3]], (1, 2))
     tensor([[[[5., 6.]]]])
     """
-    return _apply("roi_warping", locals())
+    return _apply(
+        "roi_warping", x=x, rois=rois, output_shape=output_shape, spatial_scale=spatial_scale,
+        round_corners=round_corners,
+    )  # fmt: skip
 
 
 @public
@@ -533,4 +563,7 @@ def roi_align(
     >>> pywarp.torch.roi_align(x, [[0, 0, 0, 4, 4]], 1, aligned=True)
     tensor([[[[7.5000]]]])
     """
-    return _apply("roi_align", locals())
+    return _apply(
+        "roi_align", x=x, rois=rois, output_shape=output_shape, spatial_scale=spatial_scale,
+        sampling_ratio=sampling_ratio, aligned=aligned,
+    )  # fmt: skip

@@ -160,8 +160,11 @@ def batch(name: str, shape: Shape) -> None:
 
 
 def broadcasts(shape: Shape, whole: Shape) -> bool:
+    """A Symbolic length passes."""
     pairs = zip(reversed(shape), reversed(whole), strict=False)
-    return len(shape) <= len(whole) and all(own in (n, 1) for own, n in pairs)
+    return len(shape) <= len(whole) and all(
+        own in (n, 1) for own, n in pairs if type(own) is type(n) is int
+    )
 
 
 def expect_ndim(shape: Shape) -> None:

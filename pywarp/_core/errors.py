@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
-import traceback
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -41,8 +40,10 @@ def public(function: Function) -> Function:
 
 def unmet(expected: str, actual: object, hint: str = "", within: str = "pywarp") -> InvalidType:
     """The error for a failed expectation. `within` is named if no public function is running."""
-    codes = (frame.f_code for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    name = next((c.co_name for c in codes if (c.co_filename, c.co_name) in _PUBLIC), within)
+    frame: Any = sys._getframe()
+    while frame and (frame.f_code.co_filename, frame.f_code.co_name) not in _PUBLIC:
+        frame = frame.f_back
+    name = frame.f_code.co_name if frame else within
     return InvalidType(
         f"Invalid operation is performed in: {name}\n\nExpect: {expected}\nActual: {actual}"
         + (hint and f"\nHint: {hint}")

@@ -18,7 +18,7 @@ _SEPARATE, _STACKED = Positions(LISTED), Positions(LISTED, is_stacked=True)
 
 def _broadcast_shape(coords: tuple[Shaped, ...]) -> Shape:
     shapes = [array.shape for array in coords]
-    if shapes.count(shapes[0]) == len(shapes):
+    if type(coords[0]) is not Abstract and shapes.count(shapes[0]) == len(shapes):
         return tuple(shapes[0])
     ndim = max(map(len, shapes))
     columns = zip(*[(1,) * (ndim - len(shape)) + tuple(shape) for shape in shapes], strict=True)

@@ -24,6 +24,7 @@ from tests.adapters.cases import (
     batches,
     random,
 )
+from tests.support.processes import output
 
 jax.config.update("jax_disable_most_optimizations", True)  # these are tiny, and compiling is all
 
@@ -249,3 +250,31 @@ def test_bad_geometry_is_refused_unless_it_is_traced(name, bad):
 def test_refusals(attempt, message):
     with pytest.raises(pywarp.InvalidType, match=f"Expect: {message}"):
         attempt(jnp.arange(3.0))
+
+
+def test_nodata_is_compared_before_any_rounding():
+    x, options = jnp.array([2**24 + 1, 2**24, 0]), {"nodata": 2**24 + 1, "dtype": "f4"}
+    assert jax.grad(lambda at: pywarp.jax.sample(x, (at,), **options))(1.5) == -(2**24)
+
+
+def test_strict_promotion_is_no_obstacle():
+    function, arrays = as_function(HOLES["warp stack"])
+    expected = jax.jit(lambda *own: jax.jvp(function, own, own))(*arrays)
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        assert_trees_close(jax.jit(lambda *own: jax.jvp(function, own, own))(*arrays), expected)
+
+
+@pytest.mark.process
+def test_shard_map_sums_the_gradient_of_what_is_shared():
+    code = """
+import jax, jax.numpy as jnp, numpy as np, pywarp.jax
+f = jax.shard_map(
+    lambda x, at: pywarp.jax.sample(x, (at,), axes=(1,)),
+    mesh=jax.sharding.Mesh(np.array(jax.devices()), ("b",)),
+    in_specs=(jax.P("b"), jax.P()),
+    out_specs=jax.P("b"),
+)
+step = jax.jit(jax.grad(lambda x, at: f(x, at).sum(), (0, 1)))
+print([own.tolist() for own in step(jnp.array([[0.0, 1], [0, 10]]), 0.25)])
+"""
+    assert output(code, JAX_NUM_CPU_DEVICES="2") == "[[[0.75, 0.25], [0.75, 0.25]], 11.0]"

@@ -45,7 +45,7 @@ def test_lsqr_and_cg_solve_damped_least_squares(name, dtype, draw):
     expected = np.linalg.solve(matrix.T @ matrix + identity.toarray() / 4, matrix.T @ data)
     assert_allclose(lsqr(operator, data, damp=0.5, atol=1e-12, btol=1e-12)[0], expected, atol=1e-8)
     normal = operator.H @ operator + aslinearoperator(identity / 4)
-    assert_allclose(cg(normal, operator.H @ data)[0], expected, atol=1e-3)
+    assert_allclose(cg(normal, operator.H @ data, atol=0)[0], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("lengths", [(4, 3), (1, 3), (3, 1), (1, 1)])

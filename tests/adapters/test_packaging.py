@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from torch.torch_version import TorchVersion
 
 import pywarp
 import pywarp.dask
@@ -39,6 +40,21 @@ def test_signature_is_the_original_less_out(function):
 
     original = parameters(getattr(pywarp, function.__name__))
     assert parameters(function) == [p for p in original if p[0] != "out"]
+
+
+@pytest.mark.parametrize("name", pywarp.torch.__all__)
+def test_pytorch_passes_every_argument_on(name, monkeypatch):
+    monkeypatch.setattr(pywarp.torch, "_apply", lambda *name, **arguments: (name, arguments))
+    function = getattr(pywarp.torch, name)
+    arguments = {own: object() for own in inspect.signature(function).parameters}
+    assert function(**arguments) == ((name,), arguments)
+
+
+def test_an_old_pytorch_is_named(monkeypatch):
+    monkeypatch.setattr("torch.torch_version.__version__", TorchVersion("2.6.0"))
+    monkeypatch.delitem(sys.modules, "pywarp.torch")
+    with pytest.raises(ImportError, match=r"2\.7 or later, not 2\.6"):
+        importlib.import_module("pywarp.torch")
 
 
 @pytest.mark.parametrize("function", [*ADAPTED, pywarp.linear_operator], ids=full_name)

@@ -171,3 +171,14 @@ def test_a_number_is_not_detached_silently(differentiate, name):
 def test_tensors_that_are_no_number_or_shape(changes):
     with pytest.raises(pywarp.InvalidType, match=f"Expect: {next(iter(changes))}"):
         pywarp.torch.warp(X[0, 0], AFFINE, **changes)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")  # from PyTorch's own decompositions
+def test_a_list_may_hold_tensors():
+    def moved(step):
+        return pywarp.torch.warp(torch.tensor([1.0, 4.0]), [[1, step]])[0]
+
+    step = torch.tensor(0.3, requires_grad=True)
+    assert grad(moved(step), step)[0] == 3
+    with forward_ad.dual_level():
+        assert forward_ad.unpack_dual(moved(forward_ad.make_dual(step, step / step))).tangent == 3

@@ -185,7 +185,7 @@ def test_changing_an_input_before_backward_is_noticed():
         ({"matrix": torch.ones(2, 3, device="meta")}, "tensors on cpu"),
         ({"x": torch.ones(4, 5).to_sparse()}, "x is a dense tensor"),
         ({"matrix": torch.eye(2, 3) * 1j}, "matrix.dtype is"),
-        ({"matrix": [[1, 0, torch.ones((), requires_grad=True)], [0, 1, 0]]}, "matrix is an array"),
+        ({"matrix": [[1, 0, torch.ones(())], [0, 1]]}, "the items of matrix have one shape"),
         ({"dtype": torch.float8_e5m2}, "dtype is .*\nActual: torch.float8"),
         ({"matrix": torch.full((2, 3), np.nan)}, "matrix is finite"),
         ({"weights": -torch.ones(5)}, "weights are finite"),

@@ -245,3 +245,28 @@ def test_an_option_may_be_a_tensor_where_values_are_at_hand(transform):
     transformed = transform()
     for shape in ((4, 5), (6, 3)):
         assert_follows(transformed, loss, [torch.rand(shape, requires_grad=True)])
+
+
+def test_lists_may_hold_dynamic_numbers():
+    def flipped(x, step):
+        return pywarp.torch.warp(x, [[1, 0, step], [0, -1, x.shape[1] - 1]], fill=step)
+
+    compiled = torch.compile(flipped, backend="aot_eager", fullgraph=True, dynamic=True)
+    for x, step in ((torch.rand(4, 5), 0.3), (torch.rand(6, 7), 0.1)):
+        assert_close(compiled(x, step), flipped(x, step), rtol=0, atol=0)
+
+
+@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True)
+def test_counts_may_depend_on_values():
+    def kept(x, boxes):
+        some = boxes[boxes[:, 0] > 0]
+        points = pywarp.torch.sample(x, (some[:, 0], boxes[boxes[:, 0] > 0][:, 1]), axes=(2, 3))
+        return points, pywarp.torch.roi_align(x, [some, boxes], 2)
+
+    tensors = [torch.rand(2, 3, 4, 5, requires_grad=True), torch.tensor(BOXES[:, 1:])]
+    assert_follows(torch.compile(kept, backend="aot_eager", fullgraph=True), kept, tensors)
+
+
+def test_an_option_that_must_be_read_is_named():
+    with pytest.raises(torch._dynamo.exc.Unsupported, match="pywarp must read shape"):
+        torch.compile(loss, fullgraph=True)(torch.ones(4, 5))

@@ -131,3 +131,16 @@ def test_an_empty_batch():
         2,
         2,
     )
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")  # from PyTorch's own decompositions
+def test_a_batch_of_jacobians():
+    x, matrix = torch.tensor(random(3, 4, 5)), torch.tensor(AFFINE)
+    expected = torch.autograd.functional.jacobian(pywarp.torch.warp, (x[1], matrix))
+    for jacobian in (torch.func.jacfwd, torch.func.jacrev):
+        found = torch.vmap(jacobian(pywarp.torch.warp, (0, 1)), (0, None))(x, matrix)
+        assert_close(tuple(own[1] for own in found), expected)
+    older = {"vectorize": True, "strategy": "forward-mode"}
+    assert_close(
+        torch.autograd.functional.jacobian(pywarp.torch.warp, (x[1], matrix), **older), expected
+    )

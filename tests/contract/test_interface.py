@@ -56,6 +56,8 @@ SIGNATURES = {name: f"{parameters}, out=None" for name, parameters in WITH_OUT.i
     "linear_operator": f"f, input_shape, *args, dtype={np.float64}, **kwargs",
     "set_num_threads": "n",
     "get_num_threads": "",
+    "set_deterministic": "flag",
+    "get_deterministic": "",
     "show_config": "",
 }
 # linear_operator's example needs SciPy, so it runs with the peers.
@@ -65,12 +67,8 @@ DOCUMENTED = [name for name in [*SIGNATURES, "InvalidType"] if name != "linear_o
 def test_public_names():
     expected = {*SIGNATURES, "InvalidType"}
     assert sorted(pywarp.__all__) == sorted([*expected, "__version__"])
-    assert {name for name in dir(pywarp) if name[0] != "_"} - {
-        "torch",
-        "dask",
-        "ndimage",
-        "matrices",
-    } == expected
+    modules = {"dask", "jax", "matrices", "ndimage", "torch"}
+    assert {name for name in dir(pywarp) if name[0] != "_"} - modules == expected
 
 
 @pytest.mark.parametrize("name", SIGNATURES)

@@ -37,11 +37,22 @@ def _is_traced(value: Any) -> bool:
     return isinstance(value, jax.core.Tracer)
 
 
+def _varying_alike(present: list[Tensor]) -> list[Tensor]:
+    """Under shard_map. The transpose of this sums the gradient of an array that devices share."""
+    each = [jax.typeof(own).manual_axis_type.varying for own in present]
+    every = frozenset().union(*each)
+    pairs = zip(present, each, strict=True)
+    return [
+        a if own == every else jax.lax.pcast(a, tuple(every - own), to="varying")
+        for a, own in pairs
+    ]
+
+
 class _Jax(Framework):
     xp = jnp
 
     def bind(self, kind: str, call: Call, operands: Operands) -> Any:
-        present = [own for own in operands if own is not None]
+        present = _varying_alike([own for own in operands if own is not None])
         found = _PRIMITIVES[kind].bind(*present, site=Site.of(call, operands))
         return found if kind == WEIGH else found[0]
 
@@ -192,7 +203,9 @@ def _batched(kind: str, present: Any, axes: Any, *, site: Site) -> Any:
 
 def _abstract(kind: str, *present: Any, site: Site) -> list[Any]:
     shaped = callbacks.results(APPLY if kind == _TANGENT else kind, site, present)
-    return [jax.core.ShapedArray(*own) for own in shaped]
+    first = present[0]  # which knows the axes of any shard_map
+    whole = first.sharding.update(spec=jax.P())
+    return [first.update(**own._asdict(), weak_type=False, sharding=whole) for own in shaped]
 
 
 @functools.lru_cache(1024)
@@ -205,6 +218,16 @@ def _eager(kind: str, *present: Any, site: Site) -> Any:
         return _compiled(kind, site)(*present)
 
 
+def _rule(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+    """The shared rules broadcast and promote, however strict the user's own code is."""
+
+    def rule(*rest: Any, **parameters: Any) -> Any:
+        with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+            return function(*arguments, *rest, **parameters)
+
+    return rule
+
+
 def _lower(kind: str, function: Any, platform: str | None = None) -> None:
     mlir.register_lowering(_PRIMITIVES[kind], mlir.lower_fun(function), platform)
 
@@ -213,10 +236,10 @@ for _kind, _primitive in _PRIMITIVES.items():
     _primitive.multiple_results = True
     _primitive.def_impl(functools.partial(_eager, _kind))
     _primitive.def_abstract_eval(functools.partial(_abstract, _kind))
-    ad.primitive_jvps[_primitive] = functools.partial(_jvp, _kind)
-    ad.primitive_transposes[_primitive] = functools.partial(_transpose, _kind)
-    batching.primitive_batchers[_primitive] = functools.partial(_batched, _kind)
+    ad.primitive_jvps[_primitive] = _rule(_jvp, _kind)
+    ad.primitive_transposes[_primitive] = _rule(_transpose, _kind)
+    batching.primitive_batchers[_primitive] = _rule(_batched, _kind)
 for _kind in KINDS:
     _lower(_kind, functools.partial(callbacks.by_way_of_host, _kind))
     _lower(_kind, functools.partial(callbacks.on_cpu, _kind), "cpu")
-_lower(_TANGENT, _tangent)
+_lower(_TANGENT, _rule(_tangent))

@@ -121,9 +121,10 @@ def _motions(fw: Framework, call: Call, operands: Operands, direction: Tensor) -
             yield fw.cast(direction[:, corner, None, None, None] * spec.pooling.spatial_scale, real)
         return
     axes = _own_axes(spec)
-    spread = tuple(slice(None) if a in axes else None for a in range(len(spec.shape)))
+    lengths = tuple(spec.shape[a] for a in axes)
+    spread = [n if a in axes else 1 for a, n in enumerate(spec.shape)]
     for motion in chain.motions(fw, spec, operands.geometry, call.by, direction):
-        yield fw.xp.broadcast_to(fw.cast(motion, real), tuple(spec.shape[a] for a in axes))[spread]
+        yield fw.xp.broadcast_to(fw.cast(motion, real), lengths).reshape(spread)
 
 
 def tangent(fw: Framework, call: Call, operands: Operands, direction: Tensor) -> Tensor:

@@ -8,15 +8,10 @@ from .calls import APPLY, Call, Operands
 from .framework import Framework, Tensor
 
 
-def _is_nodata(fw: Framework, x: Tensor, nodata: complex | None, dtype: dtypes.DType) -> Tensor:
-    if (held := plans.held(nodata, dtype)) is None:
-        return False
-    number = held.item()
-    return (
-        fw.xp.isnan(x)
-        if number != number
-        else x == (number if dtype.kind == "c" else float(number))
-    )
+def _has_data(fw: Framework, x: Tensor, nodata: complex | None) -> Tensor:
+    if (held := plans.held(nodata, fw.dtype_of(x))) is None:
+        return True
+    return x == x if held != held else x != fw.from_host(held)
 
 
 def composed(
@@ -38,7 +33,7 @@ def composed(
     )
     # A weight of 0 has a derivative from the right, if its pixel has a value.
     counts = xp.isfinite(w) & ((w > 0) | ((w == 0) & is_finite & (not spec.method.sums)))
-    counts = counts & (_is_nodata(fw, x, call.missing.nodata, source) ^ True)
+    counts = counts & _has_data(fw, operands.x, call.missing.nodata)
     x, w = xp.where(counts, x, 0), xp.where(counts, w, 0)
 
     geometry = [fw.cast(own, fw.wide) for own in operands.geometry]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from ..._core import check, dtypes
 from ..._core.backend import Array, Arrays, Backend
 from ..._core.check import Shape
@@ -13,6 +15,8 @@ from ..._engines import arrays, missing
 from ..._ops.missing import with_fill
 from . import calls
 from .calls import ADJOINT, APPLY, GRADIENT, WEIGH, Call, Operands
+
+_ON_HOST = frozenset({np.ndarray, type(None)})
 
 
 def _geometry_fits(spec: Any, shapes: list[Shape]) -> bool:
@@ -47,6 +51,8 @@ def expect_fitting(call: Call, operands: Operands) -> None:
         )
         and _geometry_fits(spec, [array.shape for array in operands.geometry])
         and all(a is None or check.broadcasts(a.shape, spec.input_shape) for a in (fill, weights))
+        and all(a.dtype.kind != "c" for a in (*operands.geometry, weights) if a is not None)
+        and (gy is None or gy.dtype.kind in "fc")
         and (type(spec) not in (Blocks, Regions) or operands.source.dtype == spec.dtype)
     )
     if not fits:
@@ -71,15 +77,16 @@ def _channels_last(backend: Backend, shape: Shape, dtype: dtypes.DType) -> Array
 
 def run(kind: str, call: Call, operands: Operands, out: Array | None = None) -> Arrays:
     """`out` is for the first result."""
-    operator, spec, rule, geometry = call.operator, call.spec, call.missing, operands.geometry
-    backend, source = arrays.first(operator.image, operands.source, operator.family)
-    if geometry:
-        named = zip(call.geometry_names(len(geometry)), geometry, strict=True)
-        geometry = tuple([operator.adopt(backend, *pair) for pair in named])
+    spec, rule, geometry, engine = call.spec, call.missing, operands.geometry, call.engine
+    backend, source = arrays.HOST, operands.source
+    if not _ON_HOST.issuperset(map(type, operands)):
+        operator, names = call.operator, call.geometry_names(len(geometry))
+        backend, source = arrays.first(operator.image, source, operator.family)
+        geometry = tuple(map(operator.adopt, [backend] * len(names), names, geometry))
     if operands.fill is not None:
         spec, rule = with_fill(spec, rule, operands.x.dtype, (), operands.fill)
     if kind == GRADIENT:
-        return (call.engine.gradient(backend, spec, source, operands.x, geometry, out, call.by),)
+        return (engine.gradient(backend, spec, source, operands.x, geometry, out, call.by),)
     if call.is_channels_last:
         shape, dtype = calls.results(kind, call, source.dtype, ())[0]
         out = (
@@ -88,9 +95,9 @@ def run(kind: str, call: Call, operands: Operands, out: Array | None = None) -> 
             else out
         )
     if kind == ADJOINT:
-        return (call.engine.adjoint(backend, spec, source, geometry, out),)
+        return (engine.adjoint(backend, spec, source, geometry, out),)
     if rule is None:
-        return (call.engine.apply(backend, spec, source, geometry, out),)
+        return (engine.apply(backend, spec, source, geometry, out),)
     weights, wants_all = operands.weights, kind == WEIGH
     if weights is not None:
         weights = arrays.beside(backend, "weights", weights, dtypes.REAL)

@@ -90,8 +90,9 @@ def differentiated(
     may_be_dual: bool,
 ) -> Any:
     """`below` runs a primitive unseen by this level of autograd."""
-    primals, tangents = operands, None
-    is_followed = torch.is_grad_enabled()
+    primals, tangents, is_followed = operands, None, torch.is_grad_enabled()
+    if not (is_followed or may_be_dual):
+        return below(kind, call, operands)
     varies = [is_followed and own is not None and own.requires_grad for own in operands]
     if may_be_dual:
         primals, tangents = (Operands(*own) for own in zip(*map(_unpacked, operands), strict=True))

@@ -36,8 +36,13 @@ def _holds_a_tensor(value: Any) -> bool:
 
 def apply(name: str, arguments: dict[str, Any]) -> Any:
     own = {key: _for_a_graph(value) for key, value in arguments.items()}
-    if any(_holds_a_tensor(value) for key, value in own.items() if key not in _OPERANDS):
-        return run(name, arguments)  # such an option must be read, outside any graph
+    for key, value in own.items():
+        if key not in _OPERANDS and _holds_a_tensor(value):
+            torch._dynamo.graph_break(
+                msg=f"pywarp must read {key}, which holds a tensor or a NumPy number. "
+                "To stay in one graph, pass Python's numbers."
+            )
+            return run(name, arguments)
     if own.get("dtype") is not None and not isinstance(own["dtype"], torch.dtype):
         own["dtype"] = np.dtype(own["dtype"]).name
     return _node(name, **own)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
@@ -12,6 +14,7 @@ from ..._core import check, dtypes
 from ..._core.backend import Array
 from ..._core.dtypes import DType
 from ..._core.errors import unmet
+from ..._engines import arrays
 from ..primitives import batching, calls, derivatives, text
 from ..primitives.calls import KINDS, WEIGH, Call, Operands
 from ..primitives.framework import Framework
@@ -42,8 +45,38 @@ def _numpy_dtype(name: str, dtype: torch.dtype) -> DType:
     return tensors.NUMPY_DTYPES[dtype]
 
 
+def _holds_tensors(value: Any) -> bool:
+    """Or a tracer's numbers. NumPy would drop what PyTorch knows of either."""
+    if isinstance(value, tuple | list):
+        return not _PLAIN.issuperset(map(type, value)) and any(map(_holds_tensors, value))
+    return isinstance(value, Tensor | torch.SymInt | torch.SymFloat)
+
+
+def _stacked(name: str, value: Any) -> Tensor:
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, torch.SymInt | torch.SymFloat):
+        dtype = torch.int64 if isinstance(value, torch.SymInt) else torch.float64
+        return torch.ones((), dtype=dtype).mul(value)
+    if not _holds_tensors(value):
+        array = arrays.first(name, value, dtypes.NUMERIC)[1]
+        return tensors.as_tensor(np.array(array, array.dtype.name))
+    items = [_stacked(f"{name}[{k}]", item) for k, item in enumerate(value)]
+    if any(item.shape != items[0].shape for item in items):
+        raise unmet(f"the items of {name} have one shape", [tuple(item.shape) for item in items])
+    device = next((item.device for item in items if not item.is_cpu), None)
+    return torch.stack([item.to(device) for item in items])
+
+
 class _Registered(Framework):
-    xp = torch
+    xp = SimpleNamespace(  # vmap lacks rules for some of PyTorch's own aliases
+        **{name: getattr(torch, name) for name in ("bfloat16", "floor", "isfinite", "isnan")},
+        broadcast_to=Tensor.expand,
+        concatenate=torch.cat,
+        moveaxis=torch.movedim,
+        stack=torch.stack,
+        where=torch.where,
+    )
 
     def bind(self, kind: str, call: Call, operands: Operands) -> Any:
         if torch._C._is_tracing():
@@ -54,7 +87,7 @@ class _Registered(Framework):
         if isinstance(value, torch.fx.Proxy):
             raise _refuse_trace("torch.fx.symbolic_trace")
         if not isinstance(value, Tensor):
-            return None
+            return _stacked(name, value) if _holds_tensors(value) else None
         if torch._C._is_tracing():  # which makes lengths tensors, and then constants
             raise _refuse_trace("torch.jit.trace")
         if not (value.is_cpu or value.is_cuda or value.is_meta):
@@ -67,7 +100,7 @@ class _Registered(Framework):
         return value
 
     def image(self, name: str, value: Any) -> Tensor:
-        if (tensor := self.own(name, value)) is None:
+        if isinstance(value, tuple | list) or (tensor := self.own(name, value)) is None:
             raise unmet(f"{name} is a PyTorch tensor", type(value).__name__, "pywarp takes arrays")
         return tensor
 

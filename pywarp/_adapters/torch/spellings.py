@@ -19,8 +19,6 @@ def _boxes(value: Any, batch: int) -> Any:
     """torchvision's list of one (k, 4) tensor for each image, as rows. Anything else is left."""
     if not value:
         return torch.empty(0, 5)
-    if all(isinstance(item, Tensor) and item.shape == (5,) for item in value):
-        return torch.stack(value)
     if not any(isinstance(item, Tensor) and item.ndim == 2 for item in value):
         return value
     check.expect("len(rois)", len(value), "<=", batch, "len(x)")
@@ -46,5 +44,5 @@ def run_on(fw: Framework, name: str, arguments: dict[str, Any]) -> Any:
 
 
 def run(name: str, arguments: dict[str, Any]) -> Any:
-    """`arguments` are all those of the public function."""
-    return uncompiled(run_on)(EAGER, name, dict(arguments))
+    """`arguments` are all those of the public function. They are used up."""
+    return uncompiled(run_on)(EAGER, name, arguments)

@@ -88,12 +88,12 @@ def _on_the_gpu_of(tensor: Tensor) -> Iterator[None]:
         determinism.is_imposed.reset(token)
 
 
-def _computed(kind: str, call: Call, operands: Operands, is_recorded: bool) -> Any:
-    arrays = Operands(*[own if own is None else _as_array(own) for own in operands])
+def _computed(kind: str, call: Call, arrays: list[Any], is_recorded: bool) -> Any:
+    operands = Operands._make(arrays)
     if is_recorded:
-        running.expect_fitting(call, arrays)
-    first, *rest = running.run(kind, call, arrays)
-    return (as_tensor(first), *map(as_tensor, rest)) if rest else as_tensor(first)
+        running.expect_fitting(call, operands)
+    found = running.run(kind, call, operands)
+    return as_tensor(found[0]) if len(found) == 1 else tuple(map(as_tensor, found))
 
 
 def run(kind: str, call: Call, operands: Operands, is_recorded: bool = False) -> Any:
@@ -101,5 +101,7 @@ def run(kind: str, call: Call, operands: Operands, is_recorded: bool = False) ->
     for tensor in operands:
         if tensor is not None and tensor.is_cuda:
             with _on_the_gpu_of(tensor):
-                return _computed(kind, call, operands, is_recorded)
-    return _computed(kind, call, operands, is_recorded)
+                arrays = [own if own is None else _as_array(own) for own in operands]
+                return _computed(kind, call, arrays, is_recorded)
+    arrays = [own if own is None else own.numpy(force=True) for own in operands]
+    return _computed(kind, call, arrays, is_recorded)
