@@ -1,11 +1,12 @@
 """Builds the Cython passes, and the vector kernels once per instruction set.
 
 PYWARP_OPENMP=0 builds without OpenMP, and =1 insists on it. PYWARP_SANITIZE=1 adds
-AddressSanitizer, UBSan and Cython's bounds checks. OPENMP_PREFIX is where libomp lies on macOS.
+AddressSanitizer, UBSan and Cython's bounds checks.
 """
 
 import os
 import platform
+import sys
 import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,10 @@ SHARED_WITH_CUDA = sorted(str(path) for path in CPU.parent.glob("_core/footprint
 KERNELS = sorted(str(path) for path in CPU.glob("simd/*/*.cpp"))
 SANITIZE = os.environ.get("PYWARP_SANITIZE") == "1"
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
+IS_MACOS = sys.platform == "darwin"
+
+if IS_MACOS:  # python.org's Python would compile each instruction set for both architectures
+    os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
 
 # The flags of each instruction set: for GCC and Clang, then for MSVC.
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]
@@ -39,8 +44,6 @@ ARM: dict[str, tuple[list[str], list[str]]] = {"neon": ([], [])}
 
 def instruction_sets() -> dict[str, tuple[list[str], list[str]]]:
     target = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
-    if "universal" in target:
-        target = platform.machine()
     is_x86 = "x86_64" in target or "amd64" in target
     is_arm = "aarch64" in target or "arm64" in target
     return {} if is_x86 == is_arm else X86 if is_x86 else ARM
@@ -56,7 +59,7 @@ class BuildExtensions(build_ext):
         # Positions must round alike in every kernel, so the compiler may not fuse on its own.
         flags = ["-std=c++17", "-O3", "-ffp-contract=off", "-g0"]
         if msvc:
-            flags = ["/std:c++17", "/Zc:lambda", "/O2"]
+            flags = ["/std:c++17", "/Zc:lambda", "/O2", "/GL-"]  # or AVX crosses into other objects
         link = ["-fsanitize=address,undefined"] if SANITIZE else []
         if SANITIZE:
             flags += [*link, "-fno-sanitize-recover=all", "-fno-wrapv", "-O1", "-g1"]
@@ -65,9 +68,8 @@ class BuildExtensions(build_ext):
             extension.extra_link_args += link
         named = {extension.name.rpartition(".")[2]: extension for extension in self.extensions}
         machine, threads = named["machine"], named["threads"]
-        compile_openmp, link_openmp = self.openmp_flags(msvc)
-        threads.extra_compile_args += compile_openmp
-        threads.extra_link_args += link_openmp
+        threads.extra_compile_args += (openmp := self.openmp_flags(msvc))
+        threads.extra_link_args += [] if msvc else openmp or ["-pthread"]
         sets = instruction_sets()
         machine.define_macros += [(f"PYWARP_HAS_{name.upper()}", None) for name in sets]
         if not msvc:  # the kernels never throw, and GCC 12 may crash on the paths for that
@@ -87,37 +89,23 @@ class BuildExtensions(build_ext):
             self.compiler.compile([source], folder, macros, extra_postargs=flags)
         return built
 
-    def openmp_flags(self, msvc: bool) -> tuple[list[str], list[str]]:
+    def openmp_flags(self, msvc: bool) -> list[str]:
         wanted = os.environ.get("PYWARP_OPENMP")
-        if wanted == "0":
-            return [], []
+        # On macOS, a second libomp beside PyTorch's or scikit-learn's aborts the process.
+        if wanted == "0" or IS_MACOS:
+            return []
         if msvc:
-            return ["/openmp"], []
-        candidates = [(["-fopenmp"], ["-fopenmp"])]
-        prefixes = (
-            os.environ.get("OPENMP_PREFIX"),
-            "/opt/homebrew/opt/libomp",
-            "/usr/local/opt/libomp",
-        )
-        for prefix in filter(None, prefixes if platform.system() == "Darwin" else ()):
-            link = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lomp"]
-            candidates.append((["-Xpreprocessor", "-fopenmp", f"-I{prefix}/include"], link))
-        for candidate in candidates:
-            if self.links_openmp(*candidate):
-                return candidate
-        if wanted == "1":
-            raise CompileError("PYWARP_OPENMP=1, but the compiler has no OpenMP")
-        self.warn("the compiler has no OpenMP, so pywarp will run on one thread")
-        return [], []
+            return ["/openmp"]
+        return ["-fopenmp"] if wanted == "1" or self.links_openmp() else []
 
-    def links_openmp(self, compile_flags: list[str], link_flags: list[str]) -> bool:
+    def links_openmp(self) -> bool:
         with tempfile.TemporaryDirectory() as folder:
-            source = Path(folder, "probe.cpp")
+            source, flags = Path(folder, "probe.cpp"), ["-fopenmp"]
             source.write_text("#include <omp.h>\nint main() { return !omp_get_max_threads(); }\n")
             try:
-                objects = self.compiler.compile([str(source)], folder, extra_postargs=compile_flags)
+                objects = self.compiler.compile([str(source)], folder, extra_postargs=flags)
                 self.compiler.link_executable(
-                    objects, "probe", folder, extra_postargs=link_flags, target_lang="c++"
+                    objects, "probe", folder, extra_postargs=flags, target_lang="c++"
                 )
             except (CompileError, LinkError):
                 return False

@@ -53,11 +53,12 @@ step_clang() {
   try "$oldest" "$root"/clang/*.whl
 }
 
-step_serial() {
-  PYWARP_OPENMP=0 wheel serial
-  try "$oldest" "$root"/serial/*.whl
+# The threads that macOS gets, with the small stacks that they have there.
+step_pool() {
+  PYWARP_OPENMP=0 wheel pool
+  (ulimit -s 512 && try "$oldest" "$root"/pool/*.whl)
 }
 
 step_git() { try "$oldest" "git+file://$PWD"; }
 
-for step in ${@:-configuration repaired clang serial git}; do "step_$step"; done
+for step in ${@:-configuration repaired clang pool git}; do "step_$step"; done

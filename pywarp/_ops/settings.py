@@ -43,7 +43,7 @@ def get_num_threads() -> int:
     Returns
     -------
     int
-        Always 1 in a build without OpenMP.
+        What `set_num_threads` was given, or else the default.
 
     Examples
     --------
@@ -107,5 +107,5 @@ def show_config() -> None:
     print(f"pywarp {__version__}, NumPy {np.__version__}")
     print(f"instruction set: {_cpu.current_isa()} (of {', '.join(_cpu.available_isas())})")
     print(f"threads: {get_num_threads()}")
-    print(f"OpenMP: {openmp or 'not built in, so every call runs on one thread'}")
+    print(f"OpenMP: {openmp or 'not built in; pywarp uses threads of its own'}")
     print(f"CUDA: {_cuda.status()}")

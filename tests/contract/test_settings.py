@@ -14,35 +14,30 @@ THREADS = "import pywarp; print(pywarp.get_num_threads())"
 ISA = "import pywarp; print(pywarp._cpu.current_isa())"
 
 
-def _granted(count):
-    """A build without OpenMP always has one thread."""
-    return count if pywarp._cpu.threads.openmp_version() else 1
-
-
 def test_set_num_threads(set_threads):
     default = pywarp.get_num_threads()
     for count in (1, 5, np.int64(3)):
         set_threads(count)
-        assert pywarp.get_num_threads() == _granted(count)
+        assert pywarp.get_num_threads() == count
     for bad in (0, -1, 2.0, True, "2", 10**9):
         with pytest.raises(pywarp.InvalidType, match=r"set_num_threads\n\nExpect: n "):
             set_threads(bad)
-    assert pywarp.get_num_threads() == _granted(3)
+    assert pywarp.get_num_threads() == 3
     set_threads(None)
     assert pywarp.get_num_threads() == default
 
 
-def test_the_default_follows_threadpoolctl():
+def test_the_default_follows_threadpoolctl_through_openmp():
     default = pywarp.get_num_threads()
     with threadpool_limits(1):
-        assert pywarp.get_num_threads() == 1
+        assert pywarp.get_num_threads() == (1 if pywarp._cpu.threads.openmp_version() else default)
     assert pywarp.get_num_threads() == default
 
 
 @pytest.mark.process
 @pytest.mark.parametrize("count", [1, 3])
 def test_the_default_follows_omp_num_threads(count):
-    assert output(THREADS, OMP_NUM_THREADS=str(count)) == str(_granted(count))
+    assert output(THREADS, OMP_NUM_THREADS=str(count)) == str(count)
 
 
 @pytest.mark.linux
@@ -65,7 +60,7 @@ for length in (8, 2000):
         pywarp.resize(numpy.ones((length, length)), (length + 1, length + 1))
     print(len(os.listdir("/proc/self/task")) - before)
 """
-    assert output(code).split() == ["0", str(_granted(3) - 1)]
+    assert output(code).split() == ["0", "2"]
 
 
 @pytest.mark.process
@@ -93,7 +88,7 @@ def test_show_config(capsys, set_threads):
     shown = capsys.readouterr().out
     assert f"pywarp {pywarp.__version__}" in shown
     assert f"instruction set: {pywarp._cpu.current_isa()}" in shown
-    assert f"threads: {_granted(3)}\nOpenMP: " in shown
+    assert "threads: 3\nOpenMP: " in shown
     assert "CUDA: " in shown
 
 

@@ -96,7 +96,7 @@ def count_a_childs_threads():
     queue = context.SimpleQueue()
     child = context.Process(target=_count_threads, args=(queue,))
     child.start()
-    assert queue.get() == ((2, 1) if pywarp._cpu.threads.openmp_version() else (1, 0))
+    assert queue.get() == (2, 1)
     child.join()
 
 

@@ -3,6 +3,7 @@
 The caller never waits for a thread that has not begun a task. It works through the tasks itself,
 while a crew of helpers takes those that it can get to. The crew's OpenMP team belongs to a thread
 of its own, so the team's barrier delays no caller, and a forked child simply starts another.
+Without OpenMP, as on macOS, the team is a pool of plain threads.
 """
 
 from cython.parallel cimport prange
@@ -25,7 +26,7 @@ cdef extern from "<fenv.h>" nogil:
 cdef extern from "common/threads.h" nogil:
     int PYWARP_OPENMP
     int omp_get_max_threads()
-    int omp_get_num_procs()
+    int usable_cores()
 
     cppclass Signal:
         void notify "raise"()
@@ -38,6 +39,7 @@ cdef extern from "common/threads.h" nogil:
         void* call
 
     Crew* start_crew(void (*lead)(Crew*) noexcept nogil)
+    void wake_pool(Crew*, int count, int microseconds_awake, void (*help)(Crew*) noexcept nogil)
 
 cdef enum:
     LINE_PAIR = 128  # cache lines come in pairs, which threads must not share
@@ -80,11 +82,11 @@ if hasattr(os, "register_at_fork"):
 
 cdef int most_allowed() noexcept nogil:
     cdef int openmp = omp_get_max_threads()
-    if chosen and PYWARP_OPENMP:
+    if chosen:
         return chosen
     if openmp != unasked:
         return min(openmp, most_threads)
-    return min(openmp, omp_get_num_procs(), quota)
+    return min(openmp, usable_cores(), quota)
 
 
 cdef int threads_for(double work, int64_t scratch, int64_t result_bytes) noexcept nogil:
@@ -161,6 +163,9 @@ cdef void lead(Crew* crew) noexcept nogil:
         while True:
             calls = crew.called.wait_for(calls + 1, HELPER_AWAKE, True)
             helpers = crew.helpers.load()
+            if not PYWARP_OPENMP:
+                wake_pool(crew, helpers - 1, HELPER_AWAKE, take_seat)
+                helpers = 1
             for _helper in prange(helpers, num_threads=helpers, schedule="static"):
                 take_seat(crew)
 
