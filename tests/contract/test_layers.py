@@ -95,7 +95,7 @@ def test_a_recent_call_excuses_no_bad_argument():
             fill
         )
     assert pywarp.warp(x, matrix).shape == (4, 4)
-    x.shape = (2, 8)
+    x.resize(2, 8)  # in place
     assert pywarp.warp(x, matrix).shape == (2, 8)
 
 

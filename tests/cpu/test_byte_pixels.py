@@ -18,7 +18,7 @@ def _resize(x, shape, **options):
 
 @pytest.mark.parametrize("method", RESIZE_METHODS)
 def test_ratios_and_tails(pw, channels, method):
-    with taking(*["pixels", "byte pairs"] * (method != "nearest")):
+    with taking(*["pixels"] * (method != "nearest"), *["byte pairs"] * (method == "linear")):
         for k, new in enumerate([1, 2, 5, 13, 31, 50, 99, 100, 102, 103, 150, 161, 400]):
             x = noise((21, 101 - k % 2, channels), "u1")
             options = {"antialias": k % 3 > 0, "align_corners": k % 4 == 1 and method != "area"}

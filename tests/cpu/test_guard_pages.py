@@ -87,7 +87,7 @@ def test_sample_and_warp(pw, dtype):
 
 
 @pytest.mark.parametrize(
-    "lengths", [(2, 2, 2), (3, 4, 16), (2, 8, 6), (3, 5, 19), (16, 19), (4, 32)]
+    "lengths", [(2, 2, 2), (3, 4, 16), (2, 8, 6), (3, 5, 19), (2, 2), (16, 19), (4, 32)]
 )
 def test_fields(pw, lengths):
     for real in ("f4", "f8"):
@@ -98,7 +98,7 @@ def test_fields(pw, lengths):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "u1", "u2"])
 def test_planes_large_enough_for_the_fused_kernels(pw, dtype):
-    for lengths in [(16, 16), (17, 32), (18, 37)]:
+    for lengths in [(16, 16), (17, 37), (100, 112), (101, 101)]:
         for image in _images(lengths, dtype):
             for method in METHODS[:2]:
                 for real in ("f4", "f8"):
@@ -194,3 +194,16 @@ def test_footprints_and_holes(pw, dtype):
             for zoom, antialias in (0.99, False), (1.4, True):
                 matrix = turn(2, 0, zoom, 0.01)
                 _check(pw, call("warp", x=x, matrix=matrix, antialias=antialias, **options))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "u1", "i2"])
+def test_tiles(pw, dtype):
+    for shape in (1, 1), (3, 9), (13, 29), (24, 48):
+        for method in "linear", "cubic", "lanczos3":
+            for matrix in turn(2, 0.01, 1, -0.5), turn(2, 0, 1, 0.5), turn(2, 3, 1.4, shape):
+                options = {
+                    "matrix": matrix,
+                    "method": method,
+                    "shape": (shape[0] + 2, shape[1] + 7),
+                }
+                _check(pw, call("warp", x=noise(shape, dtype), **options))

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.cpu_only
 
 PIXELS = [("f4", 1), ("f4", 3), ("f8", 1), ("u1", 1), ("u1", 3), ("u1", 4), ("u2", 1), ("c8", 1)]
 PIXELS += [("i2", 1)]
-SHAPE = (21, 37)
+SHAPE = (101, 117)  # smaller planes are not blended by these kernels
 
 
 def _plane(dtype, channels, shape=SHAPE):
@@ -28,8 +28,8 @@ def _is_fused(dtype, channels, method):
 def test_every_boundary_near_and_far(pw, dtype, channels, method):
     for k, boundary in enumerate(BOUNDARIES):
         options = {**_plane(dtype, channels), "method": method, "boundary": boundary, "fill": 7}
-        inside, across, far = turn(2, 0.3, 0.21, 7.3), turn(2, 0.7, 1.1, -3), turn(2, 2, 9.3, 4)
-        for matrix in (inside, across, far):
+        inside, across, far = turn(2, 0.3, 0.21, 7.3), turn(2, 0.7, 1.1, -3), turn(2, 2, 29.3, 4)
+        for matrix in (inside, across, turn(2, 0.7, 1.1, (88, 90)), far):
             with taking(*["direct"] * (matrix is inside and _is_fused(dtype, channels, method))):
                 check(pw, call("warp", **options, matrix=matrix, shape=(19, 32 + 3 * k)))
         for coords in (smooth(SHAPE, (9, 31)), scattered(SHAPE, (2, 41), margin=15)):
@@ -39,17 +39,17 @@ def test_every_boundary_near_and_far(pw, dtype, channels, method):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_pixels_of_no_weight_are_not_read(pw, dtype, channels):
-    plane = _plane(dtype, channels, (40, 70))
+    plane = _plane(dtype, channels, (100, 102))
     plane["x"][::5, ::7] = np.nan
     plane["x"][2::9, 3::11] = np.inf
     for boundary in BOUNDARIES:
         for offset in ([0, 0], [3, 2.5], [-2.5, -4]):
-            for shape, shear in (((17, 21), 0), ((40, 70), 0), ((40, 70), 1)):
+            for shape, shear in (((17, 21), 0), ((100, 102), 0), ((40, 102), 1)):
                 matrix = turn(2, 0, 1, offset)
                 matrix[1, 0] = shear
                 options = {"shape": shape, "boundary": boundary, "fill": np.nan}
                 check(pw, call("warp", **plane, matrix=matrix, **options))
-        coords = np.indices((40, 70)).astype(dtype) - 1
+        coords = np.indices((21, 103)).astype(dtype) - 1
         check(pw, call("sample", **plane, coords=coords, boundary=boundary))
 
 
@@ -61,14 +61,15 @@ def test_a_wild_point_among_lost_ones(pw, method, wild):
             coords = np.full((2, 1, 64), -9.25, real)
             coords[0, 0, 5] = coords[1, 0, 40] = wild
             options = {"method": method, "boundary": boundary, "fill": 3}
-            check(pw, call("sample", **_plane("f4", 1), coords=coords, **options))
+            for channels in (1, 3):
+                check(pw, call("sample", **_plane("f4", channels), coords=coords, **options))
 
 
 @pytest.mark.parametrize("mode", ["bilinear", "nearest"])
 @pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_grids_on_one_plane(pw, dtype, padding_mode, mode):
-    shape, x = (16, 32), noise((2, 1, 16, 32), dtype)
+    shape, x = (128, 256), noise((2, 1, 128, 256), dtype)
     x[:, :, ::5, ::7] = np.nan
     ties = np.indices((40, 72)) / 2 - 2  # which these lengths keep exact
     wild = scattered(shape, (3, 41), margin=40)
@@ -148,9 +149,8 @@ def test_steep_turns_of_rows_that_alias_in_the_cache(pw, dtype, channels, method
 
 
 @pytest.mark.parametrize(("dtype", "channels"), [p for p in PIXELS if p[0] not in ("f8", "c8")])
-@pytest.mark.parametrize("shape", [SHAPE, (30, 150)])
-def test_windows_that_slide_inside(pw, dtype, channels, shape):
-    plane, affine = _plane(dtype, channels, shape), turn(2, 0.3, 1.2, [-4, -9])
+def test_windows_that_slide_inside(pw, dtype, channels):
+    plane, affine = _plane(dtype, channels), turn(2, 0.3, 1.2, [-4, -9])
     for matrix in (affine, np.vstack([affine, [0.004, 0.001, 0.9]])):
         for boundary, fill in (("constant", 0), ("constant", 9), ("edge", 0)):
             with taking("clamped"):

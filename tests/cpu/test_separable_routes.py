@@ -41,7 +41,7 @@ def test_byte_pairs(pw, channels, method):
     x = noise((50, 171, channels), "u1")
     for shape in ((9, 60), (33, 97), (120, 400), (50, 170)):
         room = dirty((shape[0], shape[1] + 3, channels), "u1")
-        with taking("byte pairs"):
+        with taking(*["byte pairs"] * (method == "linear" or channels < 3)):
             check(pw, _resize(x, shape, method=method, antialias=False), out=room[:, :-3])
         assert (room[:, -3:] == 77).all()
 
@@ -84,7 +84,7 @@ def test_arrays_in_opposite_orders(pw, dtype, shape):
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i2", "c8"])
 @pytest.mark.parametrize("method", BLENDING)
 def test_signals(pw, dtype, method):
-    x = noise((9001, 2), dtype)
+    x = noise((9001, 1 if dtype == "c8" else 2), dtype)
     for new, antialias, aligned in ((701, True, False), (4000, False, False), (18001, True, True)):
         options = {"antialias": antialias, "align_corners": aligned and method != "area"}
         with taking("signals"):

@@ -113,7 +113,7 @@ def test_an_axis_that_the_matrix_leaves_alone(pw, idle, method):
 def test_a_turn_of_each_plane_of_a_volume_is_a_turn_of_planes(pw):
     matrix = np.insert(np.insert(turn(2, 0.4), 0, 0, 1), 0, np.eye(4)[0], 0)
     with taking("direct"):
-        check(pw, call("warp", x=noise((3, 20, 30), "f4"), matrix=matrix))
+        check(pw, call("warp", x=noise((3, 20, 30), "f4"), matrix=matrix, method="nearest"))
 
 
 @pytest.mark.cpu_only

@@ -19,7 +19,7 @@ def test_a_float32_field_is_not_rounded_to_its_index(pw, rank):
     field = np.zeros((rank, *shape), "f4")
     field[-1] = 0.001
     assert_allclose(pw.deform(x, field)[..., -100::2], 0.001, 0, 1e-5)
-    field[-1] = np.nextafter(np.float32(0.5), 0)
+    field[-1] = np.nextafter(np.float32(0.5), np.float32(0))
     assert_array_equal(pw.deform(x, field, method="nearest"), x)
 
 

@@ -121,7 +121,7 @@ def test_empty_arrays(pw):
 
 @pytest.mark.cpu_only
 def test_the_fast_paths_serve(pw):
-    x = noise((70, 300, 3), "u1")
+    x = noise((100, 300, 3), "u1")
     with taking("trimmed", "direct"):
         ndimage.rotate(x, 30, order=1)
     with taking("aligned", "sweeps"):

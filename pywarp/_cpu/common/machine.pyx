@@ -17,7 +17,7 @@ ROUTES = (
     "windows", "byte pairs", "byte picks", "transposed", "short rows", "shared rows", "fixed rows",
     "pixels", "halving", "crossed", "pieces", "signals", "long sums", "two steps", "aligned",
     "direct", "stepped", "clamped", "staged", "panels", "box rows", "sweeps", "trimmed", "blanked",
-    "volume", "footprints",
+    "cells", "footprints", "tiles",
 )
 
 cdef atomic[int] routes

@@ -128,6 +128,18 @@ cdef extern from "simd/kernels.h" nogil:
     enum Boundary:
         CONSTANT, EDGE, SYMMETRIC, REFLECT, WRAP
 
+    ctypedef struct Tiles:
+        const char* image
+        const double* polynomials
+        int64_t pitch, values_pitch
+        int format, taps, terms
+        int length[2]
+        int pads[2]
+        float fill
+
+    enum: TILED, AT_AN_EDGE
+    const double MOST_TILE_STEPS
+
     ctypedef struct Plane:
         const char* image
         int format, channels, pixel_bytes
@@ -136,7 +148,7 @@ cdef extern from "simd/kernels.h" nogil:
         bint rounds_away
         int64_t values_pitch, ahead
 
-    ctypedef struct Volume:
+    ctypedef struct Lattice:
         const char* image
         int axes[3]
         int has_fill[3]
@@ -144,6 +156,7 @@ cdef extern from "simd/kernels.h" nogil:
         int64_t ahead
         const char* gy
         char* results[3]
+        bool adds
 
     ctypedef struct Kernels:
         int real_size, lanes
@@ -174,8 +187,9 @@ cdef extern from "simd/kernels.h" nogil:
         int (*list_outside)(const int32_t*, int, int32_t, int32_t, int32_t*) noexcept nogil
         void (*fold)(const int32_t*, int, int32_t, int, Boundary, double, void*) noexcept nogil
         int (*direct)(const Frame*, const Patch*, const Plane*, char*) noexcept nogil
-        bool (*sample_volume)(
-            const Frame*, const Patch*, const Field*, const Volume*
+        int (*sample_tiles)(const Patch*, const Tiles*, char*) noexcept nogil
+        bool (*sample_cells)(
+            const Frame*, const Patch*, const Field*, const Lattice*
         ) noexcept nogil
         void (*gather)(const Stencil*, int, int, const char*, char*) noexcept nogil
         bool (*gather_slopes)(

@@ -13,7 +13,7 @@ from ..common.odometer cimport MAX_DIMS, Odometer, add_dim, advance, start
 from ..common.positions cimport matrix_position, nearest
 from ..common.strided cimport Strided, describe
 from ..common.threads cimport DECLINED, NO_MEMORY, PILED, checked, run, run_tasks, threads_for
-from ..common.vector cimport AFFINE, GRID, MOST_FLOAT32_TERMS, PROJECTIVE, Patch
+from ..common.vector cimport AFFINE, F32, GRID, MOST_FLOAT32_TERMS, PROJECTIVE, Patch
 from ..separable.aligned cimport warp_aligned
 from .gather cimport describe_plane, gather_task
 from .gradient cimport gradient_task
@@ -21,6 +21,7 @@ from .plans cimport (
     DIFFERENTIATING, GATHERING, SCATTERING, Operands, describe_fill, describe_operands, plan_points,
 )
 from .scatter cimport bin_task, scatter_task
+from .tiles cimport pads
 from .types cimport Geometry, Job, Piles, Program, Scratch, SpatialAxis, band_axis
 
 import numpy as np
@@ -31,6 +32,7 @@ from ..blocks import zero
 
 cdef enum:
     SUMS_AT_ONCE = 32768  # of 128 bytes each
+    MOST_MOVED = 131072  # points; on more, the separable engine's tables pay for themselves
     SAMPLED_BLOCKS = 256  # that decide where bands end
 
 cdef int64_t MOST_COUNTS = 2**31
@@ -51,17 +53,35 @@ def warp(spec, image, matrices, values) -> int:
     return gather(spec, image, &operands, False)
 
 
+cdef bint moves_by_tiles(const Program* program, const Strided* matrices) noexcept nogil:
+    """Whether the first matrix only translates, and tiles then beat the separable engine."""
+    cdef const int64_t* strides = &matrices.stride[matrices.ndim - 2]
+    cdef bint is_light = program.image_format == F32 and program.geometry.taps <= 4
+    cdef int k
+    if not (
+        program.is_tiled and (is_light or program.item_points <= MOST_MOVED)
+        and pads(&program.geometry.axes[0]) and pads(&program.geometry.axes[1])
+    ):
+        return False
+    for k in range(4):
+        if (k % 3 == 0) != read_element(
+            matrices.format, matrices.data + k // 2 * strides[0] + k % 2 * strides[1]
+        ):
+            return False
+    return True
+
+
 cdef int gather(spec, image, Operands* operands, bint in_float64) except -1:
     cdef Program program
     cdef Job job
     cdef int flags
-    if operands.spec.kind >= AFFINE:
+    plan_points(operands, GATHERING, in_float64, &program, &job)
+    if operands.spec.kind >= AFFINE and not moves_by_tiles(&program, &operands.matrices):
         flags = warp_aligned(
             &operands.spec, &operands.image, &operands.matrices, &operands.values, False, in_float64
         )
         if not flags & DECLINED:
             return flags
-    plan_points(operands, GATHERING, in_float64, &program, &job)
     _fills = describe_fill(spec, image, operands, &job)
     job.skips_lost = program.geometry.kind == AFFINE and not (
         program.geometry.is_cut or operands.spec.has_colour or operands.spec.has_derivative
@@ -69,7 +89,7 @@ cdef int gather(spec, image, Operands* operands, bint in_float64) except -1:
     job.is_direct = program.is_direct and describe_plane(&job)
     cdef int64_t tasks = program.items * program.tasks_per_item
     cdef int threads = threads_for(program.work, sizeof(Scratch), operands.values.nbytes)
-    if threads > 1 and not program.is_trilinear:  # whose channels fall back together
+    if threads > 1 and not program.is_by_cells:  # whose channels fall back together
         job.parts = min(program.outer[0].length, ceil_div(4 * threads, tasks))
     return run(gather_task, &job, tasks * job.parts, threads, sizeof(Scratch))
 

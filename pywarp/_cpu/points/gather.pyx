@@ -17,18 +17,19 @@ from .access cimport (
     aim_prefetch, describe_stencil, first_channel, is_dense, is_one_run, largest_span, list_taps,
     move_values, walk_channels,
 )
+from .cells cimport sample_cells
 from .centres cimport centre_of, filter_centred, find_centres, load_centres
 from .cuts cimport cut, fill_if_lost, trim
 from .locate cimport begin_task, bound_starts, list_field, locate, place, weigh
 from .types cimport (
     BUFFER, EVERY_SLOPE, INVALID, READS_FILL, WRAPS, Block, Geometry, Job, Program, Scratch, Span,
 )
-from .volumes cimport sample_volume
+from .tiles cimport sample_tiles
 from .weights cimport fill_weight
 from ..common.rows cimport Row, add_products, convert, filter_to_reals, pick_row, retype_row
 from ..common.vector cimport (
-    BOOL, BY_CLAMPING, BY_STEPPING, FIELD, HALVES_AWAY, LISTED, MAX_LANES, PITCH, Frame, Kernels,
-    Located, Patch, Plane, Stencil, is_readable,
+    AT_AN_EDGE, BOOL, BY_CLAMPING, BY_STEPPING, FIELD, HALVES_AWAY, LISTED, MAX_LANES, PITCH, TILED,
+    Frame, Kernels, Located, Patch, Plane, Stencil, is_readable,
 )
 
 
@@ -369,18 +370,26 @@ cdef void gather_task(const void* context, int64_t task, char* memory) noexcept 
     cdef int64_t first = task % program.tasks_per_item * program.blocks_per_task, number
     task //= program.tasks_per_item
     cdef int64_t item = task // job.parts, part = task % job.parts
+    cdef bint tries_tiles = False, by_cells = program.is_by_cells
+    cdef int outcome
     begin_task(&scratch.block, job.has_fill or not program.geometry.weightings)
+    if program.is_tiled:
+        place(&program.geometry, &job.positions, &scratch.block, item, first)
+        outcome = sample_tiles(job, &scratch.block, part, program.blocks_per_task)
+        if outcome == TILED:
+            return
+        tries_tiles = outcome == AT_AN_EDGE
     for number in range(first, min(first + program.blocks_per_task, program.geometry.blocks)):
         if not place(&program.geometry, &job.positions, &scratch.block, item, number):
+            continue
+        if tries_tiles and sample_tiles(job, &scratch.block, part, 1) == TILED:
             continue
         if job.skips_lost and fill_if_lost(job, &scratch.block, part):
             continue
         if program.geometry.is_cut and not trim(job, scratch, part):
             continue
-        if not (
-            job.is_direct and sample_directly(job, scratch, part)
-            or program.is_trilinear and sample_volume(job, scratch)
-        ):
+        by_cells = by_cells and sample_cells(job, scratch)  # what stopped one block tends to recur
+        if not (by_cells or job.is_direct and sample_directly(job, scratch, part)):
             locate(&program.geometry, &scratch.block)
             weigh(&program.geometry, &scratch.block)
             if program.geometry.weightings:

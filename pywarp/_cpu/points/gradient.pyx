@@ -6,36 +6,51 @@ from libc.string cimport memcpy, memset
 from ..common.formats cimport real
 from ..common.machine cimport double_kernels
 from ..common.positions cimport matrix_sum, row_sum
+from .cells cimport has_whole_steps, slope_cells
 from .gather cimport interpolate
 from .locate cimport begin_task, displace, locate, place, weigh
 from .types cimport INVALID, Block, Geometry, Job, Program, Scratch
-from .volumes cimport has_whole_steps, slope_volume
 from ..common.rows cimport Row, load_row, move_row
 from ..common.vector cimport F32, FIELD, GRID, PITCH, Patch
 
 
+cdef inline bint has_whole_rows(const Geometry* geometry, const Block* block) noexcept nogil:
+    """So that its gradient is one run."""
+    return block.rows == 1 or block.columns == geometry.length[geometry.ndim - 1]
+
+
+ctypedef fused slope:  # which may be another type than `real`
+    float
+    double
+
+
 cdef inline void store_grid_points(
-    const Geometry* geometry, const Scratch* scratch, int first, int n, real* target, int rank
+    const Geometry* geometry, const slope* slopes, int n, real* target, int rank
 ) noexcept nogil:
     """A grid has its axes last, and reversed. A literal `rank` lets the compiler vectorise."""
-    cdef double[3] scale
-    cdef int64_t i
+    cdef slope[3] scale
+    cdef int64_t pitch = PITCH * sizeof(double) // sizeof(slope), i
     cdef int a
     for a in range(rank):
-        scale[a] = geometry.axes[rank - 1 - a].scale
+        scale[a] = <slope>geometry.axes[rank - 1 - a].scale
     for i in range(n):
         for a in range(rank):
-            target[i * rank + a] = <real>(scratch.sums[rank - 1 - a][first + i] * scale[a])
+            target[i * rank + a] = <real>(slopes[(rank - 1 - a) * pitch + i] * scale[a])
 
 
-cdef void store_grid_row(
-    const Geometry* geometry, const Scratch* scratch, int row, real* first_axis
+cdef void store_grid(
+    const Job* job, const Block* block, const slope* slopes, real* first_axis
 ) noexcept nogil:
-    cdef int n = scratch.block.columns
-    if geometry.rank == 2:
-        store_grid_points(geometry, scratch, row * n, n, first_axis - 1, 2)
-    else:
-        store_grid_points(geometry, scratch, row * n, n, first_axis - 2, 3)
+    """`slopes` has the room of PITCH doubles for each axis."""
+    cdef const Geometry* geometry = &job.program.geometry
+    cdef int rows = 1 if has_whole_rows(geometry, block) else block.rows, row
+    cdef int n = block.count // rows
+    for row in range(rows):
+        if geometry.rank == 2:
+            store_grid_points(geometry, slopes + row * n, n, first_axis - 1, 2)
+        else:
+            store_grid_points(geometry, slopes + row * n, n, first_axis - 2, 3)
+        first_axis = <real*>(<char*>first_axis + job.gradient_strides[geometry.ndim])
 
 
 cdef inline char* gradient_at(const Job* job, const Block* block) noexcept nogil:
@@ -53,11 +68,10 @@ cdef void store_gradient(const Job* job, Scratch* scratch) noexcept nogil:
     cdef char* corner = gradient_at(job, block)
     cdef int a, i, last = geometry.ndim - 1
     if geometry.kind == GRID:
-        for i in range(block.rows):
-            if job.gradient_format == F32:
-                store_grid_row(geometry, scratch, i, <float*>(corner + i * strides[last - 1]))
-            else:
-                store_grid_row(geometry, scratch, i, <double*>(corner + i * strides[last - 1]))
+        if job.gradient_format == F32:
+            store_grid(job, block, <double*>scratch.sums, <float*>corner)
+        else:
+            store_grid(job, block, <double*>scratch.sums, <double*>corner)
         return
     for a in range(geometry.rank):
         for i in range(block.rows):
@@ -194,24 +208,26 @@ cdef void chain(const Job* job, Scratch* scratch, double* matrix) noexcept nogil
         add_to_matrix(geometry, scratch, matrix)
 
 
-cdef bint differentiate_volume(const Job* job, Scratch* scratch, double* matrix) noexcept nogil:
+cdef bint differentiate_cells(const Job* job, Scratch* scratch, double* matrix) noexcept nogil:
     cdef const Geometry* geometry = &job.program.geometry
     cdef const Block* block = &scratch.block
+    cdef bint stays_narrow = not geometry.matrix_rows and job.gradient_format == F32
     cdef bint in_place = (
-        not geometry.matrix_rows and geometry.kind != GRID and job.gradient_format == F32
-        and has_whole_steps(block)
-        and (block.rows == 1 or block.columns == geometry.length[geometry.ndim - 1])
+        stays_narrow and geometry.kind != GRID and has_whole_steps(block)
+        and has_whole_rows(geometry, block)
     )
     cdef char* slopes[3]
     cdef int a
-    for a in range(3):
+    for a in range(geometry.rank):
         slopes[a] = <char*>scratch.centres[a]
         if in_place:
             slopes[a] = gradient_at(job, block) + a * job.gradient_strides[0]
-    if not slope_volume(job, scratch, slopes):
+    if not slope_cells(job, scratch, slopes):
         return False
-    if not in_place:
-        for a in range(3):
+    if stays_narrow and geometry.kind == GRID:
+        store_grid(job, block, <float*>scratch.centres, <float*>gradient_at(job, block))
+    elif not in_place:
+        for a in range(geometry.rank):
             load_row(
                 double_kernels(geometry.kernels), Row(slopes[a], 4, F32), block.count,
                 <char*>scratch.sums[a], 1,
@@ -233,7 +249,7 @@ cdef void gradient_task(const void* context, int64_t task, char* memory) noexcep
     for number in range(first, min(first + program.blocks_per_task, program.geometry.blocks)):
         if not place(&program.geometry, &job.positions, &scratch.block, item, number):
             continue
-        if program.is_trilinear and differentiate_volume(job, scratch, matrix):
+        if program.is_by_cells and differentiate_cells(job, scratch, matrix):
             continue
         locate(&program.geometry, &scratch.block)
         for a in range(program.geometry.rank):

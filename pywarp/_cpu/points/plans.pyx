@@ -12,8 +12,8 @@ from ..common.panels cimport PANEL_BUDGET, even_parts, panel_lines
 from ..common.specs cimport AxisSpec, Spec, describe_spec, write_fill
 from ..common.strided cimport Strided, describe, write_number
 from ..common.vector cimport (
-    AFFINE, BLOCK, EDGE, F16, F32, FIELD, GRID, HALVES_AWAY, NEARBY, OVERREAD, PROJECTIVE,
-    ROUND_DOWN, STREAM_AHEAD, SWAPPED, TIES_UP,
+    AFFINE, BLOCK, EDGE, F16, F32, FIELD, GRID, HALVES_AWAY, I16, MOST_TILE_STEPS, NEARBY,
+    OVERREAD, PROJECTIVE, ROUND_DOWN, STREAM_AHEAD, SWAPPED, TIES_UP, U8, U16,
 )
 from .types cimport Channels, Geometry, Job, Program, SpatialAxis, Weighting, changes_taps
 
@@ -29,6 +29,9 @@ cdef enum:
     SCATTER_COLUMNS = 128  # longer blocks straddle more bands, each of which must locate them
     ALIASING_PITCH = 2048  # bytes; such rows share two sets of L1, which hold 16 to 24 of them
     STAGED_COLUMNS = 32  # a square block copies the least
+    TILED_ROWS = 64
+    LEAST_TILED = 8192  # pixels
+    LEAST_BLENDED = 100  # pixels along a side. On fewer, too many steps touch an edge
     ROWS_AHEAD = 3  # the best of a broad optimum
     MOST_DIRECT_CHANNELS = 4  # with more planes, it pays to locate each point only once
 
@@ -253,19 +256,43 @@ cdef bint can_be_direct(const Program* program, int64_t channels) noexcept nogil
             geometry.kind >= AFFINE or geometry.length[geometry.ndim - 2] == 1
             or geometry.row_stride == width * pixel
         )
-        and min(down.length, across.length, width) >= 16
+        and width >= 16
+        and min(down.length, across.length) >= (LEAST_BLENDED if geometry.weightings else 16)
         and across.length * pixel <= down.stride < 2**30 // down.length
     )
 
 
-cdef bint can_be_trilinear(const Program* program) noexcept nogil:
-    """Whether the image is a Volume of simd/kernels.h."""
+cdef bint can_be_tiled(const Program* program, const Strided* matrices) noexcept nogil:
+    """Whether the arrays are Tiles of simd/kernels.h. The first matrix speaks for them all."""
+    cdef const Geometry* geometry = &program.geometry
+    cdef int format = program.image_format, a
+    cdef const char* row
+    if geometry.kind != AFFINE or geometry.rank != 2 or geometry.kernels.sample_tiles == NULL:
+        return False
+    for a in range(2):
+        row = matrices.data + a * stride_from_end(matrices, 2)
+        if geometry.axes[a].length >= NEARBY or changes_taps(geometry, a) or not (
+            fabs(read_element(matrices.format, row))
+            + fabs(read_element(matrices.format, row + stride_from_end(matrices, 1)))
+            < MOST_TILE_STEPS
+        ):
+            return False
+    return (
+        geometry.taps > 1 and not geometry.is_halfway and program.inner == 1
+        and format == program.values_format and format in (F32, U8, U16, I16)
+        and geometry.axes[1].stride == geometry.column_stride == element_size(format)
+        and geometry.length[0] >= 3 and geometry.length[1] >= 8
+    )
+
+
+cdef bint can_be_by_cells(const Program* program) noexcept nogil:
+    """Whether the image is a Lattice of simd/kernels.h."""
     cdef const Geometry* geometry = &program.geometry
     cdef const SpatialAxis* axis
     cdef int a
-    if geometry.rank != 3 or geometry.kernels.sample_volume == NULL or not geometry.weightings:
+    if geometry.rank == 1 or geometry.kernels.sample_cells == NULL or not geometry.weightings:
         return False
-    for a in range(3):
+    for a in range(geometry.rank):
         axis = &geometry.axes[a]
         if not (
             axis.weightings[0].is_linear and 2 <= axis.length < NEARBY
@@ -290,13 +317,17 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
         channels *= program.outer[d].length
     for d in range(geometry.ndim - 2):
         others *= geometry.length[d]
-    program.is_direct = purpose == GATHERING and can_be_direct(program, channels)
-    program.is_trilinear = can_be_trilinear(program) and channels <= (
-        MOST_DIRECT_CHANNELS if purpose == GATHERING else 1
+    # Tiles find their positions anew for each plane, which many small planes do not repay.
+    program.is_tiled &= (
+        channels <= MOST_DIRECT_CHANNELS or last.length * geometry.axes[0].length >= LEAST_TILED
     )
-    cdef bint is_tiled = program.is_direct and geometry.kind >= AFFINE
-    program.is_staged = is_tiled and is_steep and geometry.axes[0].stride % ALIASING_PITCH == 0
-    if is_tiled:
+    program.is_direct = purpose == GATHERING and can_be_direct(program, channels)
+    cdef bint is_fused = program.is_direct and geometry.kind >= AFFINE
+    program.is_by_cells = (
+        not is_fused and channels <= MOST_DIRECT_CHANNELS and can_be_by_cells(program)
+    )
+    program.is_staged = is_fused and is_steep and geometry.axes[0].stride % ALIASING_PITCH == 0
+    if is_fused or program.is_tiled:
         most_columns = STAGED_COLUMNS if program.is_staged else TILE_COLUMNS
     elif purpose == SCATTERING and geometry.kind >= AFFINE:
         most_columns = SCATTER_COLUMNS
@@ -304,9 +335,12 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
     geometry.block_rows = min(BLOCK // geometry.block_columns, height)
     cdef double plane = last.length * (last[-1].length if geometry.rank > 1 else 1)
     cdef double line = channels * (plane / height + <double>geometry.taps * geometry.taps * width)
-    geometry.depth = 1 if is_tiled else max(
+    geometry.depth = 1 if is_fused else max(
         panel_lines(height, line, PANEL_BUDGET) // geometry.block_rows, 1
     )
+    if program.is_tiled:  # a task is then one column of blocks, which the kernel tries whole
+        geometry.block_rows = BLOCK // geometry.block_columns // 4 * 4
+        geometry.depth = ceil_div(min(height, TILED_ROWS), geometry.block_rows)
     # Blocks of a volume follow one another along the axis that is adjacent in the image.
     geometry.planes_first = geometry.kind > GRID and geometry.rank == 3 and geometry.slots[2] == 0
     geometry.across = ceil_div(width, geometry.block_columns)
@@ -328,6 +362,8 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
     program.blocks_per_task = <int64_t>ceil(
         least_task / (each * geometry.block_rows * geometry.block_columns)
     )
+    if program.is_tiled:
+        program.blocks_per_task, each = geometry.depth, 0.08 * channels * program.window_taps
     program.tasks_per_item = ceil_div(geometry.blocks, program.blocks_per_task)
     program.work = each * program.items * program.item_points
 
@@ -387,5 +423,8 @@ cdef int plan_points(
         is_steep = geometry.kind == AFFINE and STEEP < fabs(
             read_element(matrices.format, matrices.data + job.positions.matrix_strides[2])
         )
-    cut_blocks(program, purpose, is_steep)
+    program.is_tiled = (
+        purpose == GATHERING and not spec.has_derivative and can_be_tiled(program, matrices)
+    )
+    cut_blocks(program, purpose, is_steep and not program.is_tiled)
     return 0

@@ -118,7 +118,7 @@ cdef struct Channels:
 cdef struct Program:
     Geometry geometry
     int image_format, values_format
-    bint is_complex, is_direct, is_trilinear, is_staged, is_centred
+    bint is_complex, is_direct, is_tiled, is_by_cells, is_staged, is_centred
     int64_t items, item_image_stride, item_values_stride
     int64_t images  # as many as the items, or one that they share
     int64_t inner, inner_values_stride  # channels that are adjacent in the image

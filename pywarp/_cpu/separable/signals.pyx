@@ -18,7 +18,8 @@ from .types cimport Dim, Line, Plan, Range
 
 
 cdef enum:
-    MOST_ROWS = 8  # more pay for a table
+    MOST_ROWS = 5  # more pay for a table
+    MOST_STRIDED_ROWS = 3
     LEAST_OUTPUTS = 512  # and so do fewer, since the two ends need theirs anyway
     MOST_TAPS = 120  # whose float32 sum is still good for 16-bit integers
     RUN = 4096  # inputs or outputs of a task, so that both stay in L1
@@ -117,6 +118,8 @@ cdef int run_signals(const Plan* plan) noexcept nogil:
         return DECLINED
     cdef const Dim* dim = &plan.dims[job.axis]
     cdef const Line* line = dim.line
+    if rows > MOST_STRIDED_ROWS and dim.source_stride != element_size(plan.operands.source_format):
+        return DECLINED
     if line.is_adjoint or line.taps == 1 or line.sums or not 0 < line.step < MOST_TAPS * line.unit:
         return DECLINED
     cdef Range inner = inner_outputs(line, Range(dim.source_start + 1, dim.source_length - 3))

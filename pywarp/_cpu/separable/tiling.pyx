@@ -90,6 +90,11 @@ cdef bint pairs_bytes(Plan* plan, Arena* arena) noexcept nogil:
     cdef int axis = along_rows(plan), d
     if axis < 0 or plan.kernels.real_size != 4 or not has_adjacent_rows(plan, axis, True):
         return False
+    cdef const Dim* dim = &plan.dims[axis]
+    if dim.table.widest > 2 and (  # then whole pixels, or floats, are faster
+        run_after(plan, axis) > 2 or dim.target_length > 3 * dim.source_length
+    ):
+        return False
     for d in range(axis + 1):
         if plan.dims[d].line and plan.dims[d].table.widest > 4 and (
             plan.dims[d].table.widest > 6 or plan.dims[d].line.is_stretched

@@ -2,6 +2,10 @@
 // "Reals" are floats or doubles, as the table says. No pointer needs any alignment.
 #pragma once
 
+#if defined(_MSC_VER) && !defined(__clang__) && _MSC_VER < 1930
+#error "pywarp needs Visual Studio 2022 or later. Older ones fuse multiply-adds, which moves ties."
+#endif
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -184,16 +188,18 @@ struct Plane {
   int64_t ahead;  // bytes from a window to one that will be wanted soon
 };
 
-// A float32 volume of lengths from 2 to NEARBY, under CONSTANT or EDGE, whose offsets fit 32 bits.
-struct Volume {
+// A float32 plane or volume of lengths from 2 to NEARBY, under CONSTANT or EDGE, whose offsets fit
+// 32 bits.
+struct Lattice {
   const char* image;
-  int axes[3];      // as in a Stencil; the last is adjacent in memory
+  int axes[3];      // as many as it has, by falling stride; the last is adjacent in memory
   int has_fill[3];  // else the edge goes on
   float fill;
   int64_t ahead;     // as in a Plane
   const char* gy;    // null, or floats as the results are
   char* results[3];  // a float to a point, up to a whole step: the values, or else gy times the
                      // slope on each of `axes`
+  bool adds;         // the slopes, to those that are there
 };
 
 // An array whose offsets fit 32 bits, on the axes of a Stencil. `data` is null if it is absent.
@@ -248,6 +254,25 @@ struct Elements {
 };
 
 enum DirectWays { SAMPLED = 1, BY_STEPPING = 2, BY_CLAMPING = 4 };
+
+// One plane of F32, U8, U16 or I16, whose pixels are adjacent, as those of its values are.
+struct Tiles {
+  const char* image;
+  const double* polynomials;  // with four terms for four taps; two taps are linear
+  int64_t pitch, values_pitch;
+  int format, taps, terms;
+  int length[2];  // under NEARBY
+  int pads[2];    // beyond the axis lies just the fill
+  float fill;
+};
+enum TileOutcome {
+  TILED,
+  AT_AN_EDGE,  // of an axis that does not pad; nothing was written
+  UNSUITED,    // the map is too steep or too far away, or a value is NaN and so may be wrong
+};
+// On each axis, a step across and a step down may add up to less than this. Three of each then keep
+// a tile's windows within seven pixels.
+constexpr double MOST_TILE_STEPS = 1.999;
 
 struct Kernels {
   int real_size;
@@ -305,10 +330,12 @@ struct Kernels {
   // Locates and gathers at once. Returns the DirectWays that it took, or 0 if it has no kernel for
   // that or a point is wild. For a patch of no rows it only says whether it has one.
   int (*direct)(const Frame* frame, const Patch* patch, const Plane* plane, char* values);
+  // Under an affine matrix, at most 256 by 256 points. Null unless the instruction set is AVX-512.
+  int (*sample_tiles)(const Patch* patch, const Tiles* tiles, char* values);
   // Linear, for floats. A FIELD must be of floats, with no matrix. False if a point is wild or a
   // result is not finite, and so may be wrong.
-  bool (*sample_volume)(const Frame* frame, const Patch* patch, const Field* field,
-                        const Volume* volume);
+  bool (*sample_cells)(const Frame* frame, const Patch* patch, const Field* field,
+                       const Lattice* lattice);
   void (*blend_footprints)(const Footprints* footprints);
   // The same for two taps on two axes shorter than NEARBY, at a patch's doubles. Each array's rows
   // are adjacent elements, 3 * OVERREAD bytes or more apart; the weights or else the mask may be
@@ -326,9 +353,9 @@ struct Kernels {
 
 // Each fills kernels[0] for floats and kernels[1] for doubles.
 typedef void Filler(Kernels* kernels);
-Filler pywarp_avx2_fill_rows, pywarp_avx2_fill_points, pywarp_avx2_fill_volumes,
+Filler pywarp_avx2_fill_rows, pywarp_avx2_fill_points, pywarp_avx2_fill_cells,
     pywarp_avx2_fill_footprints;
-Filler pywarp_avx512_fill_rows, pywarp_avx512_fill_points, pywarp_avx512_fill_volumes,
-    pywarp_avx512_fill_footprints;
-Filler pywarp_neon_fill_rows, pywarp_neon_fill_points, pywarp_neon_fill_volumes,
+Filler pywarp_avx512_fill_rows, pywarp_avx512_fill_points, pywarp_avx512_fill_cells,
+    pywarp_avx512_fill_footprints, pywarp_avx512_fill_tiles;
+Filler pywarp_neon_fill_rows, pywarp_neon_fill_points, pywarp_neon_fill_cells,
     pywarp_neon_fill_footprints;

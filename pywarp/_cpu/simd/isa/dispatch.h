@@ -47,7 +47,7 @@ static bool has_avx512() {
 
 #define FILL(isa)                                                         \
   pywarp_##isa##_fill_rows(kernels), pywarp_##isa##_fill_points(kernels), \
-      pywarp_##isa##_fill_volumes(kernels), pywarp_##isa##_fill_footprints(kernels)
+      pywarp_##isa##_fill_cells(kernels), pywarp_##isa##_fill_footprints(kernels)
 
 // Returns false, with the generic tables, if the instruction set cannot run here.
 static bool fill_kernels(const char* name, Kernels* kernels) {
@@ -58,7 +58,8 @@ static bool fill_kernels(const char* name, Kernels* kernels) {
   if (!strcmp(name, "avx2") && has_avx2()) return FILL(avx2), true;
 #endif
 #ifdef PYWARP_HAS_AVX512
-  if (!strcmp(name, "avx512") && has_avx512()) return FILL(avx512), true;
+  if (!strcmp(name, "avx512") && has_avx512())
+    return FILL(avx512), pywarp_avx512_fill_tiles(kernels), true;
 #endif
 #ifdef PYWARP_HAS_NEON
   if (!strcmp(name, "neon")) return FILL(neon), true;

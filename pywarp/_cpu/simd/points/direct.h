@@ -143,11 +143,7 @@ NOINLINE int sample_patch(Source source, const Frame& frame, const Patch& patch,
     if (is_stepped) has_nan = read(fractions);
   }
   if (!is_stepped) {
-    // Most steps of a small image touch its border, and clamping costs little more than reading.
-    const bool is_small = Method::kTaps == 2 && sizeof(T) == 4 && frame.last[1] < 3 * kStep &&
-                          plane.boundary[0] <= EDGE && plane.boundary[1] <= EDGE;
-    for (; is_small && doubts < count; ++doubts) steps.doubtful[doubts] = int16_t(doubts);
-    if (!is_small) doubts = find_steps(source, frame, patch, last_row, steps);
+    doubts = find_steps(source, frame, patch, last_row, steps);
     if (doubts < count) has_nan = read(StoredFractions<T>{steps.fraction[0][0]});
   }
   if (!doubts && !has_nan) return is_stepped ? SAMPLED | BY_STEPPING : SAMPLED;
