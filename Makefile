@@ -5,6 +5,8 @@ VENV := .venv
 RUN := $(VENV)/bin/python
 CYTHON := $(shell find pywarp/_cpu -name '*.pyx' -o -name '*.pxd')
 KERNELS := $(CYTHON) $(shell find pywarp -name '*.h' -o -name '*.cpp')
+# Without bytecode, each of the tests' many processes would compile PyTorch and SciPy anew.
+unexport PYTHONDONTWRITEBYTECODE
 needs = $(foreach name,$(1),$(VENV)/.$(name))
 
 .PHONY: build demo test test-cuda sanitize fuzz mutate lint docs benchmark sweep clean
@@ -25,10 +27,10 @@ test-cuda: build $(call needs,test peers cuda)
 sanitize: $(call needs,build test)
 	PYTHON=$(abspath $(RUN)) bash scripts/sanitize.sh $(ARGS)
 
-fuzz: build $(call needs,test)
+fuzz: build $(call needs,test peers)
 	$(RUN) -m tests.fuzz --calls 100000 $(ARGS)
 
-mutate: build $(call needs,test peers)
+mutate: build $(call needs,test peers adapters)
 	$(RUN) -m tests.mutate $(ARGS)
 
 lint: build $(call needs,lint peers adapters)

@@ -189,9 +189,9 @@ _WRONG_NUMBERS = {
         "ops/test_tails.py",
     ),
     "a grid half a pixel off": (
-        "_ops/grid_sample.py",
-        "(n / 2, -0.5)",
-        "(n / 2, -0.49)",
+        "_cpu/common/specs.pyx",
+        "0 if aligned else -0.5",
+        "0 if aligned else -0.49",
         "ops/test_tails.py",
     ),
     "an out that may overlap": (
@@ -202,8 +202,8 @@ _WRONG_NUMBERS = {
     ),
     "a matrix that need not be finite": (
         "_engines/points.py",
-        "        expect_finite(geometry[0])\n",
-        "",
+        "        expect_finite(matrices)\n",
+        "        pass\n",
         "contract/test_refusals.py",
     ),
     "a check that is skipped after a like call": (
@@ -214,7 +214,73 @@ _WRONG_NUMBERS = {
     ),
 }
 
+_TORCH, _VMAP = "adapters/test_torch_gradients.py", "adapters/test_torch_vmap.py"
+_CHUNKED = "adapters/test_dask_points.py"
+
+_WRONG_NUMBERS_ABOVE_THE_ENGINES = {
+    "a prefilter's adjoint that is not transposed": (
+        "_engines/spline.py",
+        "_filtered(backend, spec, True, gy, out)",
+        "_filtered(backend, spec._replace(fill=0), False, gy, out)",
+        "ops/test_splines.py",
+    ),
+    "a zoom that ignores grid_mode's half pixel": (
+        "ndimage/_affine.py",
+        "leads = [0.5 if grid_mode",
+        "leads = [0.0 if grid_mode",
+        "peers/test_ndimage.py",
+    ),
+    "a turn about a corner's neighbour": (
+        "matrices.py",
+        "source = (lengths - 1) / 2 if",
+        "source = lengths / 2 if",
+        "peers/test_matrices.py",
+    ),
+    "a tangent that forgets the denominator": (
+        "_adapters/primitives/chain.py",
+        "(row - position * rows[-1]) * self.reciprocal",
+        "row * self.reciprocal",
+        _TORCH,
+    ),
+    "a quotient with a constant divisor": (
+        "_adapters/primitives/quotient.py",
+        "xp.where(xp.isfinite(total), divisor, fw.detach(divisor))",
+        "fw.detach(divisor)",
+        _TORCH,
+    ),
+    "a box's tangent without its scale": (
+        "_adapters/primitives/derivatives.py",
+        " * spec.pooling.spatial_scale, real)",
+        ", real)",
+        _TORCH,
+    ),
+    "batched boxes that all read the first images": (
+        "_adapters/primitives/batching.py",
+        "index + starts, -1)",
+        "index, -1)",
+        _VMAP,
+    ),
+    "a chunk's window without its halo": (
+        "_adapters/dask/reach.py",
+        "math.floor(position.min()) - halo,",
+        "math.floor(position.min()),",
+        _CHUNKED,
+    ),
+    "footprints that lose their neighbours at a seam": (
+        "_adapters/dask/sampling.py",
+        "if spec.method.has_footprint and max(map(len, points)) > 1:",
+        "if False:",
+        _CHUNKED,
+    ),
+}
+
 _FAST_PATHS_THAT_NEVER_RUN = {
+    "no tiles": (
+        "_cpu/points/plans.pyx",
+        "and geometry.length[0] >= 3 and",
+        "and geometry.length[0] >= 3000 and",
+        "cpu/test_tiles.py",
+    ),
     "no separable warps": (
         "_cpu/separable/aligned.pyx",
         "if spec.has_derivative or",
@@ -223,8 +289,8 @@ _FAST_PATHS_THAT_NEVER_RUN = {
     ),
     "no fused planes": (
         "_cpu/points/plans.pyx",
-        "and channels <= MOST_DIRECT_CHANNELS",
-        "and channels <= 0",
+        "and width >= 16",
+        "and width >= 1600",
         _PLANES,
     ),
     "no staged turns": ("_cpu/points/plans.pyx", "STEEP = 0.45", "STEEP = 45", _PLANES),
@@ -252,11 +318,11 @@ _FAST_PATHS_THAT_NEVER_RUN = {
         "row == unit[1:]\n",
         _ALIGNED,
     ),
-    "no fused volumes": (
+    "no fused cells": (
         "_cpu/points/plans.pyx",
         "2 <= axis.length < NEARBY",
         "200 <= axis.length < NEARBY",
-        "cpu/test_volumes.py",
+        "cpu/test_cells.py",
     ),
     "no vectors for footprints": (
         "_cpu/footprints/vectors.h",
@@ -267,6 +333,5 @@ _FAST_PATHS_THAT_NEVER_RUN = {
     "no panels of channels": ("_cpu/regions/calls.py", "channels < 3", "channels < 300", _ROUTES),
 }
 
-FAULTS = {
-    name: Fault(*fault) for name, fault in (_WRONG_NUMBERS | _FAST_PATHS_THAT_NEVER_RUN).items()
-}
+_EVERY = _WRONG_NUMBERS | _WRONG_NUMBERS_ABOVE_THE_ENGINES | _FAST_PATHS_THAT_NEVER_RUN
+FAULTS = {name: Fault(*fault) for name, fault in _EVERY.items()}

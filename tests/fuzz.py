@@ -13,8 +13,10 @@ import warnings
 import numpy as np
 
 import pywarp
+import pywarp.ndimage
 
 from .support import reference
+from .support.arrays import BOUNDARIES, LAYOUTS, noise
 from .support.calls import OPERATORS
 from .support.compare import assert_matches
 from .support.holes import CHECKS
@@ -70,6 +72,11 @@ def _check_damaged(pw, maker, call):
     except Exception as error:
         error.add_note(repr(call))
         raise
+    if isinstance(actual, np.ma.MaskedArray):  # then what lies outside the image is missing
+        assert isinstance(call.first, np.ma.MaskedArray)
+        return False
+    if key == "fill" and call.arguments[key] is None:
+        call = call.replace(fill=0)
     if key in _ARRAYS and call.arguments[key] is not None:
         call = call.replace(**{key: np.asarray(call.arguments[key])})
     if key == "input_shape":
@@ -82,11 +89,43 @@ def _check_damaged(pw, maker, call):
     return False
 
 
-def run_round(pw, seed, number):
+def _check_spline_filter(pw, rng):
+    shape = rng.choice([1, 2, 5, 19, 70], rng.integers(1, 4))
+    axes = tuple(np.flatnonzero(rng.integers(0, 2, len(shape))).tolist()) or (0,)
+    x = LAYOUTS[rng.choice(list(LAYOUTS))](
+        noise(tuple(shape), rng.choice(["f8", "c16"]), rng.integers(99))
+    )
+    options = {
+        "order": rng.integers(2, 6),
+        "boundary": tuple(rng.choice(BOUNDARIES, len(axes))),
+        "axes": axes,
+    }
+    expected = reference.spline_filter(x, **options, fill=0.3)
+    # The filter of order 5 magnifies by 7.5 at most on an axis, and rounds a few dozen times.
+    rounding = 64 * np.finfo(float).eps * 7.5 ** len(axes)
+    np.testing.assert_allclose(pw.spline_filter(x, **options, fill=0.3), expected, 0, rounding)
+    linear, adjoint = pw.spline_filter(x, **options), pw.spline_filter_backward(x, **options)
+    assert abs(np.vdot(linear, x) - np.vdot(x, adjoint)) < rounding * x.size
+
+
+def _check_ndimage(pw, rng):
+    from .peers import test_ndimage  # which needs SciPy
+
+    name = rng.choice(["shift", "zoom", "rotate", "map_coordinates", "affine_transform"])
+    test_ndimage.assert_as_scipy(pw.ndimage, name, *test_ndimage.random_call(rng, name))
+
+
+def _check_dask(pw, rng):
+    from .adapters import test_dask_points  # likewise
+
+    test_dask_points.check_a_random_call(rng.integers(2**31))
+
+
+def run_round(pw, seed, number, more=()):
     """Check one operator and its backward calls. Yields how each call ended."""
     source = random.Random(f"{seed}/{number}")
     if number % 7 == 6:
-        source.choice(list(CHECKS.values()))(pw, np.random.default_rng([seed, number]))
+        source.choice([*CHECKS.values(), *more])(pw, np.random.default_rng([seed, number]))
         yield "matched"
         return
     hazard = source.choice([None, "wild", "wild", "poison"])
@@ -107,12 +146,13 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("error")
     isas, counts = pywarp._cpu.available_isas(), collections.Counter()
+    more = _check_spline_filter, _check_ndimage, _check_dask
     for number in itertools.count(options.start):
         if counts.total() >= options.calls:
             break
         pywarp._cpu.use_isa(isa := isas[number % len(isas)])
         try:
-            counts.update(run_round(pywarp, options.seed, number))
+            counts.update(run_round(pywarp, options.seed, number, more))
         except Exception as error:
             counts["failed"] += 1
             where = f"--seed {options.seed} --start {number} --calls 1 ({isa})"

@@ -191,8 +191,8 @@ def _differentiate(
     """`how` is the back end's last arguments."""
     fill, is_complex = spec.fill, image.dtype.kind == "c"
     if gy.dtype.kind == "c" and not is_complex and fills.has_imaginary_part(fill):
-        # That part of the image is zero, and has only its edge to add.
-        parts = backend.empty((2, *by_geometry.shape), by_geometry.dtype)
+        # That part of the image is zero, and has only its edge to add. The two may cancel.
+        parts = backend.empty((2, *by_geometry.shape), dtypes.FLOAT64)
         zeros, imaginary = _imaginary_parts(backend, image, gy)
         flags = _differentiate(backend, spec, gy.real, image, geometry, parts[0], *how)
         spec = spec._replace(fill=fill.imag)

@@ -117,6 +117,12 @@ def test_a_real_image_with_a_complex_fill(pw, method):
         check(pw, forward.gradient(gy))
 
 
+def test_the_parts_of_a_complex_fill_may_cancel_in_a_float32_gradient(pw):
+    # At the edge the slope is 1 - fill, and 1 + 1j weighs its parts alike.
+    options = {"coords": np.float32([[-0.5]]), "fill": 1e8 - 1e8j}
+    assert pw.sample_backward_coords(np.array([1 + 1j]), np.ones(2), **options) == 1
+
+
 @pytest.mark.parametrize("method", RESIZE_METHODS[:-1])
 def test_aligned_corners_stay(pw, method):
     options = {"method": method, "align_corners": True}
