@@ -29,6 +29,35 @@ def test_every_turn_and_move_across_the_edges(pw, dtype, method):
             check(pw, call("warp", x=x, matrix=matrix, shape=(29 + k, 33 + 4 * k), **options))
 
 
+@pytest.mark.parametrize("boundary", ["constant", "edge"])
+@pytest.mark.parametrize("dtype", ["i1", "u2", "f2", "i4", "f4"])
+def test_nearest_copies_any_bits(pw, dtype, boundary):
+    x = np.random.default_rng(0).integers(256, size=(2, 70, 1200), dtype="u1").view(dtype)
+    for angle, zoom in ((0.03, 0.9), (0.3, 1), (2.3, 1.41)):
+        matrix = turn(2, angle, zoom, 3.3)
+        options = {"axes": (1, 2), "method": "nearest", "boundary": boundary, "fill": [7, 0]}
+        with tiled(boundary == "constant" or angle < 0.1):
+            y = pw.warp(x, matrix, (61, 283), **options)
+        places = np.floor(
+            matrix[:, :2] @ np.indices((61, 283)).reshape(2, -1) + matrix[:, 2:] + 0.5
+        )
+        held = np.clip(places, 0, np.array(x.shape[1:])[:, None] - 1).astype(int)
+        expected = x[:, held[0], held[1]]
+        if boundary == "constant":
+            expected[:, (held != places).any(0)] = [[7], [0]]
+        assert y.tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("miss", [0, 1e-10, 3e-9, 2e-8, 1e-7, 2e-7, 1e-6])
+def test_nearest_close_to_a_tie(pw, miss):
+    x = noise((24, 40), "i2")
+    for row in (-0.5, 3.5, 23.5):
+        for shift in (row - miss, row + miss):
+            matrix = np.array([[0.7137, 0.2213, shift], [-0.2213, 0.7137, 10.1]])
+            for image, rows in ((x, matrix), (x.T.copy(), matrix[::-1])):
+                check(pw, call("warp", x=image, matrix=rows, shape=(8, 16), method="nearest"))
+
+
 @pytest.mark.parametrize("step", [1.998, -1.998, 2.01])
 def test_the_steepest_maps(pw, step):
     for share in (0.1, 0.5, 0.9):

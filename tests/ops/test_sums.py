@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from pywarp._engines import sums
+
 from ..support import reference
 from ..support.arrays import (
     BOUNDARIES,
@@ -82,6 +84,20 @@ def test_boxes_that_pile_up(pw, name, channels):
         assert_sums(pw, call(f"{name}_backward", gy=gy, input_shape=shape, rois=rois))
     whole = np.array([[0, 0, 0, 150, 140]])
     assert_sums(pw, call("roi_align", x=tenths(1, channels, 140, 150), rois=whole, output_shape=1))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("name", ["roi_align", "roi_warping"])
+@pytest.mark.parametrize("spread", [0, 20])
+def test_overlapping_boxes_need_float64_only_if_their_taps_pile(pw, monkeypatch, name, spread):
+    shape, bands = (1, 16, 80, 90), []
+    corners = np.random.default_rng(0).uniform(0, spread, (600, 4)) + np.array([0, 0, 65, 55])
+    rois, widen = np.insert(corners, 0, 0, axis=1), sums._in_float64
+    monkeypatch.setattr(sums, "_in_float64", lambda *a: bands.append(widen(*a)))
+    options = {"sampling_ratio": 1} if name == "roi_align" else {}
+    gy = tenths(len(rois), 16, 3, 3)
+    assert_sums(pw, call(f"{name}_backward", gy=gy, input_shape=shape, rois=rois, **options))
+    assert bool(bands) == (spread == 0)
 
 
 @pytest.mark.parametrize("length", [430, 1000, 20_000])

@@ -59,7 +59,8 @@ cdef bint moves_by_tiles(const Program* program, const Strided* matrices) noexce
     cdef bint is_light = program.image_format == F32 and program.geometry.taps <= 4
     cdef int k
     if not (
-        program.is_tiled and (is_light or program.item_points <= MOST_MOVED)
+        program.is_tiled and program.geometry.weightings
+        and (is_light or program.item_points <= MOST_MOVED)
         and pads(&program.geometry.axes[0]) and pads(&program.geometry.axes[1])
     ):
         return False

@@ -12,7 +12,7 @@ from ..common.panels cimport PANEL_BUDGET, even_parts, panel_lines
 from ..common.specs cimport AxisSpec, Spec, describe_spec, write_fill
 from ..common.strided cimport Strided, describe, write_number
 from ..common.vector cimport (
-    AFFINE, BLOCK, EDGE, F16, F32, FIELD, GRID, HALVES_AWAY, I16, MOST_TILE_STEPS, NEARBY,
+    AFFINE, BLOCK, BOOL, EDGE, F16, F32, FIELD, GRID, HALVES_AWAY, I16, MOST_TILE_STEPS, NEARBY,
     OVERREAD, PROJECTIVE, ROUND_DOWN, STREAM_AHEAD, SWAPPED, TIES_UP, U8, U16,
 )
 from .types cimport Channels, Geometry, Job, Program, SpatialAxis, Weighting, changes_taps
@@ -278,8 +278,12 @@ cdef bint can_be_tiled(const Program* program, const Strided* matrices) noexcept
         ):
             return False
     return (
-        geometry.taps > 1 and not geometry.is_halfway and program.inner == 1
-        and format == program.values_format and format in (F32, U8, U16, I16)
+        (
+            geometry.taps > 1 and not geometry.is_halfway and format in (F32, U8, U16, I16)
+            and geometry.kernels.real_size == 4
+            if geometry.weightings else element_size(format) <= 4 and format != BOOL
+        )
+        and format == program.values_format and program.inner == 1
         and geometry.axes[1].stride == geometry.column_stride == element_size(format)
         and geometry.length[0] >= 3 and geometry.length[1] >= 8
     )
@@ -363,7 +367,7 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
         least_task / (each * geometry.block_rows * geometry.block_columns)
     )
     if program.is_tiled:
-        program.blocks_per_task, each = geometry.depth, 0.08 * channels * program.window_taps
+        program.blocks_per_task, each = geometry.depth, 0.08 * channels * max(program.window_taps, 3)
     program.tasks_per_item = ceil_div(geometry.blocks, program.blocks_per_task)
     program.work = each * program.items * program.item_points
 

@@ -16,7 +16,8 @@ from ..common import machine, threads
 from .passes import RegionPass, lines_in_tile
 from .tables import most_taps_in_a_bin, most_terms_on_a_pixel
 
-_GATHER, _SCATTER, _DIFFERENTIATE = range(3)
+_GATHER, _SCATTER, _DIFFERENTIATE, _COUNT = range(4)
+_LEAST_COUNTED = 16  # channels, so that a count of one costs little
 _WIDEST = 32  # channels in a panel
 _PANEL_BYTES = 6 * 2**20  # so that two threads fit the scratch budget
 # These three bound the scratch at a few megabytes each, whatever the arrays.
@@ -121,16 +122,28 @@ def gather_regions(
     return flags
 
 
+def _piles(rule: Pooling, shape: Shape, values: Array, boxes: Boxes) -> bool:
+    """Whether more terms may fall on a pixel than float32 can add."""
+    if most_terms_on_a_pixel(rule, boxes, shape[2:], values.shape[2:]) <= MOST_FLOAT32_TERMS:
+        return False
+    if shape[1] < _LEAST_COUNTED:
+        return True
+    # That bound is several times too high for wide bins, which read few of their pixels.
+    counts = np.zeros((shape[0], 1, *shape[2:]), np.float32)
+    ones = np.broadcast_to(np.float32(1), values[:, :1].shape)
+    cut, rows = _cut(rule, counts.dtype, counts.shape, ones, boxes), range(shape[2])
+    job = RegionPass(_COUNT, rule, counts.dtype, counts, len(rows), rows, ones, boxes, cut, False)
+    _run(job, counts, ones)
+    return bool(counts.max() > MOST_FLOAT32_TERMS)
+
+
 def scatter_regions(
     rule: Pooling, image: Array, height: int, rows: range, rois: Array, values: Array
 ) -> int:
     shape, flags = (*image.shape[:2], height, image.shape[3]), 0
     adds = len(rois) > _BOXES_AT_ONCE
     for some, boxes in _chunks(rule, rois, len(image), _BOXES_AT_ONCE):
-        if image.dtype == np.float32 and (
-            adds
-            or most_terms_on_a_pixel(rule, boxes, shape[2:], values.shape[2:]) > MOST_FLOAT32_TERMS
-        ):
+        if image.dtype == np.float32 and (adds or _piles(rule, shape, values[some], boxes)):
             return PILED
         cut = _cut(rule, image.dtype, shape, values[some], boxes)
         if not some.start and (adds or cut.width == 1 or len(boxes.images) < len(image)):

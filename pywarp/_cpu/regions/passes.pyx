@@ -14,7 +14,7 @@ from ..common.panels cimport PANEL_BUDGET, panel_lines
 from ..common.threads cimport run
 from .planes cimport resample_by_rows
 from .tables cimport (
-    BY_END, BY_START, DIFFERENTIATE, GATHER, SCATTER, VALUE, Job, Pass, Scratch, Slot, Table,
+    BY_END, BY_START, COUNT, DIFFERENTIATE, GATHER, SCATTER, VALUE, Job, Pass, Scratch, Slot, Table,
     Weights, make_table, windows_of,
 )
 from ..common.rows cimport MAX_ROWS, Row, add_products, ahead_of, move_columns, nothing_ahead
@@ -302,6 +302,8 @@ cdef class RegionPass:
     ) -> None:
         cdef Job* job = &self.job
         cdef Scratch scratch
+        job.counts = kind == COUNT
+        kind = SCATTER if job.counts else kind
         job.kernels, job.kind, job.adds = kernels_for(arithmetic.itemsize), <Pass>kind, adds
         job.image, job.values = batch_of(image), batch_of(values)
         job.image.shape[2], job.top, job.bottom = height, rows.start, rows.stop

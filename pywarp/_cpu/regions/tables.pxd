@@ -5,7 +5,7 @@ from ..common.vector cimport Ahead, Kernels, Sparse
 
 
 cdef enum Pass:
-    GATHER, SCATTER, DIFFERENTIATE
+    GATHER, SCATTER, DIFFERENTIATE, COUNT
 
 
 cdef enum Weights:
@@ -39,6 +39,7 @@ cdef struct Job:
     int64_t window  # pixels on an axis that one table covers
     int64_t top, bottom  # the rows that a scatter's image holds
     bint adds  # a scatter's panels start from what the image holds
+    bint counts  # a scatter in which every tap weighs 1
     int64_t room  # entries in a table
     double* sums  # [group][box][tile][corner]
 

@@ -139,7 +139,7 @@ cdef void make_table(
         for p in range(begin, end):
             pixel, weight = table.index[p], table.weight[p]
             table.index[n] = pixel * stride
-            set_real(job.kernels.real_size, table.reals, n, weight)
+            set_real(job.kernels.real_size, table.reals, n, 1 if job.counts else weight)
             n += (weight != 0) & (top <= pixel) & (pixel < bottom)
     table.begin[count] = n
     table.taps = Sparse(table.begin, table.index, table.reals, 0, count)

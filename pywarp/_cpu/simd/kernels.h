@@ -255,7 +255,8 @@ struct Elements {
 
 enum DirectWays { SAMPLED = 1, BY_STEPPING = 2, BY_CLAMPING = 4 };
 
-// One plane of F32, U8, U16 or I16, whose pixels are adjacent, as those of its values are.
+// One plane of F32, U8, U16 or I16, whose pixels are adjacent, as those of its values are. With one
+// tap, any elements of those sizes are copied, and `fill` begins with the bytes of one.
 struct Tiles {
   const char* image;
   const double* polynomials;  // with four terms for four taps; two taps are linear
@@ -268,7 +269,7 @@ struct Tiles {
 enum TileOutcome {
   TILED,
   AT_AN_EDGE,  // of an axis that does not pad; nothing was written
-  UNSUITED,    // the map is too steep or too far away, or a value is NaN and so may be wrong
+  UNSUITED,    // the map is too steep or too far away, a value is NaN, or nearest met a tie
 };
 // On each axis, a step across and a step down may add up to less than this. Three of each then keep
 // a tile's windows within seven pixels.

@@ -63,8 +63,10 @@ template <class T, int Format, int AtOnce>
 NOINLINE void read_pixels(const char* base, int64_t ahead, int count, Chunk<T>& chunk) {
   for (int i = 0; i < count; i += kLanes<T>) {
     const int32_t* offset = chunk.image + i;
-    UNROLL for (int k = 0; k < kLanes<T>; k += kPointsToPrefetch)
-        prefetch(base + ahead + offset[k]);
+    if (ahead) {
+      UNROLL for (int k = 0; k < kLanes<T>; k += kPointsToPrefetch)
+          prefetch(base + ahead + offset[k]);
+    }
     Vec<T> pixels[AtOnce];
     read_columns<T, Format, AtOnce>([&](int k) { return base + offset[k]; }, pixels);
     UNROLL for (int k = 0; k < AtOnce; ++k) store(chunk.pixel[k] + i, pixels[k]);
@@ -144,13 +146,12 @@ template <class T>
 NOINLINE void add_taps(const Footprints& all, Weights<T>& weights, Chunk<T>& chunk) {
   const int taps = all.taps[2], count = weights.count;
   int at_once = 1;
-  void (*read)(const char*, int64_t, int, Chunk<T>&) = nullptr;
+  void (*read[kMostAtOnce])(const char*, int64_t, int, Chunk<T>&) = {};  // by how many, less 1
   with_readable<T>(all.image.format, [&](auto tag) {
     constexpr int kFormat = decltype(tag)::value;
-    if (all.image.stride[2] == kSize<kFormat>) at_once = taps > 2 ? kMostAtOnce : taps;
-    read = at_once == 1   ? read_pixels<T, kFormat, 1>
-           : at_once == 2 ? read_pixels<T, kFormat, 2>
-                          : read_pixels<T, kFormat, kMostAtOnce>;
+    if (all.image.stride[2] == kSize<kFormat>) at_once = kMostAtOnce;
+    read[0] = read_pixels<T, kFormat, 1>, read[1] = read_pixels<T, kFormat, 2>;
+    read[2] = read[3] = read_pixels<T, kFormat, kMostAtOnce>;
   });
   const auto add = all.votes ? (all.weighs ? add_some<T, true, true> : add_some<T, false, true>)
                              : (all.weighs ? add_some<T, true, false> : add_some<T, false, false>);
@@ -163,7 +164,7 @@ NOINLINE void add_taps(const Footprints& all, Weights<T>& weights, Chunk<T>& chu
           return layer.data + (z * layer.stride[0] + y * layer.stride[1] + k * layer.stride[2]);
         };
         const int some = taps - x < at_once ? taps - x : at_once;
-        read(at(all.image, x), ahead, count, chunk);
+        read[some - 1](at(all.image, x), x % 8 ? 0 : ahead, count, chunk);
         for (int k = 0; k < some && (all.weights.data || all.mask.data); ++k) {
           read_weights(at(all.weights, x + k), all.weights.format, at(all.mask, x + k), count,
                        chunk, chunk.own[k]);

@@ -11,16 +11,20 @@ namespace {
 
 // A lane's place in its tile's window has 3 whole bits and 28 of fraction.
 constexpr int kFractionBits = 28;
+// Nearest adds half of 2**-22 to a place, and trusts it if its fraction then reaches 2**-22.
+constexpr int32_t kBeyondDoubt = 0x0fffffc0;
 
-template <int Format>
+// Nearest keeps a pixel's bits in the low end of its lane, and so is `Raw`.
+template <int Format, bool Raw>
 INLINE Floats widen(__m256i pixels) {
-  if constexpr (Format == U8)
-    return to_floats({_mm512_cvtepu8_epi32(_mm256_castsi256_si128(pixels))});
-  return to_floats({Format == U16 ? _mm512_cvtepu16_epi32(pixels) : _mm512_cvtepi16_epi32(pixels)});
+  const Words words = {Format == U8    ? _mm512_cvtepu8_epi32(_mm256_castsi256_si128(pixels))
+                       : Format == U16 ? _mm512_cvtepu16_epi32(pixels)
+                                       : _mm512_cvtepi16_epi32(pixels)};
+  return Raw ? as_floats(words) : to_floats(words);
 }
 
 // Eight pixels of each of two rows. With `Masked`, only those of `mask` are read.
-template <int Format, bool Masked>
+template <int Format, bool Raw, bool Masked>
 INLINE Floats two_rows(uintptr_t upper, uintptr_t lower, unsigned mask) {
   auto eight = [](uintptr_t at, __mmask8 own) ALWAYS_INLINE {
     const char* p = (const char*)at;
@@ -36,9 +40,9 @@ INLINE Floats two_rows(uintptr_t upper, uintptr_t lower, unsigned mask) {
   if constexpr (Format == F32) {
     return as_floats({join(a, b)});
   } else if constexpr (Format == U8) {
-    return widen<U8>(_mm256_castsi128_si256(_mm_unpacklo_epi64(a, b)));
+    return widen<U8, Raw>(_mm256_castsi128_si256(_mm_unpacklo_epi64(a, b)));
   } else {
-    return widen<Format>(join(a, b));
+    return widen<Format, Raw>(join(a, b));
   }
 }
 
@@ -48,20 +52,19 @@ INLINE Floats one_row(uintptr_t at, __mmask16 mask) {
   const char* p = (const char*)at;
   if constexpr (Format == F32) return {_mm512_maskz_loadu_ps(mask, p)};
   if constexpr (Format == U8)
-    return widen<U8>(_mm256_castsi128_si256(_mm_maskz_loadu_epi8(mask, p)));
-  return widen<Format>(_mm256_maskz_loadu_epi16(mask, p));
+    return widen<U8, false>(_mm256_castsi128_si256(_mm_maskz_loadu_epi8(mask, p)));
+  return widen<Format, false>(_mm256_maskz_loadu_epi16(mask, p));
 }
 
-template <int Format>
+template <int Format, bool Raw>
 INLINE void store_row(char* p, Floats row, __mmask16 mask) {
   if constexpr (Format == F32) {
     mask == kWholeStep ? store(p, row) : _mm512_mask_storeu_ps(p, mask, row.v);
-  } else if constexpr (Format == U8) {
-    _mm_mask_storeu_epi8(p, mask, _mm512_cvtepi32_epi8(to_words(within(row, 0.f, 255.f)).v));
   } else {
-    constexpr float kLow = Format == U16 ? 0 : -32768;
-    const Words words = to_words(within(row, kLow, kLow + 65535));
-    _mm256_mask_storeu_epi16(p, mask, _mm512_cvtepi32_epi16(words.v));
+    constexpr float kLow = Format == I16 ? -32768 : 0, kHigh = kLow + (Format == U8 ? 255 : 65535);
+    const Words words = Raw ? as_words(row) : to_words(within(row, kLow, kHigh));
+    Format == U8 ? _mm_mask_storeu_epi8(p, mask, _mm512_cvtepi32_epi8(words.v))
+                 : _mm256_mask_storeu_epi16(p, mask, _mm512_cvtepi32_epi16(words.v));
   }
 }
 
@@ -79,13 +82,14 @@ INLINE unsigned inside_bits(int first, int count, int length) {
 
 template <int Format, int Taps>
 struct Tiler {
-  static constexpr int kSide = 6 + Taps, kPixel = kSize<Format>;  // of a window
+  static constexpr int kSide = 6 + Taps + Taps % 2, kPixel = kSize<Format>;  // of a window
   Words lanes[2];
   Floats fill;
   uintptr_t image;
   int64_t pitch;
   int length[2], terms;
   float table[Taps == 6 ? 32 : 4][Taps];
+  __mmask16 sure = kWholeStep;  // the lanes that nearest has never found close to a tie
 
   INLINE void weigh(Words place, Floats* weights) const {
     const Floats t = to_floats(place & splat(0x0ffffff0)) * splat(0x1p-28f), s = splat(1.f) - t;
@@ -106,9 +110,9 @@ struct Tiler {
 
   // `corner` is where the window begins, with 32 bits of fraction.
   template <bool AtEdge>
-  INLINE Floats tile(int64_t corner_y, int64_t corner_x) const {
+  INLINE Floats tile(int64_t corner_y, int64_t corner_x) {
     const int y = int(corner_y >> 32), x = int(corner_x >> 32);
-    if (AtEdge && (y <= -kSide || y >= length[0] || x <= -kSide || x >= length[1])) return fill;
+    if (AtEdge && (y <= -kSide || y > length[0] || x <= -kSide || x > length[1])) return fill;
     const Words down = splat(int32_t(uint32_t(corner_y) >> 4)) + lanes[0];
     const Words across = splat(int32_t(uint32_t(corner_x) >> 4)) + lanes[1];
     const Words column = shift_right(across, kFractionBits);
@@ -118,21 +122,29 @@ struct Tiler {
     UNROLL for (int r = 0; r < 2; ++r) index[r][1] = index[r][0] + splat(1);
     const __mmask16 is_low[] = {_mm512_test_epi32_mask(index[0][0].v, splat(32).v),
                                 _mm512_test_epi32_mask(index[1][0].v, splat(32).v)};
-    Floats weights[2][Taps], sums[Taps];
-    weigh(down, weights[0]), weigh(across, weights[1]);
     const unsigned rows = AtEdge ? inside_bits(y, kSide, length[0]) : 0;
     const unsigned columns = AtEdge ? inside_bits(x, kSide, length[1]) : 0;
     const uintptr_t first = image + uintptr_t(y * pitch + x * kPixel);
-    // Two by two taps share a window. The next two have the same, moved by two pixels.
-    UNROLL for (int left = 0; left < Taps; left += 2) {
-      Floats pairs[kSide / 2];
+    Floats pairs[kSide / 2], weights[2][Taps], sums[Taps];
+    auto read_window = [&](int left) ALWAYS_INLINE {
       UNROLL for (int p = 0; p < kSide / 2; ++p) {
         const unsigned both = rows >> 2 * p,
                        mask = (columns >> left & 0xff) * ((both & 1) | (both & 2) << 7);
         const uintptr_t upper = first + uintptr_t(2 * p * pitch + left * kPixel);
-        pairs[p] = two_rows<Format, AtEdge>(upper, upper + uintptr_t(pitch), mask);
+        pairs[p] = two_rows<Format, Taps == 1, AtEdge>(upper, upper + uintptr_t(pitch), mask);
         if (AtEdge) pairs[p] = select(__mmask16(mask), pairs[p], fill);
       }
+    };
+    if constexpr (Taps == 1) {
+      sure = _mm512_mask_test_epi32_mask(sure, down.v, splat(kBeyondDoubt).v);
+      sure = _mm512_mask_test_epi32_mask(sure, across.v, splat(kBeyondDoubt).v);
+      read_window(0);
+      return pick(pairs, index[0][0], is_low[0]);
+    }
+    weigh(down, weights[0]), weigh(across, weights[1]);
+    // Two by two taps share a window. The next two have the same, moved by two pixels.
+    UNROLL for (int left = 0; left + 1 < Taps; left += 2) {
+      read_window(left);
       UNROLL for (int r = 0; r < Taps; ++r) {
         UNROLL for (int k = 0; k < 2; ++k) {
           const Floats pixel = pick(pairs + r / 2, index[r % 2][k], is_low[r % 2]);
@@ -179,6 +191,12 @@ struct Tiler {
 
 INLINE int64_t fixed(double value) { return llrint(value * 0x1p32); }
 
+// Bounds the terms that make up a position, whose steps are under 2.
+INLINE double largest_term(const Patch& patch, int a) {
+  return fabs(patch.origin[a]) + fabs(patch.shift[a]) + fabs(patch.window[a]) +
+         2 * (patch.top + fabs(patch.lead[0]) + patch.left + fabs(patch.lead[1]));
+}
+
 template <int Format, int Taps>
 NOINLINE int sample_tiles(const Patch& patch, const Tiles& tiles, char* values) {
   using Own = Tiler<Format, Taps>;
@@ -194,12 +212,15 @@ NOINLINE int sample_tiles(const Patch& patch, const Tiles& tiles, char* values) 
   int64_t start[2], across[2], down[2];
   for (int a = 0; a < 2; ++a) {
     const double step = patch.step[a], drop = patch.down[a];
-    const double first = first_position(patch, a, 0) - patch.window[a] - (Taps - 1) / 2;
+    const double first = first_position(patch, a, 0) - patch.window[a] - (Taps - 2) / 2.0;
     const double wide = step * (patch.columns - 1), high = drop * (patch.rows - 1);
     const double centre = first + (wide + high) / 2, reach = (fabs(wide) + fabs(high)) / 2 + 1e-6;
     if (!(fabs(step) + fabs(drop) < MOST_TILE_STEPS && fabs(centre) + reach < NEARBY))
       return UNSUITED;
-    const bool is_inside = centre - reach > 0 && centre + reach < tiles.length[a] - Taps + 1;
+    if (Taps == 1 && !(largest_term(patch, a) < 0x1p24)) return UNSUITED;  // as float64 rounds it
+    const double rim = Taps == 1 ? 0.5 : 0;  // which SciPy's modes count as outside
+    const bool is_inside =
+        centre - reach > rim && centre + reach < tiles.length[a] - Taps + 1 - rim;
     if (!is_inside && !tiles.pads[a]) return AT_AN_EDGE;
     const double least = 3 * ((step < 0 ? step : 0) + (drop < 0 ? drop : 0));
     alignas(kVectorBytes) int32_t lanes[kStep];
@@ -208,8 +229,8 @@ NOINLINE int sample_tiles(const Patch& patch, const Tiles& tiles, char* values) 
     }
     own.lanes[a] = load_words((const char*)lanes);
     // The roundings err by 2**-26 at most. Starting twice that further on keeps the snapping.
-    start[a] = fixed(first + least + 0x1p-25), across[a] = fixed(4 * step),
-    down[a] = fixed(4 * drop);
+    start[a] = fixed(first + least + (Taps == 1 ? 0x1p-23 : 0x1p-25));
+    across[a] = fixed(4 * step), down[a] = fixed(4 * drop);
   }
   // Where the corner of the first of four tiles must lie, for all their windows to be inside.
   int64_t low[2], room[2];
@@ -231,17 +252,20 @@ NOINLINE int sample_tiles(const Patch& patch, const Tiles& tiles, char* values) 
         Floats four[4];
         make(y, x, four);
         y += 4 * across[0], x += 4 * across[1];
-        if (kHasNaN<Format>) total = total + ((four[0] + four[1]) + (four[2] + four[3]));
+        if (kHasNaN<Format> && Taps > 1)
+          total = total + ((four[0] + four[1]) + (four[2] + four[3]));
         const __mmask16 mask = __mmask16(left < kStep ? (1u << left) - 1 : kWholeStep);
         UNROLL for (int r = 0; r < 4; ++r) {
           prefetch(target + r * values_pitch + 3 * kVectorBytes);
-          if (r < count) store_row<Format>(target + r * values_pitch, four[r], mask);
+          if (r < count) store_row<Format, Taps == 1>(target + r * values_pitch, four[r], mask);
         }
       }
+      if (own.sure != kWholeStep) return UNSUITED;
     }
     return bits(differ(total, total)) ? UNSUITED : TILED;
   };
-  if (patch.down[0] == 1 && patch.step[0] == 0 && patch.down[1] == 0 && patch.step[1] == 1) {
+  if (Taps > 1 && patch.down[0] == 1 && patch.step[0] == 0 && patch.down[1] == 0 &&
+      patch.step[1] == 1) {
     Floats weights[2][Taps];
     for (int a = 0; a < 2; ++a) own.weigh(splat(int32_t(uint32_t(start[a]) >> 4)), weights[a]);
     return cover([&](int64_t corner_y, int64_t corner_x, Floats* four) ALWAYS_INLINE {
@@ -275,7 +299,9 @@ int sample_any_tiles(const Patch* patch, const Tiles* tiles, char* values) {
   int outcome = UNSUITED;
   with_one_of<F32, U8, U16, I16>(tiles->format, [&](auto tag) {
     constexpr int kFormat = decltype(tag)::value;
-    auto run = tiles->taps == 2   ? sample_tiles<kFormat, 2>
+    constexpr int kUnsigned = kFormat == I16 ? U16 : kFormat;
+    auto run = tiles->taps == 1   ? sample_tiles<kUnsigned, 1>
+               : tiles->taps == 2 ? sample_tiles<kFormat, 2>
                : tiles->taps == 4 ? sample_tiles<kFormat, 4>
                                   : sample_tiles<kFormat, 6>;
     outcome = run(*patch, *tiles, values);
@@ -285,5 +311,7 @@ int sample_any_tiles(const Patch* patch, const Tiles* tiles, char* values) {
 
 }  // namespace
 
-void pywarp_avx512_fill_tiles(Kernels* kernels) { kernels[0].sample_tiles = sample_any_tiles; }
+void pywarp_avx512_fill_tiles(Kernels* kernels) {
+  kernels[0].sample_tiles = kernels[1].sample_tiles = sample_any_tiles;
+}
 #endif
