@@ -7,11 +7,12 @@
 //    and, where there are several, heeds only the low bits of an index;
 //  - conversions, and loads and stores that widen or narrow. to_pixels truncates, and gives the
 //    least or the greatest word for NaN and for what is out of range;
-//  - add_pairs, which adds two products of 16-bit integers to each word;
+//  - multiply_pairs, which gives each word the sum of two products of 16-bit integers;
 //  - zip_two_pixels, which pairs the 16-bit channels of the first two pixels of each lane;
 //  - pack_to_16_bits and pack_to_bytes, which saturate, and join the lanes of two vectors;
 //  - unpair, which puts the first half of every lane before all the second halves;
 //  - join_quarters, which gathers lane k of four vectors into vector k;
+//  - zip_lanes, in which the lanes of two vectors come to take turns;
 //  - load_lanes, load_half_lanes and store_lane, which give each 128-bit lane its own address.
 //
 // Everything is in an anonymous namespace and free of std:: templates. Otherwise the linker could
@@ -73,6 +74,17 @@ INLINE T peek(const char* p) {
 #endif
 
 namespace {
+
+#ifdef __GNUC__  // GCC copies each sum at each turn of a loop, unless it is typed as 32-bit
+using Sums = int32_t __attribute__((vector_size(kVectorBytes)));
+INLINE Sums as_sums(Words a) { return Sums(a.v); }
+INLINE Words as_words(Sums a) { return {decltype(Words::v)(a)}; }
+#else
+using Sums = Words;
+INLINE Sums as_sums(Words a) { return a; }
+INLINE Words as_words(Sums a) { return a; }
+#endif
+INLINE Sums add_pairs(Sums sum, Words a, Words b) { return sum + as_sums(multiply_pairs(a, b)); }
 
 constexpr int kPointsToPrefetch = 4;  // that share one prefetch of their windows
 

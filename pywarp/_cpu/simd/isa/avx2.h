@@ -84,27 +84,17 @@ INLINE Words swap_bytes(Words a, int size) { return shuffle_bytes(a, reversed_by
 INLINE Words zip_low_bytes(Words a, Words b) { return {_mm256_unpacklo_epi8(a.v, b.v)}; }
 INLINE Words zip_high_bytes(Words a, Words b) { return {_mm256_unpackhi_epi8(a.v, b.v)}; }
 
-#ifdef __GNUC__  // GCC copies each sum at each turn of a loop, unless it is typed as 32-bit
-using Sums = __v8si;
-INLINE Sums add_pairs(Sums sum, Words a, Words b) {
-  return sum + Sums(_mm256_madd_epi16(a.v, b.v));
-}
-INLINE Sums as_sums(Words a) { return Sums(a.v); }
-INLINE Words as_words(Sums a) { return {__m256i(a)}; }
-#else
-using Sums = Words;
-INLINE Sums as_sums(Words a) { return a; }
-INLINE Words as_words(Sums a) { return a; }
-INLINE Sums add_pairs(Sums sum, Words a, Words b) {
-  return sum + Words{_mm256_madd_epi16(a.v, b.v)};
-}
-#endif
+INLINE Words multiply_pairs(Words a, Words b) { return {_mm256_madd_epi16(a.v, b.v)}; }
 
 INLINE Words unpair(Words a) { return {_mm256_permute4x64_epi64(a.v, 0xd8)}; }
 INLINE void join_quarters(Floats* v) {
   const __m256 a = v[0].v, b = v[1].v, c = v[2].v, d = v[3].v;
   v[0].v = _mm256_permute2f128_ps(a, b, 0x20), v[1].v = _mm256_permute2f128_ps(c, d, 0x20);
   v[2].v = _mm256_permute2f128_ps(a, b, 0x31), v[3].v = _mm256_permute2f128_ps(c, d, 0x31);
+}
+INLINE void zip_lanes(Words* v) {
+  const __m256i a = v[0].v, b = v[1].v;
+  v[0].v = _mm256_permute2x128_si256(a, b, 0x20), v[1].v = _mm256_permute2x128_si256(a, b, 0x31);
 }
 INLINE Words byte_of(Words a, int byte) { return shuffle_bytes(a, one_byte_a_word(byte)); }
 INLINE Words pack_to_16_bits(Words a, Words b) { return {_mm256_packs_epi32(a.v, b.v)}; }

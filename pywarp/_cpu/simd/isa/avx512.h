@@ -108,13 +108,13 @@ INLINE void join_quarters(Floats* v) {
   v[0].v = _mm512_shuffle_f32x4(a, b, 0x88), v[1].v = _mm512_shuffle_f32x4(a, b, 0xdd);
   v[2].v = _mm512_shuffle_f32x4(c, d, 0x88), v[3].v = _mm512_shuffle_f32x4(c, d, 0xdd);
 }
-
-using Sums = Words;
-INLINE Sums as_sums(Words a) { return a; }
-INLINE Words as_words(Sums a) { return a; }
-INLINE Sums add_pairs(Sums sum, Words a, Words b) {
-  return sum + Words{_mm512_madd_epi16(a.v, b.v)};
+INLINE void zip_lanes(Words* v) {
+  const __m512i a = v[0].v, b = v[1].v;
+  v[0].v = _mm512_permutex2var_epi64(a, _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11), b);
+  v[1].v = _mm512_permutex2var_epi64(a, _mm512_setr_epi64(4, 5, 12, 13, 6, 7, 14, 15), b);
 }
+
+INLINE Words multiply_pairs(Words a, Words b) { return {_mm512_madd_epi16(a.v, b.v)}; }
 
 INLINE Floats to_floats(Words a) { return {_mm512_cvtepi32_ps(a.v)}; }
 INLINE Words to_words(Floats a) { return {_mm512_cvtps_epi32(a.v)}; }

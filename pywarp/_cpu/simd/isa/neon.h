@@ -131,13 +131,11 @@ INLINE Words zip_low_bytes(Words a, Words b) { return from_bytes(vzip1q_u8(bytes
 INLINE Words zip_high_bytes(Words a, Words b) { return from_bytes(vzip2q_u8(bytes(a), bytes(b))); }
 INLINE Words unpair(Words a) { return a; }
 INLINE void join_quarters(Floats*) {}
+INLINE void zip_lanes(Words*) {}
 
-using Sums = Words;
-INLINE Sums as_sums(Words a) { return a; }
-INLINE Words as_words(Sums a) { return a; }
-INLINE Sums add_pairs(Sums sum, Words a, Words b) {
+INLINE Words multiply_pairs(Words a, Words b) {
   const int16x8_t x = vreinterpretq_s16_s32(a.v), y = vreinterpretq_s16_s32(b.v);
-  return sum + Words{vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y))};
+  return {vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y))};
 }
 
 INLINE Floats to_floats(Words a) { return {vcvtq_f32_s32(a.v)}; }

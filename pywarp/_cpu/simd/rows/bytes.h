@@ -12,7 +12,8 @@ INLINE void store_lanes(At at, Words a) {
   if constexpr (16 * (Lane + 1) < kVectorBytes) store_lanes<Lane + 1>(at, a);
 }
 
-template <int Result>
+// `Pairs` may be 0 for any.
+template <int Result, int Pairs>
 NOINLINE void filter_bytes_to(const FixedTaps taps, const Rows rows) {
   constexpr int kVectors = 2, kBytes = kVectors * kVectorBytes;
   const int64_t stride = rows.source_stride;
@@ -24,8 +25,7 @@ NOINLINE void filter_bytes_to(const FixedTaps taps, const Rows rows) {
                   int64_t ahead) ALWAYS_INLINE {
     Sums sums[kVectors][4];
     UNROLL for (int k = 0; k < 4 * kVectors; ++k) sums[k / 4][k % 4] = start;
-    for (const int16_t* end = weight + 2 * taps.pairs; weight < end;
-         weight += 2, row += 2 * stride) {
+    for (int p = 0; p < (Pairs ? Pairs : taps.pairs); ++p, weight += 2, row += 2 * stride) {
       const Words pair = splat(peek<int32_t>((const char*)weight));
       UNROLL for (int k = 0; k < kBytes; k += 64) prefetch(row + ahead + k),
           prefetch(row + stride + ahead + k);
@@ -48,10 +48,10 @@ NOINLINE void filter_bytes_to(const FixedTaps taps, const Rows rows) {
         write<F32, 4>(first, quarters);
       } else {
         auto quarter = [&](int q) { return shift_right_signed(as_words(sums[k][q]), shift); };
-        UNROLL for (int h = 0; h < 2; ++h) {
-          const Words half = pack_to_16_bits(quarter(2 * h), quarter(2 * h + 1));
-          store_lanes([=](int lane) { return first + 32 * lane + 16 * h; }, half);
-        }
+        Words halves[] = {pack_to_16_bits(quarter(0), quarter(1)),
+                          pack_to_16_bits(quarter(2), quarter(3))};
+        zip_lanes(halves);
+        store_words(first, halves[0]), store_words(first + kVectorBytes, halves[1]);
       }
     }
   };
@@ -67,7 +67,11 @@ NOINLINE void filter_bytes_to(const FixedTaps taps, const Rows rows) {
 }
 
 void filter_bytes(const FixedTaps* taps, const Rows* rows) {
-  (rows->target_format == I16 ? filter_bytes_to<I16> : filter_bytes_to<F32>)(*taps, *rows);
+  auto run = rows->target_format != I16 ? filter_bytes_to<F32, 0>
+             : taps->pairs == 1         ? filter_bytes_to<I16, 1>
+             : taps->pairs == 2         ? filter_bytes_to<I16, 2>
+                                        : filter_bytes_to<I16, 0>;
+  run(*taps, *rows);
 }
 
 // Each 128-bit lane holds the channels of one pixel, of a row of its own. `Pairs` may be 0 for any.
