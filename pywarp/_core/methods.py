@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,7 @@ Weights = Callable[[Any], list[Any]]  # of each tap, from the position's fractio
 MAX_TERMS = 24
 
 
-@dataclass(frozen=True, eq=False)
-class Method:
+class Method:  # as a dataclass, it would add a tenth to the time of import
     """A kernel and all that the engines must know of it. They never ask for its name."""
 
     name: str
@@ -36,6 +34,15 @@ class Method:
     has_lobes: bool = False  # that are negative
     stretches: bool = False  # with the spread of the positions, to antialias
     sums: bool = False  # the mean over a footprint, times its size
+
+    def __init__(self, name: str, taps: int, weights: Weights | None, **traits: bool) -> None:
+        vars(self).update(traits, name=name, taps=taps, weights=weights)
+
+    def __repr__(self) -> str:
+        return f"named({self.name!r})"
+
+    def changed(self, **changes: Any) -> Method:
+        return Method(**vars(self) | changes)
 
     @property
     def has_footprint(self) -> bool:
@@ -90,21 +97,21 @@ NEAREST = Method("nearest", 1, lambda t: [0 * t + 1])
 LINEAR = Method("linear", 2, lambda t: [1 - t, t])
 CUBIC_SHARP = Method("cubic_sharp", 4, _keys(-0.75), has_lobes=True)
 _LANCZOS3 = Method("lanczos3", 6, _symmetric(_lanczos3, 6), polynomial=False, has_lobes=True)
-RAW_LANCZOS3 = replace(_LANCZOS3, name="raw_lanczos3", normalised=False)
+RAW_LANCZOS3 = _LANCZOS3.changed(name="raw_lanczos3", normalised=False)
 B_SPLINES = {order: _b_spline(order) for order in range(2, 6)}
 SPLINES = {
-    order: replace(method, name=f"spline{order}", is_prefiltered=True)
+    order: method.changed(name=f"spline{order}", is_prefiltered=True)
     for order, method in B_SPLINES.items()
 }
 _KERNELS = (LINEAR, Method("cubic", 4, _keys(-0.5), has_lobes=True), CUBIC_SHARP, _LANCZOS3)
 AREA = Method("area", 2, None, interpolates=False)
 RESIZING_METHODS = {
-    own.name: own for own in (NEAREST, *_KERNELS, AREA, replace(AREA, name="sum", sums=True))
+    own.name: own for own in (NEAREST, *_KERNELS, AREA, AREA.changed(name="sum", sums=True))
 }
 SAMPLING_METHODS = RESIZING_METHODS | {
     own.name: own for own in (*SPLINES.values(), *B_SPLINES.values())
 }
-STRETCHED = {own: replace(own, name=f"antialiased {own.name}", stretches=True) for own in _KERNELS}
+STRETCHED = {own: own.changed(name=f"antialiased {own.name}", stretches=True) for own in _KERNELS}
 
 
 def named(name: str) -> Method:
@@ -170,7 +177,7 @@ def polynomials(method: Method, order: int, dtype: DType, raw: bool = False) -> 
     is zero. Where the position's own fraction is a half or more, each weight goes to the next tap.
     With `raw`, the weights are the kernel's own, and not normalised.
     """
-    method = replace(method, normalised=False) if raw else method
+    method = method.changed(normalised=False) if raw else method
     rows = _exact_rows(method, order) if method.polynomial else _fitted_rows(method, order, dtype)
     rows = np.ascontiguousarray(rows)
     rows.flags.writeable = False

@@ -6,7 +6,6 @@ Both back ends get these as tables, and so know nothing of orders or poles.
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,7 +18,6 @@ TAIL_PIXELS = 3  # of an edge, on which the coefficients beyond it depend
 SCALE, PULL, BELOW, ABOVE, CYCLIC, FACTORS = 0, 1, 2, 4, 6, 8  # columns of System.factors
 
 
-@dataclass(frozen=True, eq=False)
 class System:
     """How to filter a line in place.
 
@@ -32,10 +30,9 @@ class System:
     4. ``x[i] += sum(CYCLIC[k] * (x[k] - x[-1 - k]))``, with the ends as step 3 left them.
     """
 
-    factors: Floats
-    width: int  # 1 or 2
-    pulls: bool  # whether step 1 does anything
-    is_cyclic: bool  # and step 4
+    def __init__(self, factors: Floats, width: int, pulls: bool, is_cyclic: bool) -> None:
+        self.factors, self.width = factors, width  # which is 1 or 2
+        self.pulls, self.is_cyclic = pulls, is_cyclic  # whether steps 1 and 4 do anything
 
 
 def _band(method: Method) -> Floats:

@@ -367,7 +367,8 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
         least_task / (each * geometry.block_rows * geometry.block_columns)
     )
     if program.is_tiled:
-        program.blocks_per_task, each = geometry.depth, 0.08 * channels * max(program.window_taps, 3)
+        program.blocks_per_task = geometry.depth
+        each = 0.08 * channels * max(program.window_taps, 3)
     program.tasks_per_item = ceil_div(geometry.blocks, program.blocks_per_task)
     program.work = each * program.items * program.item_points
 
