@@ -31,7 +31,7 @@ if [[ ${1:-} == --bochs ]]; then
   run_in_bochs $(slice_unless_named "$@") "$@"
 else
   slice=(cpu/simd ops/test_{stored,tails,positions,gradients}.py
-    contract/test_{dtypes,non_finite}.py cpu/test_{planes,separable_routes,guard_pages}.py)
+    contract/test_{dtypes,non_finite}.py cpu/test_{planes,tiles,cells,separable_routes,guard_pages}.py)
   unpack_debs "$work/simde" amd64 libsimde-dev
   # Without PYWARP_HAS_AVX2, dispatch.h leaves has_avx512 for us to define.
   build_copy ISA=AVX512 PASS_FLAGS="$passes '-Dhas_avx512()=true'" \

@@ -10,7 +10,7 @@
 set -euo pipefail
 isa=neon
 slice=(cpu/simd ops/test_{stored,positions}.py contract/test_{dtypes,non_finite}.py
-  cpu/test_{planes,separable_routes}.py cpu/test_guard_pages.py::test_every_tail)
+  cpu/test_{planes,cells,separable_routes}.py cpu/test_guard_pages.py::test_every_tail)
 source "$(dirname "$0")/../tests/cpu/simd/common.sh"
 
 sysroot=$work/sysroot

@@ -46,6 +46,29 @@ inline __m512 shuffle_lanes(const __m512& a, const __m512& b, int order) {
   return result;
 }
 
+// Neither of these touches an element that is masked off.
+template <class Vector, size_t Size>
+inline Vector load_some(uint64_t mask, const void* p) {
+  Vector result = {};
+  for (size_t k = 0; k < sizeof result; k += Size) {
+    if (mask >> k / Size & 1) memcpy((char*)&result + k, (const char*)p + k, Size);
+  }
+  return result;
+}
+
+template <size_t Size, class Vector>
+inline void store_some(void* p, uint64_t mask, const Vector& a) {
+  for (size_t k = 0; k < sizeof a; k += Size) {
+    if (mask >> k / Size & 1) memcpy((char*)p + k, (const char*)&a + k, Size);
+  }
+}
+
+inline __m128i low_8_bits(const __m512i& a) {
+  __m128i result;
+  for (int k = 0; k < 16; ++k) memcpy((char*)&result + k, (const char*)&a + 4 * k, 1);
+  return result;
+}
+
 }  // namespace emulated
 
 #define BY_HALVES(Result, Half, a, ...) \
@@ -81,6 +104,28 @@ inline __m512 shuffle_lanes(const __m512& a, const __m512& b, int order) {
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 #undef _mm512_shuffle_f32x4
 #define _mm512_shuffle_f32x4 emulated::shuffle_lanes
+#undef _mm512_cvtepi16_epi32
+#define _mm512_cvtepi16_epi32(a) BY_HALVES(__m512i, __m128i, a, _mm256_cvtepi16_epi32(h))
+#undef _mm512_cvtepi32_epi8
+#define _mm512_cvtepi32_epi8 emulated::low_8_bits
+#undef _mm512_cmplt_epu32_mask
+#define _mm512_cmplt_epu32_mask(a, b) __mmask16(~simde_mm512_cmpge_epu32_mask(a, b))
+#undef _mm512_maskz_loadu_ps
+#define _mm512_maskz_loadu_ps emulated::load_some<__m512, 4>
+#undef _mm256_maskz_loadu_epi32
+#define _mm256_maskz_loadu_epi32 emulated::load_some<__m256i, 4>
+#undef _mm256_maskz_loadu_epi16
+#define _mm256_maskz_loadu_epi16 emulated::load_some<__m256i, 2>
+#undef _mm_maskz_loadu_epi16
+#define _mm_maskz_loadu_epi16 emulated::load_some<__m128i, 2>
+#undef _mm_maskz_loadu_epi8
+#define _mm_maskz_loadu_epi8 emulated::load_some<__m128i, 1>
+#undef _mm512_mask_storeu_ps
+#define _mm512_mask_storeu_ps emulated::store_some<4>
+#undef _mm256_mask_storeu_epi16
+#define _mm256_mask_storeu_epi16 emulated::store_some<2>
+#undef _mm_mask_storeu_epi8
+#define _mm_mask_storeu_epi8 emulated::store_some<1>
 // With a scale of zero, which is all that the layer asks for.
 #undef _mm512_roundscale_ps
 #define _mm512_roundscale_ps(a, mode) BY_HALVES(__m512, __m256, a, _mm256_round_ps(h, mode))
