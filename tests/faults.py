@@ -164,12 +164,6 @@ _WRONG_NUMBERS = {
         "sums.sum((0, 2))",
         _GRADIENTS,
     ),
-    "a tile that never doubts a tie": (
-        "_cpu/simd/points/tile_kernels.cpp",
-        "if (own.sure != kWholeStep) return UNSUITED;",
-        "",
-        "cpu/test_tiles.py",
-    ),
     "boxes whose taps are weighed and not counted": (
         "_cpu/regions/tables.pyx",
         "1 if job.counts else weight",

@@ -54,6 +54,16 @@ def _smoothed(method: Method, padded: Floats) -> Floats:
     return np.sum(terms, 0)  # type: ignore[no-any-return]
 
 
+def _solved(matrix: Floats, right: Floats) -> Floats:
+    """The diagonal must dominate. At these sizes OpenBLAS's solver overflows a small stack."""
+    both = np.hstack([matrix, right])
+    for i in range(len(both)):
+        row = both[i] / both[i, i]
+        both -= np.outer(both[:, i], row)
+        both[i] = row
+    return both[:, len(both) :]
+
+
 @functools.cache
 def _tail(method: Method, boundary: Boundary, length: int) -> Floats:
     padding = boundary.padding or REACH + 16
@@ -61,7 +71,7 @@ def _tail(method: Method, boundary: Boundary, length: int) -> Floats:
     closure = SYMMETRIC if boundary.code == EDGE.code else REFLECT
     system = _smoothed(method, _padded(closure, len(pixels), method.origin))[:, :-1]
     # The last row is the fill, which OUTSIDE then picks.
-    coefficients = np.vstack([np.linalg.solve(system, pixels), np.eye(length + 1)[-1]])
+    coefficients = np.vstack([_solved(system, pixels), np.eye(length + 1)[-1]])
     inside = coefficients[[*range(padding, padding + length), OUTSIDE]]
     outside = coefficients[boundary.fold(padding - 1 - np.arange(REACH), len(pixels))]
     rows = np.zeros((REACH, TAIL_PIXELS + 1))
@@ -115,7 +125,7 @@ def _system(method: Method, boundary: Boundary, length: int, transposed: bool) -
     if is_cyclic:
         identity = np.eye(length)
         gaps = (identity - identity[::-1])[: min(width, length // 2)]
-        change = np.linalg.solve(_matrix(method, boundary, length)[:, :-1], matrix) - identity
+        change = _solved(_matrix(method, boundary, length)[:, :-1], matrix) - identity
         factors[:, CYCLIC : CYCLIC + len(gaps)] = change @ gaps.T / 2
     pulls = boundary.code < EDGE.code and not transposed
     return System(factors, width, pulls, is_cyclic)

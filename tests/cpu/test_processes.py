@@ -103,3 +103,21 @@ def count_a_childs_threads():
 @pytest.mark.linux
 def test_a_forked_child_has_helpers_of_its_own():
     isolated(count_a_childs_threads)
+
+
+def spline_on_a_small_stack():
+    x, turn, results = np.ones((300, 300), "f4"), [[0.5, 0.1, 9], [-0.1, 0.5, 40]], []
+
+    def work():
+        for boundary in ("constant", "edge", "wrap"):
+            results.append(pywarp.warp(x, turn, method="spline5", boundary=boundary, fill=1))
+
+    threading.stack_size(2**18)
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+    np.testing.assert_allclose(results, np.ones((3, 300, 300)), 1e-5)
+
+
+def test_a_small_stack_is_enough():
+    isolated(spline_on_a_small_stack, OPENBLAS_NUM_THREADS="2")
