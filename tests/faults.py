@@ -206,6 +206,12 @@ _WRONG_NUMBERS = {
         "direct = True or overlap.may_overlap(",
         "contract/test_arrays.py",
     ),
+    "an out that may overlap, after a like call": (
+        "_cpu/common/recent.pyx",
+        "if meets_on_host(out, array):",
+        "if False:",
+        "contract/test_layers.py",
+    ),
     "a matrix that need not be finite": (
         "_engines/points.py",
         "        expect_finite(matrices)\n",

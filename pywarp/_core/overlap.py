@@ -12,6 +12,8 @@ from .backend import Array, Backend
 
 
 def overlaps_itself(array: Array) -> bool:
+    if array.flags.c_contiguous:
+        return False
     dims = sorted((abs(s), n) for n, s in zip(array.shape, array.strides, strict=True) if n > 1)
     span, interleaved = array.dtype.itemsize, False
     for stride, length in dims:
@@ -44,10 +46,12 @@ def _mapping(array: Array) -> tuple[Any, Any]:
     return owner, holder
 
 
-def _may_share_a_file(backend: Backend, first: Array, second: Array) -> bool:
+def _may_share_a_file(first: Array, second: Array) -> bool:
     """Two maps of one file, or of one shared memory, show the same bytes at other addresses."""
+    if _mapping(first)[0] is None:
+        return False
     maps, holders = zip(_mapping(first), _mapping(second), strict=True)
-    if None in maps or maps[0] is maps[1]:
+    if maps[1] is None or maps[0] is maps[1]:
         return False
     try:
         if not os.path.samefile(holders[0].filename, holders[1].filename):
@@ -55,17 +59,21 @@ def _may_share_a_file(backend: Backend, first: Array, second: Array) -> bool:
     except (AttributeError, TypeError, OSError):  # only numpy.memmap remembers its file
         return True
     starts = [
-        holder.offset + backend.address(array) - backend.address(holder)
+        holder.offset + array.ctypes.data - holder.ctypes.data
         for array, holder in zip((first, second), holders, strict=True)
     ]
     return _intersect(first, starts[0], second, starts[1])
 
 
+def meets_on_host(target: Array, array: Array) -> bool:
+    return np.may_share_memory(target, array) or _may_share_a_file(target, array)
+
+
 def may_overlap(backend: Backend, target: Array, inputs: tuple[Array, ...]) -> bool:
-    on_host = isinstance(target, np.ndarray)
+    if isinstance(target, np.ndarray):
+        return any(meets_on_host(target, array) for array in inputs)
     return any(
         _intersect(target, backend.address(target), array, backend.address(array))
-        or (on_host and _may_share_a_file(backend, target, array))
         for array in inputs
-        if array.size and isinstance(array, np.ndarray) == on_host
+        if array.size and not isinstance(array, np.ndarray)
     )

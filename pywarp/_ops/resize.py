@@ -175,12 +175,12 @@ def resize(
         and fill is nodata is weights is min_valid is None
         and return_coverage is labels is False
     ):
+        dtype = dtype if out is None else dtypes.requested(dtype, out)
         arguments = x, shape, axes, method, antialias, align_corners, dtype
-        if out is None and (y := _recent_spec.result(arguments)) is not None:
+        if (y := _recent_spec.result(arguments, out)) is not None:
             return y
         backend, x = arrays.first("x", x, dtypes.NUMERIC)
-        dtype = dtype if out is None else dtypes.requested(dtype, out)
-        call = _recent_spec(x, shape, axes, method, antialias, align_corners, dtype)
+        call = _recent_spec(*arguments)
         return separable.apply(backend, call, x, (), out)
     describe = partial(_describe, shape, axes, (method, antialias, align_corners))
     given = missing.Keywords(nodata, weights, min_valid, return_coverage, labels)
@@ -265,7 +265,7 @@ def resize_images(
     array([[[[0., 1., 2., 3., 4.]]]])
     """
     arguments = x, output_shape, mode, align_corners
-    if out is None and (y := _recent_images_spec.result(arguments)) is not None:
+    if (y := _recent_images_spec.result(arguments, out)) is not None:
         return y
     backend, x = arrays.first("x", x, dtypes.FLOATING)
     call = _recent_images_spec(x, output_shape, mode, align_corners)

@@ -151,13 +151,13 @@ def warp(
         and nodata is weights is min_valid is None
         and return_coverage is labels is False
     ):
+        dtype = dtype if out is None else dtypes.requested(dtype, out)
         arguments = x, matrix, shape, axes, method, boundary, fill, derivative, dtype, antialias
-        if out is None and (y := _recent_spec.result(arguments)) is not None:
+        if (y := _recent_spec.result(arguments, out)) is not None:
             return y
         backend, x = arrays.first("x", x, dtypes.NUMERIC)
         matrix = arrays.beside(backend, "matrix", matrix, dtypes.REAL, or_host=True)
-        dtype = dtype if out is None else dtypes.requested(dtype, out)
-        call = _recent_spec(x, matrix, *arguments[2:8], dtype, antialias)
+        call = _recent_spec(x, matrix, *arguments[2:])
         return points.apply(backend, call, x, (matrix,), out)
     describe = partial(_describe, matrix, (shape, axes, method, boundary, 0, derivative), antialias)
     given = missing.Keywords(nodata, weights, min_valid, return_coverage, labels)

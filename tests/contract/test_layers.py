@@ -108,3 +108,51 @@ def test_a_recent_call_lends_no_values():
         assert pywarp.warp(x, matrix, np.array([n, 5]), axes=(0, 1)).shape == (n, 5, 2)
     for fill in (np.array(2.0), np.array(3.0), np.array([4, 5]), np.array([6, 7])):
         assert (pywarp.warp(x, matrix, axes=(0, 1), fill=fill) == fill).all()
+
+
+def test_a_recent_call_lends_no_dtype():
+    x = np.full((4, 4), 300.25)
+    for dtype in 2 * [np.uint8, np.int16, np.dtype("u1"), np.dtype("f4")]:
+        wanted = {"uint8": 255, "int16": 300, "float32": 300.25}[np.dtype(dtype).name]
+        for y in pywarp.resize(x, (2, 2), dtype=dtype), pywarp.warp(x, np.eye(3)[:2], dtype=dtype):
+            assert y.dtype == dtype
+            assert (y == wanted).all()
+
+
+@pytest.mark.parametrize("name", ["warp", "resize", "resize_images"])
+def test_a_recent_call_excuses_no_out(name, tmp_path):
+    rows, shape = 300, (1, 1, 300, 200)
+    source = noise(shape, "f4")
+    if name == "warp":
+        arguments, length = (np.array([[-1.0, 0, rows - 1], [0, 1, 0]]),), rows
+        expected = source[:, :, ::-1]
+    else:  # every other row is new
+        arguments, length = ((2 * rows - 1, 200),), 2 * rows - 1
+        expected = np.repeat(source, 2, 2)
+        expected = (expected[:, :, 1:] + expected[:, :, :-1]) / 2
+    options = {"warp": {"axes": (2, 3)}, "resize": {"axes": (2, 3), "align_corners": True}}
+
+    def run(x, out):
+        function, own = getattr(pywarp, name), options.get(name, {})
+        for _ in range(2):
+            function(source, *arguments, **own, out=np.empty(expected.shape, "f4"))
+        return function(x, *arguments, **own, out=out)
+
+    def check(out, x=None):
+        if x is not None:
+            x[...] = source
+        assert run(source if x is None else x, out) is out
+        np.testing.assert_allclose(out, expected, atol=1e-6)
+
+    plain = np.zeros(expected.shape, "f4")
+    for out in plain, plain[:, :, ::-1], plain.astype(">f4"), np.asfortranarray(plain):
+        check(out)
+    check(plain, plain[:, :, :rows])
+    path = tmp_path / "twice"
+    maps = [np.asarray(np.memmap(path, "f4", mode, shape=plain.shape)) for mode in ("w+", "r+")]
+    check(maps[0], maps[1][:, :, :rows])
+    plain[...], plain.flags.writeable = 7, False
+    for bad in plain, np.full((1, 1, length + 1, 200), 7, "f4"):
+        with pytest.raises(pywarp.InvalidType, match=r"out is writable|out\.shape"):
+            run(source, bad)
+        assert (bad == 7).all()

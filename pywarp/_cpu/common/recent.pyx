@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from ..._core.overlap import meets_on_host
+
 
 cdef enum:
     KEPT = 4  # a loop's few calls; with more, comparing would cost what checking does
 
-cdef object ndarray = np.ndarray, empty = np.empty
+cdef object ndarray = np.ndarray, empty = np.empty, dtype = np.dtype, generic = np.generic
 
 
 cdef bint is_plain(value):
@@ -17,8 +19,11 @@ cdef bint is_plain(value):
             if type(item) is not int:
                 return False
         return True
+    if kind is type:
+        return issubclass(value, generic)
     return (
         value is None or kind is str or kind is int or kind is bool or kind is float and value != 0
+        or isinstance(value, dtype) and value.isbuiltin == 1
     )
 
 
@@ -26,6 +31,18 @@ cdef class Entry:
     cdef tuple key  # the arguments, with a dtype and a shape for each array
     cdef object spec, shortcut, shape, dtype
     cdef bint has_asked  # for the shortcut
+
+    cdef bint fits(self, out, tuple arrays) except -1:
+        """Whether it would do as well as a new result."""
+        if not (
+            type(out) is ndarray and out.dtype is self.dtype and out.shape == self.shape
+            and out.flags.carray
+        ):
+            return False
+        for array in arrays:
+            if meets_on_host(out, array):
+                return False
+        return True
 
 
 cdef class Recent:
@@ -79,7 +96,7 @@ cdef class Recent:
         entry.key, self.entries = tuple(key), [entry, *self.entries[:KEPT - 1]]
         return entry.spec
 
-    def result(self, tuple arguments):
+    def result(self, tuple arguments, out):
         """The call's result, if it is like a recent one that has a shortcut; else None."""
         cdef Entry entry = self.find(arguments)
         if entry is None:
@@ -88,9 +105,9 @@ cdef class Recent:
         if not entry.has_asked:
             entry.shape, entry.dtype = entry.spec.shape, entry.spec.dtype
             entry.shortcut, entry.has_asked = self.shortcut_for(entry.spec, x.dtype), True
-        if entry.shortcut is None:
+        if entry.shortcut is None or not (out is None or entry.fits(out, arguments[:self.arrays])):
             return None
-        y = empty(entry.shape, entry.dtype)
+        y = empty(entry.shape, entry.dtype) if out is None else out
         if self.arrays == 1:
             return None if entry.shortcut(entry.spec, x, y) else y
         return None if entry.shortcut(entry.spec, x, arguments[1], y) else y
