@@ -315,7 +315,7 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
     cdef const SpatialAxis* last = &geometry.axes[geometry.rank - 1]
     cdef int64_t height = geometry.length[geometry.ndim - 2]
     cdef int64_t width = geometry.length[geometry.ndim - 1]
-    cdef int64_t channels = program.inner, most_columns = BLOCK, others = 1, steepest = 0
+    cdef int64_t channels = program.inner, most_columns = BLOCK, others = 1, steepest = 0, panels
     cdef int d
     for d in range(program.outer_ndim):
         channels *= program.outer[d].length
@@ -344,7 +344,9 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
     )
     if program.is_tiled:  # a task is then one column of blocks, which the kernel tries whole
         geometry.block_rows = BLOCK // geometry.block_columns // 4 * 4
-        geometry.depth = ceil_div(min(height, TILED_ROWS), geometry.block_rows)
+        # An even number of equal panels, so that two threads can share a small image.
+        panels = 2 * ceil_div(height, 2 * TILED_ROWS) if height > TILED_ROWS else 1
+        geometry.depth = ceil_div(height, panels * geometry.block_rows)
     # Blocks of a volume follow one another along the axis that is adjacent in the image.
     geometry.planes_first = geometry.kind > GRID and geometry.rank == 3 and geometry.slots[2] == 0
     geometry.across = ceil_div(width, geometry.block_columns)
@@ -368,7 +370,7 @@ cdef void cut_blocks(Program* program, Purpose purpose, bint is_steep) noexcept 
     )
     if program.is_tiled:
         program.blocks_per_task = geometry.depth
-        each = 0.08 * channels * max(program.window_taps, 3)
+        each = 0.1 * channels * max(program.window_taps, 3)
     program.tasks_per_item = ceil_div(geometry.blocks, program.blocks_per_task)
     program.work = each * program.items * program.item_points
 
