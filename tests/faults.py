@@ -142,7 +142,7 @@ _WRONG_NUMBERS = {
     ),
     "a recent shape that is taken for a new one": (
         "_cpu/common/recent.pyx",
-        "and value.shape == (<tuple>kept)[1]",
+        "and value.shape == (<Outline>kept).shape",
         "",
         "contract/test_layers.py",
     ),
@@ -208,8 +208,8 @@ _WRONG_NUMBERS = {
     ),
     "an out that may overlap, after a like call": (
         "_cpu/common/recent.pyx",
-        "if meets_on_host(out, array):",
-        "if False:",
+        " and not meets(out, arrays)",
+        "",
         "contract/test_layers.py",
     ),
     "a matrix that need not be finite": (
@@ -220,8 +220,8 @@ _WRONG_NUMBERS = {
     ),
     "a check that is skipped after a like call": (
         "_cpu/common/recent.pyx",
-        " and is_plain(value) and value == kept",
-        " and value == kept",
+        "if kind is not wanted:",
+        "if False:",
         "contract/test_layers.py",
     ),
 }

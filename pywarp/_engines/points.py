@@ -133,11 +133,23 @@ def _gather_with_room(
     overflow.mend(image, values, spec.fill, compute)
 
 
+def _gather_listed(spec: Points, x: Array, coords: Any, values: Array) -> int:
+    geometry = (coords,) if spec.positions.is_stacked else tuple(coords)
+    return _cpu.gather_points(spec, x, by_axis(spec, geometry), values, False)
+
+
 def shortcut(spec: Points, source: DType) -> Shortcut | None:
-    """For a warp on the host."""
+    """For a warp or a sample on the host."""
     method = spec.sampling.method
-    needs_more = len(spec.axes) == 3 or method.is_prefiltered or method.has_footprint
-    return None if needs_more or not is_plain(spec.shape, spec.dtype, source) else _cpu.warp
+    if (
+        method.is_prefiltered
+        or method.has_footprint
+        or not is_plain(spec.shape, spec.dtype, source)
+    ):
+        return None
+    if spec.positions.kind == LISTED:
+        return _gather_listed
+    return None if len(spec.axes) == 3 else _cpu.warp
 
 
 def apply(backend: Backend, spec: Points, x: Array, geometry: Arrays, out: Any) -> Array:

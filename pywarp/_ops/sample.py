@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .._core import check, dtypes
 from .._core.backend import Array, Arrays, Backend
 from .._core.check import Shape
 from .._core.errors import public, unmet
 from .._core.specs import LISTED, Abstract, Points, Positions, Shaped
+from .._cpu.common.recent import Recent
 from .._engines import arrays, points
 from . import missing, sampling
 
@@ -88,6 +91,9 @@ def spec(
         fill, dtype, input_shape, spatial, method * rule.method.is_prefiltered
     )
     return Points(input_shape, shape, dtype, spatial, point_axes, positions, rule, fill)
+
+
+_recent_spec = Recent(spec, 2, points.shortcut)
 
 
 @public
@@ -171,6 +177,18 @@ def sample(
     >>> pywarp.sample(x, ([0.5], [0.5]), nodata=3)
     array([1.])
     """
+    if (
+        type(x) is np.ndarray
+        and nodata is weights is min_valid is None
+        and return_coverage is labels is False
+    ):
+        dtype = dtype if out is None else dtypes.requested(dtype, out)
+        options = axes, method, boundary, fill, derivative, dtype, antialias
+        if (y := _recent_spec.result((x, coords, *options), out)) is not None:
+            return y
+        backend, x = arrays.first("x", x, dtypes.NUMERIC)
+        listed, geometry = adopted(backend, coords)
+        return points.apply(backend, _recent_spec(x, listed, *options), x, geometry, out)
 
     def describe(backend: Backend, x: Shaped, dtype: Any) -> tuple[Points, Shape, Arrays]:
         given, geometry = adopted(backend, coords)

@@ -156,3 +156,28 @@ def test_a_recent_call_excuses_no_out(name, tmp_path):
         with pytest.raises(pywarp.InvalidType, match=r"out is writable|out\.shape"):
             run(source, bad)
         assert (bad == 7).all()
+
+
+def test_a_recent_call_sees_what_changed_in_a_list():
+    x, shape, colour, outside = noise((4, 4, 2)), [2, 3], [1.0, 2.0], turn(2, 0, 1, 99)
+    for n in (2, 2, 5, 5):
+        shape[0], colour[1] = n, n / 4
+        y = pywarp.warp(x, outside, shape, axes=[0, 1], fill=colour)
+        np.testing.assert_array_equal(y, np.full((n, 3, 2), (1, n / 4)))
+    for fill in 2 * [np.float32(0), np.float32(-0.0), np.float32(2), np.int32(2**30), float("nan")]:
+        y = pywarp.warp(x, outside, axes=(0, 1), method="nearest", fill=fill)
+        assert y.tobytes() == np.full_like(x, fill).tobytes()
+
+
+@pytest.mark.parametrize("gather", [tuple, list, np.array])
+def test_a_recent_sample_reads_its_own_coordinates(gather):
+    x = np.add.outer(10.0 * np.arange(40), np.arange(50))  # linear, so known between the pixels
+    for seed, count in enumerate([3000, 3000, 3000, 7, 7, 3000]):
+        coords = gather(list(np.random.default_rng(seed).uniform(0, 39, (2, count))))
+        expected = 10 * coords[0] + coords[1]
+        np.testing.assert_allclose(pywarp.sample(x, coords), expected)
+        np.testing.assert_allclose(pywarp.sample(x, coords, out=np.empty(count)), expected)
+        hidden = [np.ma.masked_greater(own, 9) for own in coords]
+        with pytest.raises(pywarp.InvalidType, match="mask"):
+            pywarp.sample(x, hidden)
+        np.testing.assert_allclose(pywarp.sample(x, coords, out=coords[1]), expected)

@@ -1,5 +1,7 @@
 """Spares a small call its checks, which take as long as its work, if a recent one had them."""
 
+from libc.string cimport memcmp
+
 import numpy as np
 
 from ..._core.overlap import meets_on_host
@@ -7,46 +9,92 @@ from ..._core.overlap import meets_on_host
 
 cdef enum:
     KEPT = 4  # a loop's few calls; with more, comparing would cost what checking does
+    LONGEST = 32  # of a sequence
 
-cdef object ndarray = np.ndarray, empty = np.empty, dtype = np.dtype, generic = np.generic
+cdef object ndarray = np.ndarray, empty = np.empty, number = np.number
+cdef object UNLIKE = object()  # stands for a value that might change, and matches none
 
 
-cdef bint is_plain(value):
-    """Whether all of its type that equal it mean the same. 2.0 is no length, nor -0.0 0.0."""
+cdef class Outline:
+    cdef object dtype, shape
+
+
+cdef object likeness(value, bint is_array):
+    cdef Outline outline
     kind = type(value)
-    if kind is tuple:
-        for item in <tuple>value:
-            if type(item) is not int:
+    if is_array:
+        if kind is not ndarray:
+            return UNLIKE
+        outline = Outline.__new__(Outline)
+        outline.dtype, outline.shape = value.dtype, value.shape
+        return outline
+    is_fixed = (
+        value is None or kind in (str, int, bool, float) or isinstance(value, number)
+        or kind is type and (value is float or issubclass(value, np.generic))
+        or isinstance(value, np.dtype) and value.isbuiltin == 1
+    )
+    return value if is_fixed else UNLIKE
+
+
+cdef object remembered(value, bint is_array):
+    if type(value) in (tuple, list) and len(value) <= LONGEST:
+        return tuple([likeness(item, is_array) for item in value])
+    return likeness(value, is_array)
+
+
+cdef bint is_like(value, kept) except -1:
+    """Whether it means the same. Equality is too little: 2.0 is no length, nor -0.0 0.0."""
+    cdef double[2] pair
+    cdef Py_ssize_t k
+    if value is kept:
+        return True
+    kind, wanted = type(value), type(kept)
+    if wanted is Outline:
+        return (
+            kind is ndarray and value.dtype is (<Outline>kept).dtype
+            and value.shape == (<Outline>kept).shape
+        )
+    if wanted is tuple:
+        if not (kind is tuple or kind is list) or len(value) != len(<tuple>kept):
+            return False
+        for k in range(len(<tuple>kept)):
+            if not is_like(value[k], (<tuple>kept)[k]):
                 return False
         return True
-    if kind is type:
-        return issubclass(value, generic)
-    return (
-        value is None or kind is str or kind is int or kind is bool or kind is float and value != 0
-        or isinstance(value, dtype) and value.isbuiltin == 1
-    )
+    if kind is not wanted:
+        return False
+    if kind is float:
+        pair[0], pair[1] = value, kept
+        return memcmp(&pair[0], &pair[1], sizeof(double)) == 0
+    if kind is not int and isinstance(value, number):
+        return value.tobytes() == kept.tobytes()
+    return value == kept
+
+
+cdef bint meets(out, arrays) except -1:
+    if type(arrays) is ndarray:
+        return meets_on_host(out, arrays)
+    for array in arrays:
+        if meets(out, array):
+            return True
+    return False
 
 
 cdef class Entry:
-    cdef tuple key  # the arguments, with a dtype and a shape for each array
+    cdef tuple key  # the arguments, with an Outline for each array
     cdef object spec, shortcut, shape, dtype
     cdef bint has_asked  # for the shortcut
 
     cdef bint fits(self, out, tuple arrays) except -1:
         """Whether it would do as well as a new result."""
-        if not (
+        return (
             type(out) is ndarray and out.dtype is self.dtype and out.shape == self.shape
-            and out.flags.carray
-        ):
-            return False
-        for array in arrays:
-            if meets_on_host(out, array):
-                return False
-        return True
+            and out.flags.carray and not meets(out, arrays)
+        )
 
 
 cdef class Recent:
-    """Wraps a spec function, which reads only the shape and dtype of its first `arrays`.
+    """Wraps a spec function, which reads only the shapes and dtypes in its first `arrays`.
 
     `shortcut_for` takes a spec and the image's dtype. It gives None, or a function that takes the
     spec, those arrays and the result, and returns 0 if that is all that the call needs.
@@ -61,39 +109,20 @@ cdef class Recent:
         self.entries = []
 
     cdef Entry find(self, tuple arguments):
-        cdef Py_ssize_t count = len(arguments), k
         cdef Entry entry
         for entry in self.entries:
-            if len(entry.key) != count:
-                continue
-            for k in range(count):
-                value, kept = arguments[k], entry.key[k]
-                if k < self.arrays:
-                    if not (
-                        type(value) is ndarray and value.dtype is (<tuple>kept)[0]
-                        and value.shape == (<tuple>kept)[1]
-                    ):
-                        break
-                elif value is not kept and not (
-                    type(value) is type(kept) and is_plain(value) and value == kept
-                ):
-                    break
-            else:
+            if is_like(arguments, entry.key):
                 return entry
         return None
 
     def __call__(self, *arguments):
         cdef Entry entry = self.find(arguments)
-        if entry is not None:
-            return entry.spec
-        cdef list key = []
-        entry = Entry.__new__(Entry)
-        entry.spec = self.function(*arguments)
-        for value in arguments:
-            if not (type(value) is ndarray if len(key) < self.arrays else is_plain(value)):
-                return entry.spec
-            key.append((value.dtype, value.shape) if type(value) is ndarray else value)
-        entry.key, self.entries = tuple(key), [entry, *self.entries[:KEPT - 1]]
+        if entry is None:
+            entry = Entry.__new__(Entry)
+            entry.spec = self.function(*arguments)
+            entry.key = tuple([remembered(own, k < self.arrays) for k, own in enumerate(arguments)])
+            if is_like(arguments, entry.key):
+                self.entries = [entry, *self.entries[:KEPT - 1]]
         return entry.spec
 
     def result(self, tuple arguments, out):
