@@ -78,6 +78,7 @@ class BuildExtensions(build_ext):
         with ThreadPoolExecutor(self.parallel) as pool:
             objects = pool.map(lambda unit: self.kernels(*unit), units)
         machine.extra_objects += objects
+        machine.depends += KERNELS
         super().build_extensions()
 
     def kernels(self, source: str, name: str, flags: list[str]) -> str:

@@ -89,3 +89,15 @@ def test_a_stack_whose_first_matrix_speaks_ill_for_the_rest(pw):
     matrices = np.array([turn(2, 0, 1, 0.5), turn(2, 1, 3), turn(2, 0.4, 1, 1e9), turn(2, 0.4)])
     with tiled():
         check(pw, call("warp", x=noise((1, 30, 40), "f4"), matrix=matrices, axes=(1, 2)))
+
+
+@pytest.mark.parametrize("method", ["linear", "cubic", "lanczos3", "bspline3"])
+@pytest.mark.parametrize("fill", [0, np.nan, np.inf])
+def test_values_that_are_not_finite_reach_only_where_they_weigh(pw, method, fill):
+    x = noise((21, 37), "f4")
+    x[3, 5], x[12, 20], x[14, 22], x[20, 30] = np.nan, np.inf, -np.inf, np.inf
+    between = [turn(2, 0.3, 0.9, 1.7), turn(2, 0, 1, (-2.3, 4.6))]
+    on_pixels = [[[1, 0, 2], [0.25, 1, -3.5]], [[1, 0, 0.5], [0, 1, 1e-10]], turn(2, 0.3, 1, 0)]
+    for k, matrix in enumerate(between + on_pixels):
+        with tiled(k < len(between) and fill != np.inf):
+            check(pw, call("warp", x=x, matrix=matrix, method=method, fill=fill))

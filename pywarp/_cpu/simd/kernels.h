@@ -269,7 +269,7 @@ struct Tiles {
 enum TileOutcome {
   TILED,
   AT_AN_EDGE,  // of an axis that does not pad; nothing was written
-  UNSUITED,    // the map is too steep or too far away, a value is NaN, or nearest met a tie
+  UNSUITED,    // the map is too steep or too far away, a NaN is in doubt, or nearest met a tie
 };
 // On each axis, a step across and a step down may add up to less than this. Three of each then keep
 // a tile's windows within seven pixels.

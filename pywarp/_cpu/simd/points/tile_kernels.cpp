@@ -89,7 +89,7 @@ struct Tiler {
   int64_t pitch;
   int length[2], terms;
   float table[Taps == 6 ? 32 : 4][Taps];
-  __mmask16 sure = kWholeStep;  // the lanes that nearest has never found close to a tie
+  __mmask16 sure = kWholeStep;  // the lanes in which no result has been in doubt
 
   INLINE void weigh(Words place, Floats* weights) const {
     const Floats t = to_floats(place & splat(0x0ffffff0)) * splat(0x1p-28f), s = splat(1.f) - t;
@@ -108,13 +108,23 @@ struct Tiler {
     }
   }
 
+  INLINE Words place(int64_t corner, int a) const {
+    return splat(int32_t(uint32_t(corner) >> 4)) + lanes[a];
+  }
+
+  // A NaN is the right result unless a zero weight let it in, or made it of an infinity.
+  INLINE void doubt_zero_weights(int64_t corner, int a) {
+    Floats weights[Taps];
+    weigh(place(corner, a), weights);
+    UNROLL for (int k = 0; k < Taps; ++k) sure &= __mmask16(bits(differ(weights[k], splat(0.f))));
+  }
+
   // `corner` is where the window begins, with 32 bits of fraction.
   template <bool AtEdge>
   INLINE Floats tile(int64_t corner_y, int64_t corner_x) {
     const int y = int(corner_y >> 32), x = int(corner_x >> 32);
     if (AtEdge && (y <= -kSide || y > length[0] || x <= -kSide || x > length[1])) return fill;
-    const Words down = splat(int32_t(uint32_t(corner_y) >> 4)) + lanes[0];
-    const Words across = splat(int32_t(uint32_t(corner_x) >> 4)) + lanes[1];
+    const Words down = place(corner_y, 0), across = place(corner_x, 1);
     const Words column = shift_right(across, kFractionBits);
     Words index[2][2];
     index[0][0] = (shift_right(down, kFractionBits - 3) & splat(0x38)) | column;
@@ -240,7 +250,6 @@ NOINLINE int sample_tiles(const Patch& patch, const Tiles& tiles, char* values) 
               3 * (across[a] < 0 ? -across[a] : across[a]);
     room[a] = room[a] > 0 ? room[a] : 0;
   }
-  Floats total = splat(0.f);
   const int64_t values_pitch = tiles.values_pitch;
   // `make(y, x, four)` gives four rows of sixteen outputs, from the corner of their first window.
   auto cover = [&](auto make) ALWAYS_INLINE {
@@ -251,9 +260,17 @@ NOINLINE int sample_tiles(const Patch& patch, const Tiles& tiles, char* values) 
       for (int left = patch.columns; left > 0; left -= kStep, target += kStep * Own::kPixel) {
         Floats four[4];
         make(y, x, four);
+        if constexpr (kHasNaN<Format> && Taps > 1) {
+          const Floats total = (four[0] + four[1]) + (four[2] + four[3]);
+          if (bits(differ(total, total))) {
+            if (fabsf(tiles.fill) == INFINITY) return UNSUITED;  // its taps must be merged first
+            for (int k = 0; k < 4; ++k) {
+              own.doubt_zero_weights(y + k * across[0], 0);
+              own.doubt_zero_weights(x + k * across[1], 1);
+            }
+          }
+        }
         y += 4 * across[0], x += 4 * across[1];
-        if (kHasNaN<Format> && Taps > 1)
-          total = total + ((four[0] + four[1]) + (four[2] + four[3]));
         const __mmask16 mask = __mmask16(left < kStep ? (1u << left) - 1 : kWholeStep);
         UNROLL for (int r = 0; r < 4; ++r) {
           prefetch(target + r * values_pitch + 3 * kVectorBytes);
@@ -262,7 +279,7 @@ NOINLINE int sample_tiles(const Patch& patch, const Tiles& tiles, char* values) 
       }
       if (own.sure != kWholeStep) return UNSUITED;
     }
-    return bits(differ(total, total)) ? UNSUITED : TILED;
+    return TILED;
   };
   if (Taps > 1 && patch.down[0] == 1 && patch.step[0] == 0 && patch.down[1] == 0 &&
       patch.step[1] == 1) {
