@@ -23,7 +23,7 @@ def calls(side: int) -> dict[str, Callable[[], object]]:
         rng.normal(0, 2, (2, side // 50, side // 50)), shape, axes=(1, 2), dtype="f4"
     )
     labels = pywarp.resize(
-        rng.integers(0, 999, (side // 9, side // 9), "u2"), shape, method="nearest"
+        rng.integers(0, 999, (side // 7, side // 7), "u2"), shape, method="nearest"
     )
     turn, valid = pywarp.matrices.affine(shape, rotate=15), labels > 99
     shrink = pywarp.matrices.affine(shape, small, rotate=15, scale=1 / 3)

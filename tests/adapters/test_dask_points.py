@@ -5,6 +5,8 @@ import itertools
 import dask.array as da
 import numpy as np
 import pytest
+from dask.callbacks import Callback
+from dask.sizeof import sizeof
 
 import pywarp
 import pywarp.dask
@@ -194,3 +196,25 @@ def test_bad_weights_are_refused_when_they_are_known():
         pywarp.dask.resize(x, (3, 3), weights=-np.ones(4))
     with pytest.raises(pywarp.InvalidType, match="not negative"):
         pywarp.dask.resize(x, (3, 3), weights=-x).compute()
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_positions_do_not_wait_unseen_in_memory(channels):
+    """One chunk of channels keeps none between tasks. Several share them, and Dask can see it."""
+    x = da.ones((channels, 40, 40), dtype="u1", chunks=(1, 20, 20))
+    line = da.linspace(0, 39, 400, chunks=200)
+    y, sizes = pywarp.dask.sample(x, (line[:, None], line), axes=(1, 2)), []
+    with Callback(posttask=lambda _, result, *__: sizes.append(sizeof(result))):
+        assert y.min().compute(scheduler="sync") == 1
+    assert (max(sizes) >= 2 * 8 * 200**2) == (channels > 1)
+
+
+@pytest.mark.parametrize("image_chunks", [(1, 30, 30), (2, 9, 11)])
+@pytest.mark.parametrize("points", [-1, 13])
+def test_each_component_in_a_chunk_of_its_own(image_chunks, points):
+    x, fields = noise((2, 30, 30)), 3 * noise((2, 2, 30, 30))
+    image = da.from_array(x, image_chunks)
+    for field in (fields, fields[1]):
+        lazy = da.from_array(field, (*[1] * (field.ndim - 2), points, points))
+        y = pywarp.dask.deform(image, lazy, axes=(1, 2)).compute()
+        np.testing.assert_allclose(y, pywarp.deform(x, field, axes=(1, 2)), atol=1e-12)

@@ -56,8 +56,8 @@ def _stacked(each: tuple[Any, ...], x: da.Array, spec: Any) -> da.Array:
             lengths[-back] = (
                 own.chunks[-back] if own.shape[-back] == shape[-back] else lengths[-back]
             )
-    spread = [chunks.spread(own, chunks.without_empty(lengths)) for own in each]
-    return da.stack([own.astype(np.float64) for own in spread])
+    even = chunks.without_empty(lengths)
+    return da.stack([chunks.spread(own.astype(np.float64), even) for own in each])
 
 
 def forward(name: str, arguments: dict[str, Any]) -> Any:

@@ -129,7 +129,7 @@ class Graph:
     def tiled(
         self, block: Block, plan: Callable[[int, Block], tuple[Any, Sequence[Reading]]]
     ) -> Key:
-        """`plan` gives an item's map, or the key of that, and its readings."""
+        """`plan` gives an item's map, or its key or task, and its readings."""
         keys, places, (first, *rest) = [], [], block.sides
         for k, item in enumerate(first if self.is_stack else [0]):
             items = (slice(k, k + 1),) * self.is_stack

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from ... import _cpu
-from ..._core.backend import Array, Arrays
+from ..._core.backend import Arrays
 from ..._core.boundaries import WRAP
 from ..._core.methods import Floats, Integers
 from ..._core.specs import AFFINE, FIELD, LISTED, PROJECTIVE, SNAP, Points, Positions
 from .reach import Box, Lattice, Map
+
+_AT_ONCE = 2**13  # points, so that the temporaries stay in the cache
 
 
 def _affine_if_it_is(matrix: Floats) -> Floats:
@@ -95,10 +97,10 @@ class OfPoints(Map):
     is_regular = False
 
     @np.errstate(all="ignore")
-    def __init__(self, spec: Points, block: Array, box: Box, matrix: Floats | None = None) -> None:
-        """`block` is ``(axes, *points)``, and holds the outputs of `box` and their neighbours."""
+    def __init__(self, spec: Points, parts: Arrays, box: Box, matrix: Floats | None = None) -> None:
+        """`parts` has an array for each axis, with the outputs of `box` and their neighbours."""
         super().__init__(spec)
-        margin, points = self.method.has_footprint, np.array(block, np.float64, order="C")
+        margin, points = self.method.has_footprint, np.array(parts, np.float64, order="C")
         self.box, self.starts = box, [max(side.start - margin, 0) for side in box]
         self.held = tuple(
             range(s, s + n) for s, n in zip(self.starts, points.shape[1:], strict=True)
@@ -109,16 +111,24 @@ class OfPoints(Map):
                 points[a] += indices
         if matrix is not None:
             self.matrix = _affine_if_it_is(matrix)
-            rows = _rows(self.matrix, list(points))
-            points = np.array(rows[: len(box)])
-            if len(rows) > len(box):
-                points = np.where(rows[-1] == 0, np.inf, points / rows[-1])
-                self.field = block if margin else None  # only the engine finds what a horizon cuts
-            points = _snapped(points, 0.5)
-        if self.method.taps == 1:
-            wholes = np.floor(points)
-            points = wholes + (points - wholes >= 0.5)
+            if margin and len(self.matrix) > len(box):  # only the engine finds what a horizon cuts
+                self.field = np.array(parts)
+        flat = points.reshape(len(points), -1)
+        for some in (flat[:, k : k + _AT_ONCE] for k in range(0, flat.shape[1], _AT_ONCE)):
+            if matrix is not None:
+                rows = _rows(self.matrix, list(some))
+                some[...] = rows[: len(box)]
+                if len(rows) > len(box):
+                    some[...] = np.where(rows[-1] == 0, np.inf, some / rows[-1])
+                some[...] = _snapped(some, 0.5)
+            if self.method.taps == 1:
+                wholes = np.floor(some)
+                some[...] = wholes + (some - wholes >= 0.5)
         self.points = points
+
+    def __sizeof__(self) -> int:
+        """By this, Dask knows when to spill it, and that it is costly to move."""
+        return self.points.nbytes + (0 if self.field is None else self.field.nbytes)
 
     @property
     def checksum(self) -> int:
@@ -204,4 +214,4 @@ def binned(
     starts = np.flatnonzero(np.diff(numbers[order])) + 1
     listed = spec._replace(positions=Positions(LISTED))
     groups = np.split(positions[:, order], starts, 1)
-    return order, [OfPoints(listed, group, (range(group.shape[1]),)) for group in groups]
+    return order, [OfPoints(listed, tuple(group), (range(group.shape[1]),)) for group in groups]

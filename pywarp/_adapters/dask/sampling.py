@@ -63,8 +63,8 @@ def _of_item(matrix: Floats | None, item: Any) -> Any:
     return matrix[item] if matrix is not None and matrix.ndim == 3 else matrix
 
 
-def _planned(spec: Points, grid: Grid, make: Any, block: Any) -> tuple[int, list[Reading]]:
-    own = make(None, block)
+def _planned(spec: Points, grid: Grid, make: Any, *blocks: Any) -> tuple[int, list[Reading]]:
+    own = make(None, *blocks)
     return own.checksum, list(readings.of_map(spec, own, own.box, grid))
 
 
@@ -74,16 +74,22 @@ class _Listed:
     def __init__(self, spec: Points, array: da.Array, matrix: Floats | None, graph: Graph) -> None:
         self.spec, self.array, self.matrix, self.graph = spec, array, matrix, graph
         self.has_items = array.ndim > len(graph.point_chunks) + 1
+        counts = list(enumerate(graph.source.x.numblocks))[graph.is_stack :]
+        self.is_shared = any(n > 1 for a, n in counts if a not in spec.axes)  # by channels' chunks
         self.items = chunks.edges(array.chunks[0])
         self.plans: dict[tuple[int, Shape], tuple[Any, list[Reading]]] = {}
         self.keys: dict[tuple[int, Shape], Key] = {}
 
-    def index(self, item: int, points: Shape) -> tuple[Shape, Any]:
-        """Of the block, and of the item in that."""
+    def index(self, item: int, points: Shape) -> tuple[list[Shape], Any]:
+        """Of the blocks that hold the components, and of the item in those."""
+        components = range(self.array.numblocks[self.has_items])
         if not self.has_items:
-            return (0, *points), ...
+            return [(k, *points) for k in components], ...
         chunk = int(chunks.holding(self.items, np.array(item)))
-        return (chunk, 0, *points), item - int(self.items[chunk])
+        return [(chunk, k, *points) for k in components], item - int(self.items[chunk])
+
+    def keys_of(self, item: int, points: Shape) -> list[Key]:
+        return [(self.array.name, *index) for index in self.index(item, points)[0]]
 
     def _maker(self, item: int, points: Shape, box: Box) -> Any:
         within = self.index(item, points)[1]
@@ -99,7 +105,7 @@ class _Listed:
                         _planned, self.spec, self.graph.grid, self._maker(item, points, box)
                     )
                     plans[item, points] = delayed(plan, pure=False)(
-                        blocks[self.index(item, points)[0]]
+                        *[blocks[index] for index in self.index(item, points)[0]]
                     )
         found = compute(*plans.values(), scheduler="threads" if is_in_memory else None)
         self.plans = dict(zip(plans, found, strict=True))
@@ -111,19 +117,19 @@ class _Listed:
             None,
             [readings.of_window(block.box, window, self.graph.grid)],
         )
+        task = functools.partial(self._maker(*which, block.box), checksum), *self.keys_of(*which)
+        if len(found) == 1 and not self.is_shared:
+            return task, found  # nested in its tile, or Dask would make many ahead of their tiles
         if which not in self.keys:
-            make = functools.partial(self._maker(*which, block.box), checksum)
-            self.keys[which] = self.graph.add(
-                "map", make, (self.array.name, *self.index(*which)[0])
-            )
+            self.keys[which] = self.graph.add("map", *task)
         return self.keys[which], found
 
 
 def _in_blocks(array: da.Array, x: da.Array, spec: Points) -> tuple[da.Array, chunks.Chunks]:
-    """With whole components, and the neighbours of footprints; and the chunks of its points."""
+    """With the neighbours of footprints; and the chunks of its points."""
     first = array.ndim - len(spec.point_axes)
-    points = chunks.without_empty(array.chunks[first:])
-    array = array.rechunk((*x.chunks[: first - 1], array.shape[first - 1], *points))
+    components, *rest = chunks.without_empty(array.chunks[first - 1 :])
+    array, points = array.rechunk((*x.chunks[: first - 1], components, *rest)), tuple(rest)
     if spec.method.has_footprint and max(map(len, points)) > 1:
         depths = {a: int(a >= first) for a in range(array.ndim)}
         array = da.overlap.overlap_internal(array, depths)
@@ -153,7 +159,7 @@ def sampled(
     def whole(block: Block) -> Key:
         items = slice(block.sides[0].start, block.sides[0].stop)
         matrices = () if matrix is None else (_of_item(matrix, items),)
-        field = [(blocks.array.name, *blocks.index(items.start, block.points)[0])] if blocks else []
+        field = blocks.keys_of(items.start, block.points) if blocks else []
         task = functools.partial(
             tiles.whole, graph.job_for(block.sides), tiles.lengths_of(block.box), matrices
         )

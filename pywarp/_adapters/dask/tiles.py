@@ -124,7 +124,10 @@ def _image(job: Job, window: Window, pieces: Sequence[Layers]) -> Layers:
 
 def whole(job: Job, lengths: Shape, matrices: Arrays, image: Layers, *field: Array) -> Layers:
     """For a chunk that is cut on no spatial axis, and all of whose outputs one block holds."""
-    geometry = (*map(unmasked, field), *matrices)
+    parts = [unmasked(block) for block in field]
+    if len(parts) > 1:
+        parts = [np.concatenate(parts, -1 - len(lengths))]
+    geometry = (*parts, *matrices)
     return _computed(job, job.spec._replace(shape=job.layout(lengths)[0]), image, geometry)
 
 
@@ -173,10 +176,13 @@ def from_bins(job: Job, box: Box, bins: tuple[Integers, Any], *groups: Layers) -
     return _each(joined((len(order), *channels), places, *groups), arranged)
 
 
-def map_of(spec: Points, box: Box, item: Any, matrix: Any, checksum: Any, block: Array) -> OfPoints:
+def map_of(
+    spec: Points, box: Box, item: Any, matrix: Any, checksum: Any, *blocks: Array
+) -> OfPoints:
     """`checksum` is of the positions for which the graph was planned, if it was."""
-    own = OfPoints(spec, unmasked(block)[item], box, matrix)
-    if checksum not in (None, own.checksum):
+    parts = tuple(part for block in blocks for part in unmasked(block)[item])
+    own = OfPoints(spec, parts, box, matrix)
+    if checksum is not None and checksum != own.checksum:
         expected = "the same positions whenever they are computed"
         raise unmet(expected, "others than at the call", "persist() them", "pywarp.dask")
     return own
