@@ -53,10 +53,11 @@ step_clang() {
   try "$oldest" "$root"/clang/*.whl
 }
 
-# The threads that macOS gets, with the small stacks that they have there.
+# The threads that macOS gets, with the small stacks that they have there. Those are too small
+# for OpenBLAS's threaded solver, which the tests' references use.
 step_pool() {
   PYWARP_OPENMP=0 wheel pool
-  (ulimit -s 512 && try "$oldest" "$root"/pool/*.whl)
+  (ulimit -s 512 && OPENBLAS_NUM_THREADS=1 try "$oldest" "$root"/pool/*.whl)
 }
 
 step_git() { try "$oldest" "git+file://$PWD"; }
