@@ -48,19 +48,20 @@ def _mapping(array: Array) -> tuple[Any, Any]:
 
 def _may_share_a_file(first: Array, second: Array) -> bool:
     """Two maps of one file, or of one shared memory, show the same bytes at other addresses."""
-    if _mapping(first)[0] is None:
+    own, own_holder = _mapping(first)
+    if own is None:
         return False
-    maps, holders = zip(_mapping(first), _mapping(second), strict=True)
-    if maps[1] is None or maps[0] is maps[1]:
+    other, other_holder = _mapping(second)
+    if other is None or other is own:
         return False
     try:
-        if not os.path.samefile(holders[0].filename, holders[1].filename):
+        if not os.path.samefile(own_holder.filename, other_holder.filename):
             return False
     except (AttributeError, TypeError, OSError):  # only numpy.memmap remembers its file
         return True
     starts = [
         holder.offset + array.ctypes.data - holder.ctypes.data
-        for array, holder in zip((first, second), holders, strict=True)
+        for array, holder in ((first, own_holder), (second, other_holder))
     ]
     return _intersect(first, starts[0], second, starts[1])
 
