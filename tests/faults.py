@@ -144,7 +144,7 @@ _WRONG_NUMBERS = {
         "_cpu/common/recent.pyx",
         "and value.shape == (<Outline>kept).shape",
         "",
-        "contract/test_layers.py",
+        "contract/test_recent.py",
     ),
     "truncated corners": (
         "_cpu/regions/calls.py",
@@ -210,7 +210,7 @@ _WRONG_NUMBERS = {
         "_cpu/common/recent.pyx",
         " and not meets(out, arrays)",
         "",
-        "contract/test_layers.py",
+        "contract/test_recent.py",
     ),
     "a matrix that need not be finite": (
         "_engines/points.py",
@@ -222,7 +222,7 @@ _WRONG_NUMBERS = {
         "_cpu/common/recent.pyx",
         "if kind is not wanted:",
         "if False:",
-        "contract/test_layers.py",
+        "contract/test_recent.py",
     ),
 }
 
